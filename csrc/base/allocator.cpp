@@ -1,0 +1,123 @@
+#include "base/allocator.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <bit>
+#include <cstdint>
+#include <cstdlib>
+#include <mutex>
+
+#include "base/error.h"
+
+namespace rl {
+namespace {
+
+constexpr size_t kAlignment = 64;
+constexpr size_t kPage = 4096;
+constexpr size_t kHugePage = size_t(2) << 20;
+// From here up, touching fresh pages costs more than the arithmetic, so freed blocks are kept.
+constexpr size_t kLargeBlock = size_t(64) << 10;
+constexpr size_t kCacheBytes = size_t(384) << 20;
+constexpr int kCacheBlocks = 128;
+constexpr size_t kLargestRequest = size_t(1) << 60;
+
+struct Block {
+  void* address;
+  size_t bytes;
+};
+
+// Oldest first. Reuse takes the newest, which is the likeliest to be in the processor's cache.
+Block cached[kCacheBlocks];
+int cached_count = 0;
+size_t cached_bytes = 0;
+std::mutex cache_mutex;
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] { cache_mutex.lock(); }, [] { cache_mutex.unlock(); }, [] { cache_mutex.unlock(); });
+
+// Eight sizes per doubling, so that similar requests share blocks.
+size_t size_class(size_t bytes) {
+  const size_t step = std::bit_floor(bytes) / 8;
+  return (bytes + step - 1) / step * step;
+}
+
+Block take_cached(int index) {
+  const Block block = cached[index];
+  for (int i = index + 1; i < cached_count; ++i) cached[i - 1] = cached[i];
+  --cached_count;
+  cached_bytes -= block.bytes;
+  return block;
+}
+
+void evict_oldest() {
+  const Block block = take_cached(0);
+  munmap(block.address, block.bytes);
+}
+
+void* map_pages(size_t bytes) {
+  const size_t slack = bytes >= kHugePage ? kHugePage - kPage : 0;
+  void* mapped =
+      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  if (slack == 0) return mapped;
+  const size_t before = -reinterpret_cast<uintptr_t>(mapped) & (kHugePage - 1);
+  char* aligned = static_cast<char*>(mapped) + before;
+  if (before > 0) munmap(mapped, before);
+  if (slack > before) munmap(aligned + bytes, slack - before);
+#ifdef MADV_HUGEPAGE
+  madvise(aligned, bytes, MADV_HUGEPAGE);
+#endif
+  return aligned;
+}
+
+void* allocate_large(size_t bytes) {
+  std::lock_guard lock(cache_mutex);
+  for (int i = cached_count - 1; i >= 0; --i) {
+    if (cached[i].bytes == bytes) return take_cached(i).address;
+  }
+  if (void* block = map_pages(bytes)) return block;
+  while (cached_count > 0) evict_oldest();
+  return map_pages(bytes);
+}
+
+// malloc is several times quicker than aligned_alloc. The byte before the block holds the padding.
+void* allocate_small(size_t bytes) {
+  auto* raw = static_cast<unsigned char*>(std::malloc(bytes + kAlignment));
+  if (!raw) return nullptr;
+  const size_t padding = kAlignment - reinterpret_cast<uintptr_t>(raw) % kAlignment;
+  raw[padding - 1] = static_cast<unsigned char>(padding);
+  return raw + padding;
+}
+
+}  // namespace
+
+void* allocate(size_t bytes) {
+  void* block = nullptr;
+  if (bytes < kLargeBlock) {
+    block = allocate_small(bytes);
+  } else if (bytes <= kLargestRequest) {
+    block = allocate_large(size_class(bytes));
+  }
+  if (!block) fail(ErrorKind::Runtime, "not enough memory: cannot allocate ", bytes, " bytes");
+  return block;
+}
+
+void release(void* block, size_t bytes) {
+  if (bytes < kLargeBlock) {
+    auto* aligned = static_cast<unsigned char*>(block);
+    std::free(aligned - aligned[-1]);
+    return;
+  }
+  bytes = size_class(bytes);
+  if (bytes > kCacheBytes) {
+    munmap(block, bytes);
+    return;
+  }
+  std::lock_guard lock(cache_mutex);
+  while (cached_count == kCacheBlocks || cached_bytes + bytes > kCacheBytes) evict_oldest();
+  cached[cached_count++] = {block, bytes};
+  cached_bytes += bytes;
+}
+
+}  // namespace rl

@@ -1,0 +1,31 @@
+// Memory for tensors and for kernels' scratch space. Safe to call from any thread.
+#pragma once
+
+#include <cstddef>
+
+namespace rl {
+
+// Returns a block aligned to 64 bytes, or throws.
+void* allocate(size_t bytes);
+// `bytes` is what was asked of allocate().
+void release(void* block, size_t bytes);
+
+// Uninitialised space for `count` elements, for the length of a scope.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(size_t count)
+      : bytes_(count * sizeof(T)), data_(static_cast<T*>(allocate(bytes_))) {}
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() { release(data_, bytes_); }
+
+  T* data() const { return data_; }
+  T& operator[](size_t index) const { return data_[index]; }
+
+ private:
+  size_t bytes_;
+  T* data_;
+};
+
+}  // namespace rl
