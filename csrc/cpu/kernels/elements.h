@@ -1,0 +1,96 @@
+// The groups of element types that kernels dispatch on, and loops over elements.
+#pragma once
+
+#include "cpu/vec.h"
+
+namespace rl {
+
+// The type in which arithmetic on T is carried out.
+template <class T>
+using Computed =
+    std::conditional_t<kIsNarrowFloat<T>, float,
+                       std::conditional_t<std::is_same_v<T, Complex<Half>>, Complex<float>, T>>;
+
+// For kernels that only move elements: calls `body` with some type of the same size.
+template <class Body>
+void visit_by_size(DType dtype, const Body& body) {
+  switch (itemsize(dtype)) {
+    case 1:
+      return body.template operator()<uint8_t>();
+    case 2:
+      return body.template operator()<uint16_t>();
+    case 4:
+      return body.template operator()<uint32_t>();
+    case 8:
+      return body.template operator()<uint64_t>();
+    default:
+      return body.template operator()<Complex<double>>();
+  }
+}
+
+template <class Body>
+void visit_floats(DType dtype, const Body& body) {
+  visit<float, double, Half, BFloat16>(dtype, body);
+}
+
+// The types that have an order.
+template <class Body>
+void visit_reals(DType dtype, const Body& body) {
+  visit<float, double, int64_t, int32_t, int16_t, int8_t, uint64_t, uint32_t, uint16_t, uint8_t,
+        bool, Half, BFloat16>(dtype, body);
+}
+
+// For sums and products. Signed integers come as unsigned ones, which wrap to the same bits.
+template <class Body>
+void visit_numbers(DType dtype, const Body& body) {
+  if (category(dtype) == Category::Integer) return visit_by_size(dtype, body);
+  visit<float, double, Half, BFloat16, Complex<float>, Complex<double>, Complex<Half>>(dtype, body);
+}
+
+// These two also take vectors.
+struct Add {
+  static constexpr float kIdentity = 0;
+  template <class T>
+  T operator()(T a, T b) const {
+    return T(a + b);
+  }
+};
+
+struct Multiply {
+  static constexpr float kIdentity = 1;
+  template <class T>
+  T operator()(T a, T b) const {
+    if constexpr (std::is_same_v<T, uint16_t>) {
+      return T(unsigned(a) * b);  // as an int it could overflow
+    } else {
+      return T(a * b);
+    }
+  }
+};
+
+}  // namespace rl
+
+namespace rl::RL_ISA {
+
+// Calls body<V>(i) over [0, count), with V a vector of T while one fits and then T itself.
+template <class T, class Body>
+RL_INLINE void for_vectors(int64_t count, const Body& body) {
+  const int64_t whole = count & -kLanes<Vec<T>>;
+  for (int64_t i = 0; i < whole; i += kLanes<Vec<T>>) body.template operator()<Vec<T>>(i);
+  for (int64_t i = whole; i < count; ++i) body.template operator()<T>(i);
+}
+
+// V with lanes of another type.
+template <class To, class V>
+using WithLanes = std::conditional_t<Vector<V>, Vec<To, kLanes<V>>, To>;
+
+template <class To, class V>
+RL_INLINE WithLanes<To, V> cast_lanes(V value) {
+  if constexpr (Vector<V>) {
+    return __builtin_convertvector(value, WithLanes<To, V>);
+  } else {
+    return To(value);
+  }
+}
+
+}  // namespace rl::RL_ISA
