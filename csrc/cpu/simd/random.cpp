@@ -1,0 +1,389 @@
+// Random distributions. Each draws and rounds exactly as PyTorch's does, on every instruction set.
+// All fill `result` in logical order. `state` is the 5056 contiguous bytes of get_rng_state().
+#include "cpu/kernels/buffer.h"
+#include "cpu/kernels/elements.h"
+#include "cpu/simd/generator.h"
+#include "cpu/strided.h"
+
+namespace rl::RL_ISA {
+namespace {
+
+constexpr int64_t kBlock = Generator::kBlock;
+constexpr double kPi = std::numbers::pi;
+
+// An array seen as a row of T in logical order.
+template <class T>
+class Sequence {
+ public:
+  explicit Sequence(const Array& array)
+      : loop_({array}, StridedLoop::kLogicalOrder), dtype_(array.dtype) {}
+
+  int64_t size() const { return loop_.numel; }
+
+  [[gnu::noinline]] void put(int64_t first, const T* values, int64_t total) const {
+    loop_.for_runs(first, first + total,
+                   [&](char* const* data, const int64_t* steps, int64_t count) {
+                     char* const out = data[0];
+                     const int64_t step = steps[0];
+                     const T* const in = std::exchange(values, values + count);
+                     if (dtype_ == kDTypeOf<T> && step == sizeof(T)) {
+                       std::memcpy(out, in, count * sizeof(T));
+                       return;
+                     }
+                     visit_reals(dtype_, [=]<class To>() {
+                       for (int64_t i = 0; i < count; ++i)
+                         write(out + i * step, convert<To>(in[i]));
+                     });
+                   });
+  }
+
+  [[gnu::noinline]] void get(int64_t first, T* values, int64_t total) const {
+    loop_.for_runs(first, first + total,
+                   [&](char* const* data, const int64_t* steps, int64_t count) {
+                     T* const out = std::exchange(values, values + count);
+                     if (dtype_ == kDTypeOf<T> && steps[0] == sizeof(T)) {
+                       std::memcpy(out, data[0], count * sizeof(T));
+                       return;
+                     }
+                     visit_floats(dtype_, [&]<class From>() {
+                       for (int64_t i = 0; i < count; ++i)
+                         out[i] = convert<T>(read<From>(data[0] + i * steps[0]));
+                     });
+                   });
+  }
+
+  // Fills elements [0, end) from produce(values, first, count), a block at a time.
+  template <class Produce>
+  void fill(int64_t end, const Produce& produce) const {
+    for (int64_t first = 0; first < end; first += kBlock) {
+      alignas(64) T values[kBlock];
+      const int64_t count = std::min(kBlock, end - first);
+      produce(values, first, count);
+      put(first, values, count);
+    }
+  }
+
+ private:
+  StridedLoop loop_;
+  DType dtype_;
+};
+
+template <class T, class Produce>
+void fill_result(const Launch& launch, const Produce& produce) {
+  const Sequence<T> result(launch.arrays[0]);
+  Generator generator(launch.arrays[1]);
+  result.fill(result.size(), [&](T* values, int64_t first, int64_t count) {
+    produce(generator, values, first, count);
+  });
+}
+
+// Each element is a function of one uniform float64.
+template <class Transform>
+void fill_from_uniform(const Launch& launch, const Transform& transform) {
+  fill_result<double>(launch, [&](Generator& generator, double* values, int64_t, int64_t count) {
+    generator.draw(values, count);
+    for (int64_t i = 0; i < count; ++i) values[i] = transform(values[i]);
+  });
+}
+
+// Each element is a function of one normal float64.
+template <class Transform>
+void fill_from_normal(const Launch& launch, const Transform& transform) {
+  const double mean = launch.real(0), deviation = launch.real(1);
+  fill_result<double>(launch, [&](Generator& generator, double* values, int64_t, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      values[i] = transform(std::fma(generator.normal(), deviation, mean));
+    }
+  });
+}
+
+// Rounds once even on processors that have to emulate it.
+template <class V>
+RL_INLINE V fused(V a, V b, V c) {
+  if constexpr (kHasFusedMultiplyAdd) {
+    return multiply_add(a, b, c);
+  } else {
+    return each_lane([](auto x, auto y, auto z) { return std::fma(x, y, z); }, a, b, c);
+  }
+}
+
+// Normal float32 streams depend on the last bit of their logarithm, sine and cosine, so these use
+// the Cephes approximations with PyTorch's roundings, and not the functions of cpu/math.h.
+using Floats = Vec<float, std::min(8, kVectorBytes / 4)>;
+using Integers = Mask<Floats>;
+
+RL_INLINE Floats fused(Floats a, float b, Floats c) { return fused(a, splat<Floats>(b), c); }
+
+template <class... Rest>
+RL_INLINE Floats polynomial(Floats x, float leading, Rest... rest) {
+  Floats sum = splat<Floats>(leading);
+  ((sum = fused(sum, x, splat<Floats>(rest))), ...);
+  return sum;
+}
+
+// For normal positive numbers.
+RL_INLINE Floats stream_log(Floats value) {
+  const Floats mantissa = Floats((Integers(value) & 0x7fffff) | 0x3f000000);
+  const Integers doubled = mantissa < 0.707106781186547524f;
+  const Floats exponent = __builtin_convertvector((Integers(value) >> 23) - 126 + doubled, Floats);
+  const Floats x = (mantissa - 1) + Floats(Integers(mantissa) & doubled), square = x * x;
+  const Floats series = polynomial(x, 7.0376836292e-2f, -1.1514610310e-1f, 1.1676998740e-1f,
+                                   -1.2420140846e-1f, 1.4249322787e-1f, -1.6668057665e-1f,
+                                   2.0000714765e-1f, -2.4999993993e-1f, 3.3333331174e-1f);
+  const Floats small = fused(square, -0.5f, fused(series * x, square, exponent * -2.12194440e-4f));
+  return fused(exponent, 0.693359375f, x + small);
+}
+
+// For angles from 0 to 2 pi.
+RL_INLINE std::pair<Floats, Floats> stream_cos_sin(Floats x) {
+  const Integers octant = (__builtin_convertvector(x * float(4 / kPi), Integers) + 1) & ~1;
+  const Floats turns = __builtin_convertvector(octant, Floats);
+  x = fused(turns, -0.78515625f, x);
+  x = fused(turns, -2.4187564849853515625e-4f, x);
+  x = fused(turns, -3.77489497744594108e-8f, x);
+  const Floats square = x * x;
+  const Floats even =
+      polynomial(square, 2.443315711809948e-5f, -1.388731625493765e-3f, 4.166664568298827e-2f);
+  const Floats odd = polynomial(square, -1.9515295891e-4f, 8.3321608736e-3f, -1.6666654611e-1f);
+  const Floats cosine = fused(even * square, square, square * -0.5f) + 1;
+  const Floats sine = fused(odd * square, x, x);
+  const Integers swapped = (octant & 2) != 0;
+  return {Floats(Integers(swapped ? sine : cosine) ^ ((octant + 2) & 4) << 29),
+          Floats(Integers(swapped ? cosine : sine) ^ (octant & 4) << 29)};
+}
+
+// Turns uniforms into normals. In each 16, the first 8 give radii and the others angles.
+void box_muller(float* values, int64_t count, float mean, float deviation) {
+  for (float* block = values; block < values + count; block += 16) {
+    for (float* at = block; at < block + 8; at += kLanes<Floats>) {
+      const Floats square = -2 * stream_log(1 - load<Floats>(at));
+      const Floats radius = each_lane([](float x) { return std::sqrt(x); }, square);
+      const auto [cosine, sine] = stream_cos_sin(float(2 * kPi) * load<Floats>(at + 8));
+      store(at, fused(radius * cosine, deviation, splat<Floats>(mean)));
+      store(at + 8, fused(radius * sine, deviation, splat<Floats>(mean)));
+    }
+  }
+}
+
+void box_muller(double* values, int64_t count, double mean, double deviation) {
+  for (double* block = values; block < values + count; block += 16) {
+    for (double* at = block; at < block + 8; ++at) {
+      const double radius = std::sqrt(-2 * std::log(1 - at[0])), angle = 2 * kPi * at[8];
+      at[0] = std::fma(radius * std::cos(angle), deviation, mean);
+      at[8] = std::fma(radius * std::sin(angle), deviation, mean);
+    }
+  }
+}
+
+template <class T>
+void fill_normal_blocks(const Launch& launch) {
+  const Sequence<T> result(launch.arrays[0]);
+  Generator generator(launch.arrays[1]);
+  const auto produce = [&](T* values, int64_t, int64_t count) {
+    generator.draw(values, count);
+    box_muller(values, count, T(launch.real(0)), T(launch.real(1)));
+  };
+  const int64_t rest = result.size() % 16;
+  result.fill(result.size() - rest, produce);
+  if (rest == 0) return;
+  T last[16];
+  if (launch.arrays[0].dtype == kDTypeOf<T>) generator.draw(last, rest);  // half types skip these
+  produce(last, 0, 16);
+  result.put(result.size() - 16, last, 16);
+}
+
+// Swaps elements 0 to `swaps` - 1 of arange(n), in turn, with element partner(i, word).
+template <class Index, class Word, class Partner>
+void fill_shuffled(const Launch& launch, int64_t swaps, const Partner& partner) {
+  const Sequence<int64_t> result(launch.arrays[0]);
+  const Buffer<Index> buffer(result.size());
+  Index* const order = buffer.data();
+  for (int64_t i = 0; i < result.size(); ++i) order[i] = Index(i);
+  Generator generator(launch.arrays[1]);
+  for (int64_t first = 0; first < swaps; first += kBlock) {
+    const int64_t count = std::min(kBlock, swaps - first);
+    Word partners[kBlock];
+    generator.draw(partners, count);
+    for (int64_t i = 0; i < count; ++i) {
+      partners[i] = partner(Word(first + i), partners[i]);
+      __builtin_prefetch(order + partners[i], 1);
+    }
+    for (int64_t i = 0; i < count; ++i) std::swap(order[first + i], order[partners[i]]);
+  }
+  result.fill(result.size(), [&](int64_t* values, int64_t first, int64_t count) {
+    std::copy_n(order + first, count, values);
+  });
+}
+
+template <class T>
+void fill_bernoulli(const Launch& launch) {
+  const Sequence<T> probabilities(launch.arrays[2]);
+  fill_result<T>(launch, [&](Generator& generator, T* values, int64_t first, int64_t count) {
+    alignas(64) T chances[kBlock];
+    probabilities.get(first, chances, count);
+    generator.draw(values, count);
+    for_vectors<T>(count, [&]<class V>(int64_t i) {
+      const V chance = load<V>(chances + i);
+      if (any(!(chance >= 0 && chance <= 1))) {
+        fail(ErrorKind::Runtime, "every probability must be between 0 and 1");
+      }
+      store(values + i, load<V>(values + i) < chance ? splat<V>(1) : V{});
+    });
+  });
+}
+
+double draw_poisson(Generator& generator, double rate) {
+  if (!(rate >= 0)) fail(ErrorKind::Runtime, "every rate must be non-negative, not ", rate);
+  if (rate == 0) return 0;
+  if (rate < 10) {
+    const double limit = std::exp(-rate);
+    double events = 0;
+    for (double product = generator.uniform(); product > limit; product *= generator.uniform()) {
+      ++events;
+    }
+    return events;
+  }
+  // Hörmann's transformed rejection with squeeze (PTRS), in the letters of his paper.
+  const double b = 0.931 + 2.53 * std::sqrt(rate), a = -0.059 + 0.02483 * b;
+  const double inverse_alpha = 1.1239 + 1.1328 / (b - 3.4), squeeze = 0.9277 - 3.6224 / (b - 2);
+  while (true) {
+    const double u = generator.uniform() - 0.5, v = generator.uniform();
+    const double margin = 0.5 - std::abs(u);
+    const double k = std::floor((2 * a / margin + b) * u + rate + 0.43);
+    if (margin >= 0.07 && v <= squeeze) return k;
+    if (k < 0 || (margin < 0.013 && v > margin)) continue;
+    const double height = std::log(v * inverse_alpha / (a / (margin * margin) + b));
+    if (height <= k * std::log(rate) - rate - std::lgamma(k + 1)) return k;
+  }
+}
+
+// Arrays: state. Scalars: the seed, as uint64.
+RL_KERNEL(seed) { Generator::seed(launch.arrays[0], launch.scalars[0].to<uint64_t>()); }
+
+// Arrays: result (real floating), state. Scalars: low, high.
+// In float64 from 0 to 1 it gives the draws that multinomial needs.
+RL_KERNEL(uniform) {
+  visit_floats(launch.arrays[0].dtype, [&]<class T>() {
+    using Real = Computed<T>;
+    const Real low = Real(launch.real(0)), high = Real(launch.real(1));
+    fill_result<Real>(launch, [=](Generator& generator, Real* values, int64_t, int64_t count) {
+      generator.draw(values, count);
+      for_vectors<Real>(count, [=]<class V>(int64_t i) {
+        const V value = fused(load<V>(values + i), splat<V>(high - low), splat<V>(low));
+        store(values + i, value == high ? splat<V>(low) : value);
+      });
+      if constexpr (kIsNarrowFloat<T>) {
+        const float rounded_high = T(high);
+        for (int64_t i = 0; i < count; ++i) {
+          if (float(T(values[i])) == rounded_high) values[i] = low;
+        }
+      }
+    });
+  });
+}
+
+// Arrays: result (real floating), state. Scalars: mean, std, and whether to draw in blocks of 16,
+// as PyTorch does for a contiguous tensor. Fewer than 16 elements never draw in blocks.
+RL_KERNEL(normal) {
+  const Array& result = launch.arrays[0];
+  if (!launch.flag(2) || result.numel() < 16) {
+    fill_from_normal(launch, [](double value) { return value; });
+  } else if (result.dtype == DType::Float64) {
+    fill_normal_blocks<double>(launch);
+  } else {
+    fill_normal_blocks<float>(launch);
+  }
+}
+
+// Arrays: result (any real dtype), state. Scalars: low as int64; the range as uint64, where 0
+// stands for 2^64; whether each element draws 64 bits. Gives low + draw % range, wrapped to int64.
+RL_KERNEL(random_integers) {
+  const uint64_t low = launch.integer(0), range = launch.scalars[1].to<uint64_t>();
+  fill_result<int64_t>(launch, [&](Generator& generator, int64_t* values, int64_t, int64_t count) {
+    if (launch.flag(2)) {
+      uint64_t words[kBlock];
+      generator.draw(words, count);
+      for (int64_t i = 0; i < count; ++i) values[i] = low + (range ? words[i] % range : words[i]);
+      return;
+    }
+    uint32_t words[kBlock];
+    generator.draw(words, count);
+    // The fraction of word / divisor, times the divisor, is the remainder; 64 bits make it exact.
+    const uint64_t divisor = std::min<uint64_t>(range - 1, UINT32_MAX) + 1;
+    const uint64_t reciprocal = UINT64_MAX / divisor + 1, offset = low;
+    for (int64_t i = 0; i < count; ++i) {
+      values[i] = offset + uint64_t(__uint128_t(reciprocal * words[i]) * divisor >> 64);
+    }
+  });
+}
+
+// Arrays: result ([n], any real dtype), state.
+RL_KERNEL(randperm) {
+  const int64_t size = launch.arrays[0].numel();
+  if (size < UINT32_MAX / 20) {
+    fill_shuffled<uint32_t, uint32_t>(launch, size - 1, [size](uint32_t i, uint32_t word) {
+      return i + word % (uint32_t(size) - i);
+    });
+  } else {  // the remainders of 32-bit words would be visibly biased
+    fill_shuffled<int64_t, uint64_t>(launch, size,
+                                     [](uint64_t i, uint64_t word) { return word % (i + 1); });
+  }
+}
+
+// Arrays: result (any real dtype), state. Scalars: p.
+RL_KERNEL(bernoulli) {
+  const double chance = launch.real(0);
+  fill_result<float>(launch, [=](Generator& generator, float* values, int64_t, int64_t count) {
+    alignas(64) double draws[kBlock];
+    generator.draw(draws, count);
+    for_vectors<double>(count, [&]<class V>(int64_t i) {
+      store(values + i, cast_lanes<float>(load<V>(draws + i) < chance ? splat<V>(1) : V{}));
+    });
+  });
+}
+
+// Arrays: result (any real dtype), state, p (real floating, expanded to result's shape).
+// Raises RuntimeError for a p outside [0, 1].
+RL_KERNEL(bernoulli_tensor) {
+  if (launch.arrays[2].dtype == DType::Float64) return fill_bernoulli<double>(launch);
+  fill_bernoulli<float>(launch);
+}
+
+// Arrays: result (real floating), state. Scalars: the rate.
+RL_KERNEL(exponential) {
+  const double scale = -1 / launch.real(0);
+  fill_from_uniform(launch, [=](double draw) { return scale * std::log1p(-draw); });
+}
+
+// Arrays: result (real floating), state. Scalars: median, sigma.
+RL_KERNEL(cauchy) {
+  const double median = launch.real(0), sigma = launch.real(1);
+  fill_from_uniform(
+      launch, [=](double draw) { return std::fma(sigma, std::tan(kPi * (draw - 0.5)), median); });
+}
+
+// Arrays: result (real floating), state. Scalars: mean and std of the logarithm.
+RL_KERNEL(log_normal) {
+  fill_from_normal(launch, [](double value) { return std::exp(value); });
+}
+
+// Arrays: result (any real dtype), state. Scalars: p.
+RL_KERNEL(geometric) {
+  const double log_failure = std::log1p(-launch.real(0));
+  fill_from_uniform(launch, [=](double draw) { return std::ceil(std::log(draw) / log_failure); });
+}
+
+// Arrays: result (real floating), state, rates (real floating, expanded to result's shape).
+// Raises RuntimeError for a negative or NaN rate.
+RL_KERNEL(poisson) {
+  const Sequence<double> rates(launch.arrays[2]);
+  fill_result<double>(launch,
+                      [&](Generator& generator, double* values, int64_t first, int64_t count) {
+                        rates.get(first, values, count);
+                        for (int64_t i = 0; i < count; ++i)
+                          values[i] = draw_poisson(generator, values[i]);
+                      });
+}
+
+}  // namespace
+}  // namespace rl::RL_ISA
