@@ -96,7 +96,15 @@ RL_INLINE V load_partial(const void* address, int64_t count) {
   }
 #endif
   V value{};
-  std::memcpy(&value, address, count * sizeof(Lane<V>));
+  if constexpr (Vector<V> && kLanes<V> <= 4) {  // a few lanes cost less than a call
+#pragma GCC unroll 4
+    for (int i = 0; i < kLanes<V>; ++i) {
+      if (i < count)
+        value[i] = read<Lane<V>>(static_cast<const char*>(address) + i * sizeof(Lane<V>));
+    }
+  } else {
+    std::memcpy(&value, address, count * sizeof(Lane<V>));
+  }
   return value;
 }
 
@@ -108,8 +116,15 @@ RL_INLINE void store_partial(void* address, V value, int64_t count) {
                                    __m512i(value));
   }
 #endif
-  const V copy = value;
-  std::memcpy(address, &copy, count * sizeof(Lane<V>));
+  if constexpr (Vector<V> && kLanes<V> <= 8) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes<V>; ++i) {
+      if (i < count) write<Lane<V>>(static_cast<char*>(address) + i * sizeof(Lane<V>), value[i]);
+    }
+  } else {
+    const V copy = value;
+    std::memcpy(address, &copy, count * sizeof(Lane<V>));
+  }
 }
 
 // Whether any lane of a mask is set.

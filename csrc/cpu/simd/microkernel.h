@@ -1,0 +1,164 @@
+// Products of blocks that fit the cache, computed in tiles that fit the registers.
+// In every Block, `step` leads along a row of the matrix and `pitch` to the next row.
+#pragma once
+
+#include <array>
+
+#include "cpu/tile.h"
+#include "cpu/vec.h"
+
+namespace rl::RL_ISA {
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kVectorRegisters = 32;
+#else
+inline constexpr int kVectorRegisters = 16;
+#endif
+
+// A tile's sums take three quarters of the registers. Integers get narrow tiles, to save code.
+inline constexpr int kTileRows = 6;
+template <class T>
+inline constexpr int kTileVectors = std::is_integral_v<T> ? 1 : kVectorRegisters / 8;
+template <class T>
+inline constexpr int kPanelColumns = kTileVectors<T> * kLanes<Vec<T>>;
+
+// A tile of dot products holds a vector per element of the result.
+template <class T>
+inline constexpr int kDotRows = std::is_integral_v<T>    ? 1
+                                : kVectorRegisters == 32 ? 4
+                                                         : 3;
+inline constexpr int kDotColumns = 4;
+
+// c = a b, or c += a b. `c` is rows by columns, and `a` is rows by depth.
+struct BlockProduct {
+  Block c, a, b;
+  int64_t rows, columns, depth;
+  bool accumulate;
+};
+
+RL_INLINE Block block_at(Block block, int64_t row, int64_t column) {
+  return {block.data + row * block.pitch + column * block.step, block.step, block.pitch};
+}
+
+// Calls body(0) ... body(kCount - 1) without a loop, so that arrays of vectors stay in registers.
+template <int kCount, class Body>
+RL_INLINE void unrolled(const Body& body) {
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) body(i);
+}
+
+// Adds up outer products. kVectors == 0 stands for the first `lanes` lanes of one vector.
+template <class T, int kRows, int kVectors>
+void multiply_tile(const BlockProduct& product, char* c, const char* a, const char* b,
+                   int64_t b_pitch, int64_t lanes) {
+  using V = Vec<T>;
+  constexpr int kWidth = std::max(kVectors, 1);
+  const auto fetch = [&](const char* row, int j) {
+    return kVectors ? load<V>(row + j * sizeof(V)) : load_partial<V>(row, lanes);
+  };
+  const int64_t a_step = product.a.step, a_pitch = product.a.pitch, c_pitch = product.c.pitch;
+  V sums[kRows][kWidth];
+  unrolled<kRows>([&](int i) { unrolled<kWidth>([&](int j) { sums[i][j] = V{}; }); });
+  for (int64_t left = product.depth; left > 0; --left, a += a_step, b += b_pitch) {
+    V row[kWidth];
+    unrolled<kWidth>([&](int j) { row[j] = fetch(b, j); });
+    unrolled<kRows>([&](int i) {
+      const V factor = splat<V>(read<T>(a + i * a_pitch));
+      unrolled<kWidth>([&](int j) { sums[i][j] = multiply_add(factor, row[j], sums[i][j]); });
+    });
+  }
+  if (product.accumulate) {
+    unrolled<kRows>(
+        [&](int i) { unrolled<kWidth>([&](int j) { sums[i][j] += fetch(c + i * c_pitch, j); }); });
+  }
+  unrolled<kRows>([&](int i) {
+    if constexpr (kVectors == 0) store_partial(c + i * c_pitch, sums[i][0], lanes);
+    unrolled<kVectors>([&](int j) { store(c + i * c_pitch + j * sizeof(V), sums[i][j]); });
+  });
+}
+
+// The rows of `c` and `b` are contiguous; `a` may have any strides. A packed `b` is a series of
+// dense panels, each `depth` by kPanelColumns<T> but for a narrower last one.
+// A strip of `a` stays in L1 while `b` streams past it from L2.
+template <class T>
+void multiply_block(const BlockProduct& product, bool packed) {
+  constexpr int kWidths = kTileVectors<T> + 1;
+  constexpr int64_t kSize = sizeof(T), kCount = kLanes<Vec<T>>;
+  static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&multiply_tile<T, kIndex / kWidths + 1, kIndex % kWidths>...};
+  }(std::make_integer_sequence<int, kTileRows * kWidths>{});
+
+  for (int64_t row = 0; row < product.rows; row += kTileRows) {
+    const auto* tiles = &kTiles[(std::min<int64_t>(kTileRows, product.rows - row) - 1) * kWidths];
+    const char* a = product.a.data + row * product.a.pitch;
+    for (int64_t column = 0; column < product.columns; column += kPanelColumns<T>) {
+      const int64_t width = std::min<int64_t>(kPanelColumns<T>, product.columns - column);
+      const int64_t vectors = width / kCount, lanes = width % kCount, whole = width - lanes;
+      const int64_t pitch = packed ? width * kSize : product.b.pitch;
+      const char* b = product.b.data + column * kSize * (packed ? product.depth : 1);
+      char* c = product.c.data + row * product.c.pitch + column * kSize;
+      if (vectors) tiles[vectors](product, c, a, b, pitch, 0);
+      if (lanes) tiles[0](product, c + whole * kSize, a, b + whole * kSize, pitch, lanes);
+    }
+  }
+}
+
+template <class T, int kRows, int kColumns>
+void dot_tile(const BlockProduct& product, int64_t row, int64_t column) {
+  using V = Vec<T>;
+  // A lone sum would wait on itself, so it is split in four.
+  constexpr int kChains = kRows * kColumns == 1 ? 4 : 1;
+  constexpr int64_t kSize = sizeof(V);
+  const Block a = block_at(product.a, row, 0), b = block_at(product.b, 0, column);
+  V sums[kRows][kColumns * kChains];
+  unrolled<kRows>([&](int i) { unrolled<kColumns * kChains>([&](int j) { sums[i][j] = V{}; }); });
+  const auto add = [&](int chain, int64_t offset, const auto& fetch) {
+    V rows[kRows];
+    unrolled<kRows>([&](int i) { rows[i] = fetch(a.data + i * a.pitch + offset); });
+    unrolled<kColumns>([&](int j) {
+      const V factor = fetch(b.data + j * b.step + offset);
+      unrolled<kRows>(
+          [&](int i) { sums[i][j + chain] = multiply_add(rows[i], factor, sums[i][j + chain]); });
+    });
+  };
+  const int64_t end = product.depth * sizeof(T);
+  int64_t offset = 0;
+  for (; offset + kChains * kSize <= end; offset += kChains * kSize) {
+    unrolled<kChains>([&](int chain) {
+      add(chain, offset + chain * kSize, [](const char* from) { return load<V>(from); });
+    });
+  }
+  for (; offset < end; offset += kSize) {
+    const int64_t lanes = std::min(kSize, end - offset) / sizeof(T);
+    add(0, offset, [lanes](const char* from) { return load_partial<V>(from, lanes); });
+  }
+  unrolled<kChains - 1>([&](int chain) { sums[0][0] += sums[0][chain + 1]; });
+  const Block c = block_at(product.c, row, column);
+  const bool accumulate = product.accumulate;
+  unrolled<kRows>([&](int i) {
+    unrolled<kColumns>([&](int j) {
+      const T sum = fold_lanes(sums[i][j], [](V first, V second) { return first + second; });
+      char* target = block_at(c, i, j).data;
+      write<T>(target, accumulate ? read<T>(target) + sum : sum);
+    });
+  });
+}
+
+// The rows of `a` and the columns of `b` are contiguous; `c` may have any strides.
+template <class T>
+void dot_block(const BlockProduct& product) {
+  static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{&dot_tile < T, kIndex / 2 + 1, kIndex % 2 ? kDotColumns : 1 > ...};
+  }(std::make_integer_sequence<int, 2 * kDotRows<T>>{});
+
+  for (int64_t column = 0; column < product.columns;) {
+    const bool wide = product.columns - column >= kDotColumns;
+    for (int64_t row = 0; row < product.rows; row += kDotRows<T>) {
+      const int64_t rows = std::min<int64_t>(kDotRows<T>, product.rows - row);
+      kTiles[2 * (rows - 1) + wide](product, row, column);
+    }
+    column += wide ? kDotColumns : 1;
+  }
+}
+
+}  // namespace rl::RL_ISA
