@@ -74,7 +74,7 @@ def fits(precision: int) -> list[Fit]:
         Fit("Cos", "cos(x) = 1 - x^2 / 2 + x^4 P(x^2)", (0, 0.8),
             mp.cos, lambda x: 1 - x * x / 2, lambda x: x**4, lambda x: x * x),
         odd("Asin", mp.asin, 0.5),
-        odd("Atan", mp.atan, 1),
+        odd("Atan", mp.atan, 0.5),
         odd("Sinh", mp.sinh, 1),
         odd("Tanh", mp.tanh, 0.625),
         Fit("Erf", "erf(x) = x + x P(x^2)", (0, 1),

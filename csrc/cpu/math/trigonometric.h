@@ -100,7 +100,7 @@ template <FloatVector V>
   return of_angle(x, reduced, [](auto lane) { return std::tan(lane); });
 }
 
-// quarters * pi/2 + x + x * square * P(square), for 0, 1 or 2 quarters.
+// quarters * pi/2 + x + x * square * P(square), for up to 2 quarters.
 template <const auto& kTerms, class V>
 RL_INLINE V unreduced_angle(V quarters, V x, V square) {
   const auto [high, low] = ordered_sum(quarters * term<kHalfPi, V>(0), x);
@@ -126,20 +126,36 @@ inline V acos(V x) {
   return unreduced_angle<kAsin>(quarters, far ? copysign(2 * sqrt(square), x) : -x, square);
 }
 
+// An angle of the first quadrant, as quarters * pi/2 + atan(slope) with |slope| <= 0.5.
+template <class V>
+struct Direction {
+  V quarters, slope;
+};
+
+// Measures from the nearest of the two axes and the diagonal.
+template <class V>
+RL_INLINE Direction<V> direction_of(V rise, V run) {
+  const auto steep = rise >= run + run, flat = run >= rise + rise;
+  const V above = steep ? -run : flat ? rise : rise - run;
+  const V along = steep ? rise : flat ? run : rise + run;
+  return {steep ? splat<V>(1) : flat ? V{} : splat<V>(0.5), above / along};
+}
+
 template <FloatVector V>
 inline V atan(V x) {
-  const auto steep = abs(x) > 1;
-  const V slope = steep ? -1 / abs(x) : abs(x);
-  return copysign(unreduced_angle<kAtan>(steep ? splat<V>(1) : V{}, slope, slope * slope), x);
+  const auto [quarters, slope] = direction_of(abs(x), splat<V>(1));
+  return copysign(unreduced_angle<kAtan>(quarters, slope, slope * slope), x);
 }
 
 template <FloatVector V>
 [[gnu::noinline]] V atan2(V y, V x) {
-  const V rise = abs(y), run = abs(x), one = splat<V>(1);
-  const auto steep = rise > run;
-  V slope = (steep ? -run : rise) / (steep ? rise : run);
-  slope = rise == run ? (run == 0 ? V{} : one) : slope;  // two zeros, or two infinities
-  const V quarters = steep ? one : 1 - copysign(one, x);
+  const V rise = abs(y), run = abs(x), half = splat<V>(0.5);
+  const V scale = at_most(rise, run) > 1 ? half : splat<V>(1);  // so that their sum is finite
+  auto [quarters, slope] = direction_of(rise * scale, run * scale);
+  // Two zeros, or two infinities, have no quotient.
+  slope = rise == run ? V{} : slope;
+  quarters = rise == run ? (run == 0 ? V{} : half) : quarters;
+  quarters = signbit(x) ? 2 - quarters : quarters;
   return copysign(unreduced_angle<kAtan>(quarters, flip_sign(slope, sign_of(x)), slope * slope), y);
 }
 
