@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.26)
+project(rushlight LANGUAGES CXX)
+
+option(RUSHLIGHT_WERROR "Treat compiler warnings as errors" OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Threads REQUIRED)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+include_directories(csrc)
+# Nothing is fused unless the source says so, and integers wrap, as users' do in PyTorch.
+add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -fno-trapping-math
+                    -fwrapv -fno-strict-aliasing $<$<BOOL:${RUSHLIGHT_WERROR}>:-Werror>)
+
+# The generator decides which files there are, so it runs at configure time. It rewrites only the
+# files that change.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_formula*.py
+     src/rushlight/ops/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
+execute_process(COMMAND ${Python_EXECUTABLE} -B -m codegen kernels ${generated}
+                WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)
+file(GLOB simd_sources CONFIGURE_DEPENDS csrc/cpu/simd/*.cpp)
+file(GLOB formula_sources ${generated}/*.cpp)
+file(GLOB simd_formula_sources ${generated}/simd/*.cpp)
+# Casts are plain loops, left to the compiler's vectoriser.
+set_source_files_properties(csrc/cpu/simd/transfer.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+python_add_library(_core MODULE WITH_SOABI ${sources} ${formula_sources} ${simd_formula_sources})
+target_link_libraries(_core PRIVATE Threads::Threads)
+
+# The linker keeps the first copy of an inline function that it meets, so each instruction set must
+# come after those that more processors can run.
+function(add_instruction_set name)
+  add_library(${name} OBJECT ${simd_sources} ${simd_formula_sources})
+  target_compile_definitions(${name} PRIVATE RL_ISA=${name})
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(_core PRIVATE $<TARGET_OBJECTS:${name}>)
+  add_dependencies(_core ${name})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2_flags -mavx2 -mfma -mf16c -mbmi2)
+  add_instruction_set(avx2 ${avx2_flags})
+  add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION rushlight)

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+export PYTHONPATH := $(CURDIR)/src
+CPP_SOURCES = $(shell find csrc -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo build test test-full lint format stubs bench
+
+# Installs rushlight, without PyTorch, and runs an ordinary `import torch` script on it.
+demo: PYTHONPATH :=
+demo:
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet ".[demo]"
+	.venv-demo/bin/python -m rushlight examples/digits.py
+
+$(VENV)/.installed: requirements-dev.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@
+
+build/dev/build.ninja: | $(VENV)/.installed
+	$(BIN)/cmake -S . -B build/dev -G Ninja -DCMAKE_BUILD_TYPE=Release -DRUSHLIGHT_WERROR=ON \
+		-DPython_EXECUTABLE=$(BIN)/python -DCMAKE_LIBRARY_OUTPUT_DIRECTORY=$(CURDIR)/src/rushlight
+
+# Builds the extension beside the Python sources, for PYTHONPATH=src.
+build: $(VENV)/.installed build/dev/build.ninja
+	$(BIN)/cmake --build build/dev --parallel $(shell getconf _NPROCESSORS_ONLN)
+
+test: build
+	$(BIN)/pytest -q -n auto
+
+test-full: build
+	$(BIN)/pytest -q -n auto --full
+
+lint: $(VENV)/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
+
+format: $(VENV)/.installed
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+	$(BIN)/clang-format -i $(CPP_SOURCES)
+
+stubs: $(VENV)/.installed
+	$(BIN)/python -m codegen stubs
+
+bench: build
+	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/footprint.py

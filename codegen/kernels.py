@@ -1,0 +1,96 @@
+"""Writes the C++ that instantiates each formula's loops: two files per operator family."""
+
+from collections import defaultdict
+from typing import Any
+
+from . import PACKAGE, load_standalone
+
+formulas = load_standalone("_formula")
+forms = load_standalone("_forms")
+
+INTEGERS = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+TYPES = {
+    forms.BOOL: ["bool"],
+    forms.INTEGER: INTEGERS,
+    forms.FLOAT: ["float", "double"],
+    forms.COMPLEX: ["Complex<float>", "Complex<double>"],
+}
+# A type that an instruction set lacks uses the loop of the next lower one.
+LEVELS = {
+    "defined(__AVX512F__)": {"float", "double", "int64_t"},
+    "defined(__AVX2__)": {"float", "double", "bool", *INTEGERS},
+}
+# A formula that branches runs an element at a time, so it may as well be precise.
+SKIPPED_WHEN_BRANCHING = {"float", "Complex<float>"}
+
+HEADER = """// Generated from src/rushlight/ops/{family}.py. Do not edit.
+#include "cpu/loops.h"
+
+namespace rl::RL_ISA {{
+namespace {{
+"""
+FOOTER = "}  // namespace\n}  // namespace rl::RL_ISA\n"
+
+
+def structure(formula: Any) -> str:
+    masks = sum(1 << i for i, kind in enumerate(formula.parameters.values()) if kind == "mask")
+    members = [
+        f"static constexpr int kInputs = {len(formula.parameters)}, kOutputs = {formula.outputs};",
+        f"static constexpr uint32_t kMasks = {masks};",
+        f"static constexpr bool kReturnsMask = {str(formula.returns == 'mask').lower()};",
+        f"static constexpr bool kCostly = {str(formula.costly).lower()};",
+        "template <class V, class... Values> RL_INLINE static auto apply(Values... values) "
+        f"{{ return {formula.identifier}<V>(values...); }}",
+    ]
+    if formula.combine:
+        members += [
+            f"template <class V> RL_INLINE static V identity() {{ return {formula.identity}; }}",
+            "template <class V> RL_INLINE static V combine(V a, V b) "
+            f"{{ return {formula.combine.identifier}<V>(a, b); }}",
+        ]
+    return "\n  ".join([f"struct {formula.identifier}_kernel {{", *members]) + "\n};\n"
+
+
+def registration(formula: Any, allowed: set[str] | None) -> str:
+    types = [name for bit, names in TYPES.items() if formula.dtypes & bit for name in names]
+    if formula.branches and not formula.combine:
+        types = [name for name in types if name not in SKIPPED_WHEN_BRANCHING]
+    types = [name for name in types if allowed is None or name in allowed]
+    if not types:
+        return ""
+    table = "kReductionLoops" if formula.combine else "kPointwiseLoops"
+    name = f"reduce:{formula.name}" if formula.combine else formula.name
+    arguments = ", ".join([f"{formula.identifier}_kernel", str(not formula.branches).lower(), *types])
+    return (
+        f'const Registration {formula.identifier}_entry("{name}", Isa::RL_ISA, '
+        f"&{table}<{arguments}>);\n"
+    )
+
+
+def source_file(family: str, kernels: list[Any], per_instruction_set: bool) -> str:
+    needed = {id(used): used for kernel in kernels for used in kernel.with_callees()}
+    parts = [HEADER.format(family=family), *(used.code for used in needed.values())]
+    parts += map(structure, kernels)
+    levels = LEVELS if per_instruction_set else {}
+    for index, (condition, allowed) in enumerate(levels.items()):
+        parts.append(f"#{'elif' if index else 'if'} {condition}\n")
+        parts += (registration(kernel, allowed) for kernel in kernels)
+    parts.append("#else\n" if levels else "")
+    parts += (registration(kernel, None) for kernel in kernels)
+    parts.append("#endif\n" if levels else "")
+    return "".join([*parts, FOOTER])
+
+
+def generate() -> dict[str, str]:
+    library = formulas.Library(PACKAGE / "ops", vars(forms))
+    groups = defaultdict(list)
+    for kernel in library.kernels():
+        groups[kernel.family, not kernel.branches].append(kernel)
+    files = {
+        f"{'simd/' * vectorised}{family}.cpp": source_file(family, kernels, vectorised)
+        for (family, vectorised), kernels in groups.items()
+    }
+    files["hash.cpp"] = (
+        f'namespace rl {{\nextern const char* const kFormulaHash = "{library.digest()}";\n}}\n'
+    )
+    return files

@@ -1,0 +1,185 @@
+// The native steps of the backward engine in rushlight/autograd/_engine.py.
+#include <queue>
+
+#include "autograd/history.h"
+#include "autograd/saved.h"
+#include "tensor/constants.h"
+
+namespace rl {
+namespace {
+
+// For gradients that go straight into what Python hands back.
+std::span<PyObject*> expect_items(PyObject* sequence, size_t count) {
+  if ((!PyList_Check(sequence) && !PyTuple_Check(sequence)) || items(sequence).size() != count) {
+    fail(ErrorKind::Runtime, "expected a sequence of ", count, " gradients");
+  }
+  return items(sequence);
+}
+
+bool is_wanted(const Edge& edge, PyObject* wanted) {
+  return edge.node && (wanted == Py_None || check(PySet_Contains(wanted, as_object(edge.node))));
+}
+
+Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
+  static Imported zeros_like("rushlight", "zeros_like");
+  static Imported as_operand("rushlight.autograd._gradients", "as_operand");
+  const Declaration& declaration = *node->declaration;
+  const std::optional<Derivative>& derivative = declaration.derivatives[parameter];
+  PyObject* grad = items(grads)[0];
+  if (!derivative) return call(zeros_like, grad);
+  if (!derivative->function) return share(grad);
+
+  const size_t count = derivative->sources.size();
+  const bool building_graph = thread_state.grad_enabled;
+  Ref<> held[kMaxParameters];
+  PyObject* values[kMaxParameters];
+  Role roles[kMaxParameters];
+  for (size_t i = 0; i < count; ++i) {
+    const Source source = derivative->sources[i];
+    roles[i] = source.what == Source::Argument ? declaration.roles[source.index] : Role::Operand;
+    if (source.what <= Source::Grads) {
+      held[i] = share(source.what == Source::Grad ? grad : grads);
+    } else {
+      const auto saved = std::ranges::find(node->contents.saved, source, &Saved::source);
+      if (saved == node->contents.saved.end()) fail(ErrorKind::Runtime, "the node was never completed");
+      held[i] = unpack(node, *saved, building_graph);
+    }
+    values[i] = held[i];
+  }
+  if (derivative->fused) {
+    const DType common = node->common;
+    if (!building_graph && shortcuts_enabled && category(common) == Category::Float) {
+      return apply_formula(derivative->fused->loop_for(common), common, {values, count}, roles);
+    }
+    // Run as Python, the formula gets what its kernel would: tensors of one dtype.
+    for (size_t i = 0; i < count; ++i) {
+      if (roles[i] == Role::Mask || (is_tensor(values[i]) && as_tensor(values[i])->dtype == common)) continue;
+      values[i] = held[i] = call(as_operand, values[i], dtype_object(common));
+    }
+  }
+  return own(PyObject_Vectorcall(derivative->function, values, count, nullptr));
+}
+
+// Sums over what was broadcast, and casts. Anything but a tensor is a gradient yet to be placed.
+Ref<> conform(Node* node, int index, Ref<> gradient) {
+  static Imported conform_gradient("rushlight.autograd._gradients", "conform");
+  if (!is_tensor(gradient)) return gradient;
+  const Edge& edge = node->contents.edges[index];
+  const NodeContents& receiver = edge.node->contents;
+  OutputForm form = receiver.outputs[edge.output_index];
+  Dims shape{&receiver.dims[form.first_dim], form.ndim};
+  if (const Tensor* leaf = edge.node->variable) {  // whose data may have been replaced since
+    form = {0, leaf->ndim, leaf->dtype, leaf->device()};
+    shape = leaf->shape();
+  }
+  const Tensor* tensor = as_tensor(gradient);
+  if (tensor->dtype == form.dtype && tensor->device() == form.device && same_dims(tensor->shape(), shape)) {
+    return gradient;
+  }
+  return call(conform_gradient, gradient, tuple_of(shape), dtype_object(form.dtype),
+              device_object(form.device), node, integer(index));
+}
+
+}  // namespace
+
+Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
+  static PyObject* const backward_name = PyUnicode_InternFromString("_backward");
+  const auto& edges = node->contents.edges;
+  const auto incoming = expect_items(grads, node->contents.outputs.size());
+  Ref<> several;  // the gradients of a list argument, or of all a Python node's inputs
+  if (!node->declaration) {
+    several = own(PyObject_CallMethodObjArgs(as_object(node), backward_name, grads, wanted, nullptr));
+    expect_items(several, edges.size());
+    several = own(PySequence_Tuple(several));
+  } else if (std::ranges::count(incoming, Py_None) == Py_ssize_t(incoming.size())) {
+    return make_tuple(edges.size(), [](int) { return none(); });
+  }
+  int listed_parameter = -1;
+  return make_tuple(edges.size(), [&](int i) {
+    const Edge edge = edges[i];
+    if (!is_wanted(edge, wanted)) return none();
+    if (!node->declaration) return conform(node, i, share(items(several)[i]));
+    if (edge.position < 0) return conform(node, i, evaluate_derivative(node, edge.parameter, grads));
+    if (std::exchange(listed_parameter, edge.parameter) != edge.parameter) {
+      several = own(PySequence_Tuple(evaluate_derivative(node, edge.parameter, grads).get()));
+    }
+    return conform(node, i, own(PySequence_GetItem(several, edge.position)));
+  });
+}
+
+void deliver_gradients(Node* node, PyObject* gradients, PyObject* buffers) {
+  static Imported accumulate("rushlight.autograd._gradients", "accumulate");
+  const auto& edges = node->contents.edges;
+  if (!PyDict_Check(buffers)) fail(ErrorKind::Type, "the buffers must be a dict");
+  for (int i = 0; i < edges.size(); ++i) {
+    const Edge edge = edges[i];
+    PyObject* gradient = expect_items(gradients, edges.size())[i];
+    if (!edge.node || gradient == Py_None) continue;
+    const int count = edge.node->contents.outputs.size();
+    Ref<> buffer = share(PyDict_GetItem(buffers, as_object(edge.node)));
+    if (!buffer) {
+      buffer = own(PyList_New(count));
+      for (int k = 0; k < count; ++k) PyList_SET_ITEM(buffer.get(), k, none().release());
+      check(PyDict_SetItem(buffers, as_object(edge.node), buffer));
+    }
+    PyObject*& sum = expect_items(buffer, count)[edge.output_index];
+    if (sum == Py_None && is_tensor(gradient)) {
+      replace(sum, gradient);
+    } else {
+      call(accumulate, buffer, integer(edge.output_index), gradient);
+    }
+  }
+}
+
+Ref<> backward_order(PyObject* roots, PyObject* targets) {
+  // No Python runs until the order is known, so the nodes' own fields can hold the marks.
+  static uint64_t visits = 0;
+  const Ref<> root_tuple = own(PySequence_Tuple(roots));
+  const Ref<> target_tuple = own(targets ? PySequence_Tuple(targets) : PyTuple_New(0));
+  Ref<> result = own(PyList_New(0));
+  const uint64_t reached = ++visits, needed = ++visits;
+
+  std::vector<Node*> order;
+  const auto reach = [&](Node* node) {
+    if (std::exchange(node->visit, reached) == reached) return;
+    node->waiting = 0;
+    order.push_back(node);
+  };
+  for (PyObject* root : items(root_tuple)) reach(expect_node(root));
+  const size_t root_count = order.size();
+  for (size_t i = 0; i < order.size(); ++i) {
+    for (const Edge& edge : order[i]->contents.edges) {
+      if (!edge.node) continue;
+      reach(edge.node);
+      ++edge.node->waiting;
+    }
+  }
+
+  // Of the nodes whose gradients are whole, the one made last runs first.
+  const auto is_earlier = [](const Node* a, const Node* b) { return a->sequence < b->sequence; };
+  std::priority_queue<Node*, std::vector<Node*>, decltype(is_earlier)> ready;
+  for (Node* root : std::span(order).first(root_count)) {
+    if (root->waiting == 0) ready.push(root);
+  }
+  order.clear();
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const Edge& edge : order.back()->contents.edges) {
+      if (edge.node && --edge.node->waiting == 0) ready.push(edge.node);
+    }
+  }
+
+  for (PyObject* target : items(target_tuple)) expect_node(target)->visit = needed;
+  for (auto node = order.rbegin(); targets && node != order.rend(); ++node) {
+    for (const Edge& edge : (*node)->contents.edges) {
+      if (edge.node && edge.node->visit == needed) (*node)->visit = needed;
+    }
+  }
+  for (Node* node : order) {
+    if (!targets || node->visit == needed) check(PyList_Append(result, as_object(node)));
+  }
+  return result;
+}
+
+}  // namespace rl

@@ -1,0 +1,176 @@
+#include "autograd/history.h"
+
+#include "autograd/saved.h"
+#include "dispatch/launch.h"
+
+namespace rl {
+namespace {
+
+PyTypeObject* node_type_of(Op* op) {
+  static Imported usual_name("rushlight._signature", "node_name");
+  if (!op->node_type) {
+    const Ref<> name = op->node_name != Py_None ? share(op->node_name) : call(usual_name, op->source);
+    op->node_type = node_type_named(name);
+  }
+  return op->node_type;
+}
+
+bool is_saved(const Node* node, Source source) {
+  return std::ranges::any_of(node->contents.saved, [&](const Saved& saved) { return saved.source == source; });
+}
+
+// Calls visit(source) once for each value that the derivatives which will run have yet to save.
+template <class Visit>
+void for_each_unsaved(Node* node, const Visit& visit) {
+  int last_parameter = -1;
+  for (const Edge& edge : node->contents.edges) {
+    if (!edge.node || std::exchange(last_parameter, edge.parameter) == edge.parameter) continue;
+    const std::optional<Derivative>& derivative = node->declaration->derivatives[edge.parameter];
+    if (!derivative) continue;
+    for (Source source : derivative->sources) {
+      if (source.what > Source::Grads && !is_saved(node, source)) visit(source);
+    }
+  }
+}
+
+}  // namespace
+
+void set_requires_grad(Tensor* tensor, bool value) {
+  if (value && !is_inexact(tensor->dtype)) {
+    fail(ErrorKind::Runtime, "only floating point and complex tensors can require gradients, not torch.",
+         name_of(tensor->dtype));
+  }
+  if (value && tensor->inference && !thread_state.inference) {
+    fail(ErrorKind::Runtime, "an inference tensor cannot require a gradient outside inference mode");
+  }
+  if (!current_grad_fn(tensor)) {
+    tensor->leaf_requires_grad = value;
+  } else if (!value) {
+    fail(ErrorKind::Runtime, "you can only change requires_grad flags of leaf variables; use detach()");
+  }
+}
+
+void set_history(Tensor* tensor, Node* node, uint32_t output_index) {
+  static Imported history_changed("rushlight.autograd._hooks", "history_changed");
+  const Ref<Node> old(std::exchange(tensor->grad_fn, new_reference(node)));
+  const uint32_t old_index = std::exchange(tensor->output_index, output_index);
+  tensor->view_version = tensor->version_count();
+  if (tensor->grad_state && tensor->grad_state->hooks) [[unlikely]] {
+    call(history_changed, tensor, or_none(old.get()), integer(old_index));
+  }
+}
+
+void rewrite_history(Tensor* target, Node* node, uint32_t output_index) {
+  static Imported write_through_view("rushlight.autograd._views", "write_through_view");
+  if (!target->base) return set_history(target, node, output_index);
+  call(write_through_view, target, node);
+}
+
+Node* current_grad_fn(Tensor* tensor) {
+  static Imported rebuild_view("rushlight.autograd._views", "rebuild_view");
+  if (tensor->base && tensor->view_version != tensor->version_count() &&
+      tensor->base->requires_grad()) [[unlikely]] {
+    check_view_is_ordinary(tensor, "is used after it or its base was written in place");
+    call(rebuild_view, tensor);
+  }
+  return tensor->grad_fn;
+}
+
+Ref<Node> gradient_receiver(Tensor* tensor) {
+  static Imported accumulator_class("rushlight.autograd._node", "AccumulateGrad");
+  if (Node* node = current_grad_fn(tensor)) return share(node);
+  if (!tensor->leaf_requires_grad) return {};
+  GradState& state = tensor->ensure_grad_state();
+  // A count of zero means that the accumulator is on its way out.
+  if (state.accumulator && Py_REFCNT(state.accumulator) > 0) return share(state.accumulator);
+  Ref<Node> node = new_node(reinterpret_cast<PyTypeObject*>(static_cast<PyObject*>(accumulator_class)));
+  node->variable = new_reference(tensor);
+  node->sequence = INT64_MAX;  // runs as soon as its gradient is whole
+  add_output(node, tensor);
+  state.accumulator = node;
+  return node;
+}
+
+void add_edge(Node* node, Tensor* input, int parameter, int position) {
+  Ref<Node> receiver = input ? gradient_receiver(input) : Ref<Node>();
+  const uint32_t output_index = receiver && input->grad_fn ? input->output_index : 0;
+  node->contents.edges.push_back({receiver, output_index, position, uint8_t(parameter)});
+  receiver.release();
+}
+
+Ref<Node> start_node(const Call& call, Tensor* target, DType common) {
+  const Declaration& declaration = call.declaration;
+  Ref<Node> node = new_node(node_type_of(call.op));
+  node->declaration = &declaration;
+  node->common = common;
+  for (int i = 0; i < declaration.arity; ++i) {
+    // What a write replaces has an edge even without a derivative: its gradient is then zero.
+    if (!declaration.derivatives[i] && !(target && i == 0)) continue;
+    PyObject* value = call.values[i];
+    if (call.takes_tensors(i)) {
+      for (int position = 0; PyObject * item : items(value)) {
+        add_edge(node, item == Py_None ? nullptr : as_tensor(item), i, position++);
+      }
+    } else {
+      add_edge(node, is_tensor(value) ? as_tensor(value) : nullptr, i);
+    }
+  }
+  Ref<Tensor> old_value;
+  for_each_unsaved(node, [&](Source source) {
+    if (source.what == Source::Result) return;
+    PyObject* value = call.values[source.index];
+    if (source.what == Source::Argument && value == as_object(target)) {
+      if (!old_value) old_value = copy_with_history(target);
+      value = as_object(old_value);
+    }
+    save(node, source, value);
+  });
+  return node;
+}
+
+void finish_node(Node* node, std::span<Tensor* const> results, bool written) {
+  const size_t count = node->declaration->differentiates_all_results ? results.size() : 1;
+  for (const Tensor* result : results.first(count)) add_output(node, result);
+  for_each_unsaved(node, [&](Source source) { save(node, source, as_object(results[source.index])); });
+  for (size_t i = 0; i < count; ++i) {
+    if (is_inexact(results[i]->dtype)) (written ? rewrite_history : set_history)(results[i], node, i);
+  }
+}
+
+void rename_new_node(PyObject* result, Op* op, int64_t first_new_node) {
+  if (PyTuple_Check(result) && !items(result).empty()) result = items(result)[0];
+  Node* node = is_tensor(result) ? as_tensor(result)->grad_fn : nullptr;
+  if (!node || !node->declaration || node->sequence < first_new_node) return;
+  PyTypeObject* old_type = Py_TYPE(node);
+  Py_SET_TYPE(node, new_reference(node_type_of(op)));
+  Py_DECREF(old_type);
+}
+
+void attach_view(Tensor* view, Tensor* source, bool one_of_several) {
+  share_version(view, source);
+  view->inference = source->inference;
+  if (source->inference) return;
+  view->base = new_reference(source->base ? source->base : source);
+  view->view_version = view->version_count();
+  view->view_kind = !thread_state.grad_enabled ? ViewKind::WithoutGrad
+                    : one_of_several           ? ViewKind::OneOfSeveral
+                                               : source->view_kind;
+}
+
+void check_view_is_ordinary(const Tensor* view, const char* event) {
+  constexpr const char* kOrigins[] = {nullptr, "that is one of several returned by one operator",
+                                      "made in no_grad mode", "returned by a custom Function"};
+  if (view->view_kind == ViewKind::Ordinary) return;
+  fail(ErrorKind::Runtime, "a view ", kOrigins[int(view->view_kind)], " ", event,
+       " with grad mode enabled, and its history cannot be rewritten; clone() the view first");
+}
+
+Ref<Tensor> copy_with_history(Tensor* tensor) {
+  Ref<Tensor> copy = copy_of(tensor);
+  if (const Ref<Node> receiver = thread_state.grad_enabled ? gradient_receiver(tensor) : Ref<Node>()) {
+    set_history(copy, receiver, tensor->grad_fn ? tensor->output_index : 0);
+  }
+  return copy;
+}
+
+}  // namespace rl

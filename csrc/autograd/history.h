@@ -1,0 +1,37 @@
+// How tensors enter the graph: edges, new nodes, views, and writes.
+#pragma once
+
+#include "autograd/node.h"
+
+namespace rl {
+
+// Whether grad mode is on and an argument requires a gradient.
+inline bool requires_grad(const Call& call) {
+  bool any = false;
+  call.for_each_tensor([&](const Tensor* tensor, int) { any |= tensor->requires_grad(); });
+  return any && thread_state.grad_enabled;
+}
+
+void set_requires_grad(Tensor* tensor, bool value);
+void set_history(Tensor* tensor, Node* node, uint32_t output_index);
+// The same for a tensor that `node` wrote to. Through a view, that rewrites the base's history.
+void rewrite_history(Tensor* target, Node* node, uint32_t output_index);
+// A view's grad_fn is rebuilt here if its base has been written since.
+Node* current_grad_fn(Tensor* tensor);
+// The node that receives `tensor`'s gradient, if any; for a leaf, its accumulator.
+Ref<Node> gradient_receiver(Tensor* tensor);
+// Adds an edge to `input`, which may be null.
+void add_edge(Node* node, Tensor* input, int parameter = 0, int position = -1);
+
+// Makes the node of a call and saves its arguments. `target` is about to be overwritten, or null.
+Ref<Node> start_node(const Call& call, Tensor* target, DType common = {});
+void finish_node(Node* node, std::span<Tensor* const> results, bool written);
+// Shows the node that a composite made last under the composite's own name.
+void rename_new_node(PyObject* result, Op* op, int64_t first_new_node);
+
+void attach_view(Tensor* view, Tensor* source, bool one_of_several);
+void check_view_is_ordinary(const Tensor* view, const char* event);
+// A copy that stands in for `tensor` in the graph.
+Ref<Tensor> copy_with_history(Tensor* tensor);
+
+}  // namespace rl

@@ -1,0 +1,85 @@
+// Copies, casts and fills between any two layouts.
+#include "cpu/tile.h"
+
+namespace rl {
+namespace {
+
+// Copying is cheap, so another thread pays off later than for arithmetic.
+constexpr int64_t kCopyGrain = 2 * kGrain;
+
+bool is_one_run(const Array& to, const Array& from) {
+  if (to.ndim != from.ndim) return false;
+  int64_t expected = 1;
+  for (int dim = to.ndim - 1; dim >= 0; --dim) {
+    if (to.sizes[dim] != from.sizes[dim]) return false;
+    if (to.sizes[dim] != 1 && (to.strides[dim] != expected || from.strides[dim] != expected)) {
+      return false;
+    }
+    expected *= to.sizes[dim];
+  }
+  return true;
+}
+
+void copy_array(const Array& to, const Array& from) {
+  const int64_t numel = to.numel();
+  if (numel == 0) return;
+  const bool conj = to.conj != from.conj, neg = to.neg != from.neg;
+  const int size = itemsize(to.dtype);
+  if (!conj && !neg && is_one_run(to, from)) {
+    return parallel_for(numel, kCopyGrain, [&](int64_t begin, int64_t end) {
+      cast_run(to.dtype, to.data + begin * size, from.dtype, from.data + begin * itemsize(from.dtype),
+               end - begin);
+    });
+  }
+  StridedLoop loop({to, from});
+  if (!conj && !neg && to.dtype == from.dtype) {
+    return Tiling(loop, 0).for_each(kCopyGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+      copy_block(size, blocks[0], blocks[1], columns, rows);
+    });
+  }
+  const Conversion source{from.dtype, to.dtype, to.dtype, from.conj, from.neg};
+  const Conversion target{to.dtype, to.dtype, to.dtype, to.conj, to.neg};
+  Tiling(loop, source.widest()).for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+    char* dense = tile_buffer(0);
+    source.load(dense, blocks[1], columns, rows);
+    target.store(blocks[0], dense, columns, rows);
+  });
+}
+
+}  // namespace
+
+// Arrays: (target, source). The source broadcasts, and may have another dtype.
+RL_KERNEL(copy) { copy_array(launch.arrays[0], launch.arrays[1]); }
+
+// Arrays: (target). Scalars: the value.
+RL_KERNEL(fill) {
+  const Array& target = launch.arrays[0];
+  char value[kMaxItemsize];
+  launch.scalars[0].store(value, target.dtype);
+  copy_array(target, {value, nullptr, nullptr, 0, target.dtype});
+}
+
+// Arrays: (result), one-dimensional. Scalars: start, step; element i is start + i * step.
+// Two integers give exact integers, and anything else is computed in float64.
+RL_KERNEL(arange) {
+  const Array& result = launch.arrays[0];
+  const auto generate = [&]<class T>(T start, T step) {
+    const Conversion conversion{result.dtype, result.dtype, kDTypeOf<T>};
+    parallel_for(result.size(0), kGrain, [&](int64_t begin, int64_t end) {
+      constexpr int64_t kBatch = kTileBytes / kMaxItemsize;
+      char* dense = tile_buffer(0);
+      for (; begin < end; begin += kBatch) {
+        const int64_t count = std::min(kBatch, end - begin), stride = result.byte_stride(0);
+        for (int64_t i = 0; i < count; ++i) write<T>(dense + i * sizeof(T), start + T(begin + i) * step);
+        conversion.store({result.data + begin * stride, stride, 0}, dense, count, 1);
+      }
+    });
+  };
+  if (is_inexact(launch.scalars[0].dtype) || is_inexact(launch.scalars[1].dtype)) {
+    generate(launch.real(0), launch.real(1));
+  } else {
+    generate(launch.integer(0), launch.integer(1));
+  }
+}
+
+}  // namespace rl

@@ -1,0 +1,322 @@
+// The loops that generated formulas are compiled into. Only generated files include this.
+#pragma once
+
+#include <limits>
+#include <algorithm>
+#include <array>
+#include <compare>
+
+#include "cpu/math.h"
+#include "cpu/pointwise.h"
+#include "cpu/reduce.h"
+
+namespace rl::RL_ISA {
+
+// ---- What formulas call, besides cpu/math.h ----
+
+template <class V>
+inline constexpr bool kIsInteger = std::is_integral_v<Lane<V>>;
+template <class V>
+inline constexpr bool kIsFloat = std::is_floating_point_v<Lane<V>>;
+
+// Integers truncate. Zero is refused before the loop, but the lanes past a tail still hold it.
+template <class V>
+RL_INLINE V divide(V top, V bottom) {
+  if constexpr (kIsInteger<V>) {
+    using T = Lane<V>;
+    const auto quotient = [](T a, T b) { return b == 0 ? a : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b); };
+    if constexpr (Vector<V> && sizeof(T) >= 4) {
+      // float64 division is exact for these, and many times faster.
+      using Wide = Vec<double, kLanes<V>>;
+      constexpr T kExact = T(1) << (sizeof(T) == 4 ? 30 : 52);
+      const V magnitudes = abs(top) | abs(bottom);
+      if (!any((magnitudes & T(~(kExact - 1))) != 0)) {
+        const V divisor = bottom == 0 ? splat<V>(1) : bottom;
+        return __builtin_convertvector(
+            __builtin_convertvector(top, Wide) / __builtin_convertvector(divisor, Wide), V);
+      }
+    }
+    return each_lane(quotient, top, bottom);
+  } else {
+    return top / bottom;
+  }
+}
+
+// Shifting by the width or more, or by a negative count, moves every bit out.
+template <class V>
+RL_INLINE V shift_left(V value, V count) {
+  constexpr Lane<V> kLast = 8 * sizeof(Lane<V>) - 1;
+  return (count & kLast) == count ? V(value << (count & kLast)) : V{};
+}
+
+template <class V>
+RL_INLINE V shift_right(V value, V count) {
+  constexpr Lane<V> kLast = 8 * sizeof(Lane<V>) - 1;
+  const V emptied = std::is_signed_v<Lane<V>> ? V(value >> kLast) : V{};
+  return (count & kLast) == count ? V(value >> (count & kLast)) : emptied;
+}
+
+template <class V, class... Terms>
+RL_INLINE V polynomial_from_highest(V x, double highest, Terms... terms) {
+  V sum = splat<V>(highest);
+  ((sum = multiply_add(sum, x, splat<V>(terms))), ...);
+  return sum;
+}
+
+template <class V>
+RL_INLINE V make_complex(V real_part, V imaginary_part) {
+  return {real_part.real, imaginary_part.real};
+}
+
+// Formulas order complex numbers only after abs, real or imag has left just a real part.
+template <class T>
+RL_INLINE auto operator<=>(Complex<T> first, Complex<T> second) {
+  return first.real <=> second.real;
+}
+
+// Infinity, or the nearest thing that an integer has.
+template <class V>
+RL_INLINE V extreme(bool positive) {
+  using Limits = std::numeric_limits<std::conditional_t<kIsInteger<V>, Lane<V>, double>>;
+  if constexpr (kIsInteger<V>) {
+    return splat<V>(positive ? Limits::max() : Limits::lowest());
+  } else {
+    return splat<V>(positive ? Limits::infinity() : -Limits::infinity());
+  }
+}
+
+// ---- Operands ----
+
+// A loop over bool works on bytes, and brings them back to 0 or 1 as it loads and stores.
+template <class T, bool kVectorised>
+struct Working {
+  using Element = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+  using type = typename std::conditional_t<kVectorised, VectorOf<Element, kVectorBytes / sizeof(T)>,
+                                           std::type_identity<Element>>::type;
+};
+
+// The same mask with wider or narrower lanes.
+template <class To, class From>
+RL_INLINE To resize_mask(From mask) {
+  constexpr int kFrom = sizeof(Lane<From>), kTo = sizeof(Lane<To>);
+#if defined(__AVX512F__)
+  if constexpr (kLanes<From> == 16 && kFrom == 1 && kTo == 4) return To(_mm512_maskz_cvtepi8_epi32(0xffff, __m128i(mask)));
+  if constexpr (kLanes<From> == 16 && kFrom == 4 && kTo == 1) return To(_mm512_maskz_cvtepi32_epi8(0xffff, __m512i(mask)));
+#endif
+  if constexpr (kFrom == kTo) {
+    return To(mask);
+  } else {
+    // Compilers vectorise only a doubling or a halving.
+    using Next = std::conditional_t<kFrom == 2 && kTo < 2, int8_t,
+                 std::conditional_t<kFrom == 1 || (kFrom == 4 && kTo < 4), int16_t,
+                 std::conditional_t<kFrom == 4, int64_t, int32_t>>>;
+    return resize_mask<To>(__builtin_convertvector(mask, Vec<Next, kLanes<From>>));
+  }
+}
+
+template <class V>
+RL_INLINE V load_some(const char* address, int64_t count) {
+  if constexpr (Vector<V>) {
+    if (count < kLanes<V>) [[unlikely]] return load_partial<V>(address, count);
+  }
+  return load<V>(address);
+}
+
+template <class V>
+RL_INLINE void store_some(char* address, V value, int64_t count) {
+  if constexpr (Vector<V>) {
+    if (count < kLanes<V>) [[unlikely]] return store_partial(address, value, count);
+  }
+  store(address, value);
+}
+
+// Reads vectors of V, or masks for V, from a run of T or from one repeated T, without branching.
+template <class V, class T, bool kAsMask>
+class Input {
+  using Stored = std::conditional_t<!kAsMask, V, std::conditional_t<Vector<V>, Vec<int8_t, kLanes<V>>, int8_t>>;
+
+ public:
+  RL_INLINE void open(const char* data, bool repeated) {
+    data_ = data;
+    moves_ = repeated ? 0 : -1;
+    if (repeated) {
+      copies_ = splat<Stored>(read<Lane<Stored>>(data));
+      data_ = reinterpret_cast<const char*>(&copies_);
+    }
+  }
+
+  RL_INLINE auto at(int64_t index, int64_t count) const {
+    const auto value = load_some<Stored>(data_ + (index & moves_) * sizeof(Lane<Stored>), count);
+    if constexpr (kAsMask && Vector<V>) {
+      return resize_mask<Mask<V>>(value != 0);
+    } else if constexpr (kAsMask) {
+      return value != 0;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return V(V(value != 0) & 1);
+    } else {
+      return value;
+    }
+  }
+
+ private:
+  const char* data_;
+  int64_t moves_;
+  Stored copies_;
+};
+
+template <class V, class T, bool kIsMask, class Value>
+RL_INLINE void store_output(char* data, int64_t index, Value value, int64_t count) {
+  if constexpr (kIsMask && Vector<V>) {
+    store_some(data + index, resize_mask<Vec<int8_t, kLanes<V>>>(value) & 1, count);
+  } else if constexpr (kIsMask) {
+    write<bool>(data + index, value);
+  } else if constexpr (std::is_same_v<T, bool>) {
+    store_some(data + index, V(V(value != 0) & 1), count);
+  } else {
+    store_some(data + index * sizeof(T), value, count);
+  }
+}
+
+// A formula's inputs. Formula::kMasks has a bit for each input that is a mask.
+template <class Formula, class V, class T, class Indices = std::make_index_sequence<Formula::kInputs>>
+struct Inputs;
+
+template <size_t kIndex, class Reader>
+struct Numbered : Reader {};
+
+template <class Formula, class V, class T, size_t... kIndex>
+struct Inputs<Formula, V, T, std::index_sequence<kIndex...>>
+    : Numbered<kIndex, Input<V, T, bool(Formula::kMasks >> kIndex & 1)>>... {
+  template <size_t kOne>
+  using One = Numbered<kOne, Input<V, T, bool(Formula::kMasks >> kOne & 1)>>;
+
+  RL_INLINE Inputs(char* const* pointers, uint32_t repeated) {
+    (One<kIndex>::open(pointers[kIndex], repeated >> kIndex & 1), ...);
+  }
+  RL_INLINE Inputs(char* const* pointers, const int64_t* pitches, int64_t row, uint32_t repeated) {
+    (One<kIndex>::open(pointers[kIndex] + row * pitches[kIndex], repeated >> kIndex & 1), ...);
+  }
+  RL_INLINE auto apply(int64_t index, int64_t count = kLanes<V>) const {
+    return Formula::template apply<V>(One<kIndex>::at(index, count)...);
+  }
+};
+
+// ---- Pointwise ----
+
+template <class Formula, class T, bool kVectorised>
+void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
+  using V = typename Working<T, kVectorised>::type;
+  constexpr int kOutputs = Formula::kOutputs;
+  const Inputs<Formula, V, T> inputs(pointers + kOutputs, repeated >> kOutputs);
+  char* outputs[kOutputs];
+  std::copy_n(pointers, kOutputs, outputs);
+  for (int64_t i = 0; i < count; i += kLanes<V>) {
+    const auto result = inputs.apply(i, count - i);
+    if constexpr (kOutputs == 1) {
+      store_output<V, T, Formula::kReturnsMask>(outputs[0], i, result, count - i);
+    } else {
+      for (int k = 0; k < kOutputs; ++k) store_output<V, T, false>(outputs[k], i, result[k], count - i);
+    }
+  }
+}
+
+template <class Formula, bool kVectorised, class... Types>
+constexpr PointwiseLoops kPointwiseLoops = [] {
+  PointwiseLoops loops{{}, !kVectorised || Formula::kCostly};
+  ((loops.by_dtype[int(kDTypeOf<Types>)] =
+        pointwise_loop<Formula, Types, kVectorised && !kIsComplex<Types>>),
+   ...);
+  return loops;
+}();
+
+// ---- Reductions: Map also has identity<V>() and combine<V>(a, b) ----
+
+template <class Map, class T, bool kVectorised>
+struct Reduction {
+  using V = typename Working<T, kVectorised>::type;
+  using Source = Inputs<Map, V, T>;
+  static constexpr int64_t kWidth = kLanes<V>;
+
+  RL_INLINE static V combine(V first, V second) { return Map::template combine<V>(first, second); }
+
+  RL_INLINE static V identity() {
+    const V value = Map::template identity<V>();
+    if constexpr (std::is_same_v<T, bool>) return V(value & 1);
+    return value;
+  }
+
+  static void reset(char* totals, int64_t count) {
+    for (int64_t i = 0; i < count; i += kWidth) {
+      store_some(totals + i * sizeof(T), identity(), count - i);
+    }
+  }
+
+  static void along(char* totals, char* const* inputs, const int64_t* pitches, uint32_t repeated,
+                    int64_t count, int64_t rows) {
+    const V identity = Reduction::identity();
+    for (int64_t row = 0; row < rows; ++row, totals += sizeof(T)) {
+      const Source source(inputs, pitches, row, repeated);
+      V a = identity, b = identity, c = identity, d = identity;
+      int64_t i = 0;
+      for (; i + 4 * kWidth <= count; i += 4 * kWidth) {
+        a = combine(a, source.apply(i));
+        b = combine(b, source.apply(i + kWidth));
+        c = combine(c, source.apply(i + 2 * kWidth));
+        d = combine(d, source.apply(i + 3 * kWidth));
+      }
+      for (; i < count; i += kWidth) {
+        V value = source.apply(i, count - i);
+        if constexpr (Vector<V>) {
+          value = lane_numbers<V>() < Lane<V>(std::min(count - i, kWidth)) ? value : identity;
+        }
+        a = combine(a, value);
+      }
+      const auto fold = [](V first, V second) { return combine(first, second); };
+      const V total = splat<V>(fold_lanes(combine(combine(a, b), combine(c, d)), fold));
+      const V updated = combine(splat<V>(read<Lane<V>>(totals)), total);
+      std::memcpy(totals, &updated, sizeof(T));
+    }
+  }
+
+  static void across(char* totals, char* const* inputs, const int64_t* pitches, uint32_t repeated,
+                     int64_t count, int64_t rows) {
+    const auto update = [&](const auto& value_at) {
+      for (int64_t i = 0; i < count; i += kWidth) {
+        char* total = totals + i * sizeof(T);
+        store_some(total, combine(load_some<V>(total, count - i), value_at(i, count - i)), count - i);
+      }
+    };
+    int64_t row = 0;
+    for (; row + 4 <= rows; row += 4) {
+      const Source a(inputs, pitches, row, repeated), b(inputs, pitches, row + 1, repeated),
+          c(inputs, pitches, row + 2, repeated), d(inputs, pitches, row + 3, repeated);
+      update([&](int64_t i, int64_t left) {
+        return combine(combine(a.apply(i, left), b.apply(i, left)),
+                       combine(c.apply(i, left), d.apply(i, left)));
+      });
+    }
+    for (; row < rows; ++row) {
+      const Source source(inputs, pitches, row, repeated);
+      update([&](int64_t i, int64_t left) { return source.apply(i, left); });
+    }
+  }
+
+  static void merge(char* totals, const char* others, int64_t count) {
+    for (int64_t i = 0; i < count; i += kWidth) {
+      char* total = totals + i * sizeof(T);
+      const V other = load_some<V>(others + i * sizeof(T), count - i);
+      store_some(total, combine(load_some<V>(total, count - i), other), count - i);
+    }
+  }
+
+  static constexpr ReductionLoop kLoop{reset, along, across, merge};
+};
+
+template <class Map, bool kVectorised, class... Types>
+constexpr ReductionLoops kReductionLoops = [] {
+  ReductionLoops loops{};
+  ((loops.by_dtype[int(kDTypeOf<Types>)] = Reduction<Map, Types, kVectorised && !kIsComplex<Types>>::kLoop), ...);
+  return loops;
+}();
+
+}  // namespace rl::RL_ISA

@@ -1,0 +1,185 @@
+// Block copies, transpositions and casts.
+#include <bit>
+
+#include "cpu/tile.h"
+#include "cpu/vec.h"
+
+namespace rl::RL_ISA {
+namespace {
+
+template <int kHalf, class V, int... kIndex>
+RL_INLINE V interleave(V first, V second, std::integer_sequence<int, kIndex...>) {
+  constexpr int kCount = sizeof...(kIndex);
+  return __builtin_shufflevector(first, second,
+                                 (kHalf * kCount / 2 + kIndex / 2 + kIndex % 2 * kCount)...);
+}
+
+// Interleaving the top half of the rows with the bottom half, log2(kSide) times, transposes them.
+template <class T, int kSide>
+RL_INLINE void transpose_square(char* to, int64_t to_pitch, const char* from, int64_t from_pitch) {
+  using V = Vec<T, kSide>;
+  constexpr auto kIndices = std::make_integer_sequence<int, kSide>{};
+  constexpr int kRounds = std::countr_zero(unsigned(kSide));
+  V rows[kSide], mixed[kSide];
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i) rows[i] = load<V>(from + i * from_pitch);
+#pragma GCC unroll 4
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = interleave<0>(rows[i], rows[i + kSide / 2], kIndices);
+      mixed[2 * i + 1] = interleave<1>(rows[i], rows[i + kSide / 2], kIndices);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i) store(to + i * to_pitch, rows[i]);
+}
+
+Block shifted(Block block, int64_t columns, int64_t rows) {
+  return {block.data + columns * block.step + rows * block.pitch, block.step, block.pitch};
+}
+
+Block flipped(Block block) { return {block.data, block.pitch, block.step}; }
+
+template <class T>
+void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
+  if (columns < rows && columns < 8) {
+    return copy_elements<T>(flipped(to), flipped(from), rows, columns);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    char* target = to.data + row * to.pitch;
+    const char* source = from.data + row * from.pitch;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns; ++i) write(target + i * to.step, read<T>(source + i * from.step));
+  }
+}
+
+// `to` has contiguous rows and `from` contiguous columns.
+template <class T>
+void copy_transposed(Block to, Block from, int64_t columns, int64_t rows) {
+  constexpr int kSide = std::min(kLanes<Vec<T>>, 16);
+  const int64_t whole_columns = columns / kSide * kSide, whole_rows = rows / kSide * kSide;
+  for (int64_t column = 0; column < whole_columns; column += kSide) {
+    for (int64_t row = 0; row < whole_rows; row += kSide) {
+      transpose_square<T, kSide>(shifted(to, column, row).data, to.pitch,
+                                 shifted(from, column, row).data, from.step);
+    }
+  }
+  copy_elements<T>(shifted(to, whole_columns, 0), shifted(from, whole_columns, 0),
+                   columns - whole_columns, whole_rows);
+  copy_elements<T>(shifted(to, 0, whole_rows), shifted(from, 0, whole_rows), columns,
+                   rows - whole_rows);
+}
+
+template <class T>
+void fill_run(char* to, T value, int64_t count) {
+  constexpr int kCount = kLanes<Vec<T>>;
+  const auto repeated = splat<Vec<T>>(value);
+  int64_t i = 0;
+  for (; i + kCount <= count; i += kCount) store(to + i * sizeof(T), repeated);
+  if (i < count) store_partial(to + i * sizeof(T), repeated, count - i);
+}
+
+template <class T>
+void copy(Block to, Block from, int64_t columns, int64_t rows) {
+  constexpr int64_t kSize = sizeof(T);
+  if (to.step == kSize && from.step == kSize && columns * kSize >= 32) {
+    for (int64_t row = 0; row < rows; ++row) {
+      std::memmove(to.data + row * to.pitch, from.data + row * from.pitch, columns * kSize);
+    }
+    return;
+  }
+  if constexpr (std::is_integral_v<T>) {
+    if (to.step == kSize && from.step == 0 && columns >= 8) {
+      for (int64_t row = 0; row < rows; ++row) {
+        fill_run(to.data + row * to.pitch, read<T>(from.data + row * from.pitch), columns);
+      }
+      return;
+    }
+    if (to.step == kSize && from.pitch == kSize) return copy_transposed<T>(to, from, columns, rows);
+    if (to.pitch == kSize && from.step == kSize) {
+      return copy_transposed<T>(flipped(to), flipped(from), rows, columns);
+    }
+  }
+  copy_elements<T>(to, from, columns, rows);
+}
+
+// Converts as many leading elements as the processor has instructions for.
+template <class To, class From>
+int64_t cast_in_hardware([[maybe_unused]] char* to, [[maybe_unused]] const char* from,
+                         [[maybe_unused]] int64_t count) {
+  int64_t i = 0;
+#if defined(__F16C__)
+  if constexpr (std::is_same_v<To, float> && std::is_same_v<From, Half>) {
+    for (; i + 8 <= count; i += 8) store(to + 4 * i, _mm256_cvtph_ps(load<__m128i>(from + 2 * i)));
+  } else if constexpr (std::is_same_v<To, Half> && std::is_same_v<From, float>) {
+    for (; i + 8 <= count; i += 8) {
+      store(to + 2 * i, _mm256_cvtps_ph(load<__m256>(from + 4 * i), _MM_FROUND_TO_NEAREST_INT));
+    }
+  }
+#endif
+  return i;
+}
+
+template <class To, class From>
+void cast(char* __restrict to, const char* __restrict from, int64_t count) {
+  for (int64_t i = cast_in_hardware<To, From>(to, from, count); i < count; ++i) {
+    write(to + i * sizeof(To), convert<To>(read<From>(from + i * sizeof(From))));
+  }
+}
+
+// Narrow floats convert to and from float alone, which keeps the table's code small.
+template <class To, class Through, class From>
+void cast_in_two_steps(char* to, const char* from, int64_t count) {
+  constexpr int64_t kBatch = 256;
+  char middle[kBatch * sizeof(Through)];
+  for (int64_t i = 0; i < count; i += kBatch) {
+    const int64_t batch = std::min(kBatch, count - i);
+    cast_run(kDTypeOf<Through>, middle, kDTypeOf<From>, from + i * sizeof(From), batch);
+    cast_run(kDTypeOf<To>, to + i * sizeof(To), kDTypeOf<Through>, middle, batch);
+  }
+}
+
+template <int kSize>
+void copy_run(char* to, const char* from, int64_t count) {
+  std::memmove(to, from, count * kSize);
+}
+
+template <class To, class From>
+constexpr TransferLoops::Cast choose_cast() {
+  constexpr auto kEitherIs = []<class T>(T*) { return std::is_same_v<To, T> || std::is_same_v<From, T>; };
+  if constexpr (std::is_same_v<To, From>) {
+    return copy_run<sizeof(To)>;
+  } else if constexpr (kEitherIs((Complex<Half>*)nullptr) && !kEitherIs((Complex<float>*)nullptr)) {
+    return cast_in_two_steps<To, Complex<float>, From>;
+  } else if constexpr ((kIsNarrowFloat<To> || kIsNarrowFloat<From>) && !kEitherIs((float*)nullptr) &&
+                       !kEitherIs((Complex<Half>*)nullptr)) {
+    return cast_in_two_steps<To, float, From>;
+  } else if constexpr (std::is_integral_v<From> && std::is_signed_v<To> && std::is_integral_v<To>) {
+    return cast<std::make_unsigned_t<To>, From>;  // the same bits
+  } else {
+    return cast<To, From>;
+  }
+}
+
+template <class To>
+constexpr void fill_casts_to(TransferLoops& loops) {
+#define RL_CAST_FROM(enumerator, type, ...) \
+  loops.cast[int(kDTypeOf<To>)][int(DType::enumerator)] = choose_cast<To, type>();
+  RL_DTYPES(RL_CAST_FROM)
+}
+
+constexpr TransferLoops kLoops = [] {
+  TransferLoops loops{
+      {copy<uint8_t>, copy<uint16_t>, copy<uint32_t>, copy<uint64_t>, copy<Complex<double>>}, {}};
+#define RL_CASTS_TO(enumerator, type, ...) fill_casts_to<type>(loops);
+  RL_DTYPES(RL_CASTS_TO)
+  return loops;
+}();
+
+const Registration registration("transfer", Isa::RL_ISA, &kLoops);
+
+}  // namespace
+}  // namespace rl::RL_ISA

@@ -1,0 +1,180 @@
+#include "dispatch/launch.h"
+
+#include <string>
+#include <unordered_map>
+
+#include "cpu/reduce.h"
+#include "dispatch/recording.h"
+#include "tensor/constants.h"
+#include "tensor/numbers.h"
+
+namespace rl {
+namespace {
+
+// Below this many elements, handing the GIL over and back costs more than it gives.
+constexpr int64_t kLongKernel = 32768;
+
+// Other threads may resize or repoint the tensors meanwhile, so their dims are copied and their
+// storages pinned.
+class WithoutGil {
+ public:
+  explicit WithoutGil(Operands& operands) : operands_(operands) {
+    for (const Array& array : std::span(operands.arrays, operands.count)) {
+      dims_.append({array.sizes, size_t(array.ndim)});
+      dims_.append({array.strides, size_t(array.ndim)});
+    }
+    const int64_t* cursor = dims_.begin();
+    for (int k = 0; k < operands.count; ++k) {
+      Array& array = operands.arrays[k];
+      array.sizes = cursor;
+      array.strides = cursor + array.ndim;
+      cursor += 2 * array.ndim;
+      if (Storage* storage = operands.addresses[k].storage) ++new_reference(storage)->pins;
+    }
+    thread_ = PyEval_SaveThread();
+  }
+
+  // Not a destructor: at exit, Python ends a daemon thread by unwinding from here.
+  void finish() {
+    PyEval_RestoreThread(thread_);
+    for (const Address& address : std::span(operands_.addresses, operands_.count)) {
+      if (address.storage) --Ref(address.storage)->pins;
+    }
+  }
+
+ private:
+  Operands& operands_;
+  SmallVector<int64_t, 64> dims_;
+  PyThreadState* thread_;
+};
+
+// False if there is nothing to run because the data is on the meta device.
+bool resolve_addresses(Operands& operands, int64_t& largest) {
+  bool has_meta = false, has_cpu_dims = false;
+  for (int k = 0; k < operands.count; ++k) {
+    const Address& address = operands.addresses[k];
+    Array& array = operands.arrays[k];
+    if (!address.storage) continue;
+    if (address.storage->device == Device::Meta) {
+      has_meta = true;
+      continue;
+    }
+    if (address.storage->shrunk) {
+      check_bounds(address.storage, array.dtype, address.byte_offset / itemsize(array.dtype),
+                   {array.sizes, array.strides, array.ndim});
+    }
+    array.data = address.storage->data + address.byte_offset;
+    largest = std::max(largest, array.numel());
+    has_cpu_dims |= k == 0;
+  }
+  if (has_meta && has_cpu_dims) {
+    fail(ErrorKind::NotImplemented, "a meta tensor has no data to give to a tensor on cpu");
+  }
+  return !has_meta;
+}
+
+void launch_reduction(std::string_view name, Operands& operands, DType common) {
+  const DType computed = compute_dtype(common);
+  const auto has_loop = [](const void* table, DType dtype) {
+    return static_cast<const ReductionLoops*>(table)->by_dtype[int(dtype)].reset != nullptr;
+  };
+  const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, has_loop, computed));
+  if (!loops) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(common));
+  const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
+  launch(reduce_kernel, operands, {}, Context::of(plan));
+}
+
+}  // namespace
+
+void launch(Kernel kernel, Operands& operands, std::span<const Scalar> scalars,
+            const Context& context) {
+  int64_t largest = 0;
+  if (!resolve_addresses(operands, largest)) return;
+  if (Recorder* recorder = thread_state.recorder) {
+    recorder->note_launch(kernel, operands, scalars, context);
+  }
+  const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
+  if (largest < kLongKernel) return kernel(arguments);
+  WithoutGil released(operands);
+  std::exception_ptr error;
+  try {
+    kernel(arguments);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  released.finish();
+  if (error) std::rethrow_exception(error);
+}
+
+Kernel find_kernel(std::string_view name) {
+  static std::unordered_map<std::string_view, Kernel> known;
+  if (const auto found = known.find(name); found != known.end()) return found->second;
+  const Registration* entry = find_registered(name);
+  if (!entry || !entry->kernel) fail(ErrorKind::Value, "there is no kernel named '", name, "'");
+  return known[entry->name] = entry->kernel;
+}
+
+const void* find_loops(std::string_view name, bool (*has_loop)(const void*, DType), DType dtype) {
+  static std::unordered_map<std::string, const void*> known;
+  const auto [found, is_new] = known.try_emplace(std::string(name) + char(dtype), nullptr);
+  for (int isa = int(active_isa()); is_new && !found->second && isa >= 0; --isa) {
+    const Registration* entry = find_registered(name, Isa(isa));
+    if (entry && entry->table && has_loop(entry->table, dtype)) found->second = entry->table;
+  }
+  return found->second;
+}
+
+void launch_by_name(Arguments args) {
+  const char* name = PyUnicode_AsUTF8(args[0]);
+  if (!name) throw PythonError{};
+  const bool is_reduction = std::string_view(name).starts_with("reduce:");
+  const DType common = is_reduction ? expect_dtype(args[args.count - 1]) : DType{};
+  Operands operands;
+  SmallVector<Scalar, 8> scalars;
+  for (PyObject* argument : std::span(args.values + 1, args.count - 1 - is_reduction)) {
+    if (!is_tensor(argument)) {
+      scalars.push_back(to_scalar(argument));
+      continue;
+    }
+    const Tensor* tensor = as_tensor(argument);
+    if ((tensor->conj || tensor->neg) && std::string_view(name) != "copy") {
+      fail(ErrorKind::Runtime, "the kernel '", name, "' was given a lazily conjugated tensor");
+    }
+    if (tensor->persistent && thread_state.recorder) {
+      operands.add({nullptr, tensor->sizes, tensor->strides(), tensor->ndim, tensor->dtype},
+                   {tensor->storage, tensor->byte_offset(), thread_state.recorder->keep(tensor)});
+    } else {
+      operands.add(tensor);
+    }
+  }
+  is_reduction ? launch_reduction(name, operands, common)
+               : launch(find_kernel(name), operands, scalars);
+}
+
+Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry) {
+  Ref<Tensor> tensor = new_tensor(dtype, device, geometry);
+  if (Recorder* recorder = thread_state.recorder) {
+    tensor->origin = recorder->note_allocation(tensor->storage);
+  }
+  return tensor;
+}
+
+void copy_elements(const Tensor* to, const Tensor* from) {
+  static const Kernel copy = find_kernel("copy");
+  Operands operands;
+  operands.add(to);
+  operands.add(from);
+  launch(copy, operands);
+}
+
+Ref<Tensor> copy_of(const Tensor* source) {
+  Layout layout;
+  layout.set_shape(source->shape());
+  const Geometry geometry = source->geometry();
+  choose_strides(layout, {&geometry, 1});
+  Ref<Tensor> copy = allocate_tensor(source->dtype, source->device(), layout);
+  copy_elements(copy, source);
+  return copy;
+}
+
+}  // namespace rl

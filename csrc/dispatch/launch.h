@@ -1,0 +1,70 @@
+// The one way into a kernel.
+#pragma once
+
+#include "base/small_vector.h"
+#include "cpu/strided.h"
+#include "tensor/tensor.h"
+
+namespace rl {
+
+// Where an operand's elements are. A constant has no storage; its array already points at it.
+struct Address {
+  Storage* storage;
+  int64_t byte_offset;
+  Origin origin;
+};
+
+class Operands {
+ public:
+  Operands() {}
+
+  void add(const Array& array, Address address) {
+    if (count == kMaxOperands) {
+      fail(ErrorKind::Runtime, "a kernel takes at most ", kMaxOperands, " tensors");
+    }
+    arrays[count] = array;
+    addresses[count++] = address;
+  }
+  void add(const Tensor* tensor) {
+    add({nullptr, tensor->sizes, tensor->strides(), tensor->ndim, tensor->dtype, tensor->conj,
+         tensor->neg},
+        {tensor->storage, tensor->byte_offset(), tensor->origin});
+  }
+  void add_constant(char* value, DType dtype) { add({value, nullptr, nullptr, 0, dtype}, {}); }
+
+  int count = 0;
+  union {
+    Array arrays[kMaxOperands];
+  };
+  Address addresses[kMaxOperands];
+};
+
+// Plain bytes for Launch::context, which a recording can keep.
+struct Context {
+  alignas(8) char bytes[32];
+
+  template <class Plan>
+  static Context of(const Plan& plan) {
+    static_assert(sizeof(Plan) <= sizeof(bytes));
+    Context context{};
+    write(context.bytes, plan);
+    return context;
+  }
+};
+
+// Runs `kernel`, unless the operands are on the meta device. Long work releases the GIL.
+void launch(Kernel kernel, Operands& operands, std::span<const Scalar> scalars = {},
+            const Context& context = {});
+// launch(name, *tensors_and_numbers), for Python.
+void launch_by_name(Arguments args);
+Kernel find_kernel(std::string_view name);
+// A formula's table for the best instruction set that has a loop for `dtype`, or null.
+const void* find_loops(std::string_view name, bool (*has_loop)(const void* table, DType), DType dtype);
+
+// An uninitialised tensor that a recording knows about.
+Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry);
+void copy_elements(const Tensor* to, const Tensor* from);
+// The same values in new memory, with the lazy bits applied and no history.
+Ref<Tensor> copy_of(const Tensor* source);
+
+}  // namespace rl

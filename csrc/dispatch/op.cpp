@@ -1,0 +1,202 @@
+// The path of every call: bind, __torch_function__, choose the form, run, explain a failure.
+#include "dispatch/op.h"
+
+#include <cstddef>
+
+#include "autograd/history.h"
+#include "dispatch/writes.h"
+#include "tensor/constants.h"
+
+namespace rl {
+namespace {
+
+// Methods bind to a tensor. Functions, like builtins, do not bind when kept on a class.
+PyTypeObject *function_type, *method_type;
+
+Ref<> invoke(Call& call);
+
+std::pair<Ref<>, Ref<>> pack_arguments(PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+  Ref<> positional = make_tuple(count, [&](size_t i) { return share(args[i]); });
+  Ref<> named = own(PyDict_New());
+  if (keywords) {
+    for (PyObject* keyword : items(keywords)) check(PyDict_SetItem(named, keyword, args[count++]));
+  }
+  return {std::move(positional), std::move(named)};
+}
+
+// A front's body returns the operator that does the work, and its arguments.
+Ref<> call_front(Call& call) {
+  const Ref<> choice = call_body(call);
+  if (!PyTuple_Check(choice) || items(choice).empty() || Py_TYPE(items(choice)[0]) != function_type) {
+    fail(ErrorKind::Type, "a front must return an operator and its arguments");
+  }
+  Call chosen(reinterpret_cast<Op*>(items(choice)[0]), call.in_place);
+  bind_in_order(chosen, items(choice).subspan(1));
+  chosen.out = call.out;
+  return invoke(chosen);
+}
+
+Ref<> call_composite(Call& call) {
+  const int64_t first_new_node = next_sequence_number();
+  Ref<> result = call_body(call);
+  if (call.op->node_name != Py_None) rename_new_node(result, call.op, first_new_node);
+  return result;
+}
+
+Ref<> compute(Call& call) {
+  switch (call.declaration.kind) {
+    case Kind::Primitive:
+      return call_primitive(call);
+    case Kind::View:
+      return call_view(call);
+    default:
+      return call_composite(call);
+  }
+}
+
+// An in-place form that the body does not have: compute aside, then copy in.
+Ref<> compute_in_place(Call& call) {
+  static Imported stand_in("rushlight._writes", "stand_in");
+  static Imported write_back("rushlight._writes", "write_back");
+  PyObject* target = as_object(expect_tensor(call.values[0]));
+  const bool is_view = call.declaration.kind == Kind::View;
+  check_write_allowed(as_tensor(target), requires_grad(call));
+  if (requires_grad(call)) call.values[0] = call.hold(rl::call(stand_in, target, boolean(is_view)));
+  rl::call(write_back, target, compute(call), boolean(is_view));
+  return share(target);
+}
+
+Ref<> compute_into_out(Call& call) {
+  static Imported write_out("rushlight._writes", "write_out");
+  const Declaration& declaration = call.declaration;
+  const auto outs = check_out(call);
+  if (declaration.dtype_index >= 0 && call.values[declaration.dtype_index] == Py_None) {
+    call.values[declaration.dtype_index] = dtype_object(as_tensor(outs[0])->dtype);
+  }
+  if (declaration.has(kDisjoint)) {
+    for (PyObject* out : outs) {
+      call.for_each_tensor([&](Tensor* input, int) { check_overlap(as_tensor(out), input, true); });
+    }
+  }
+  const bool same_dtype = declaration.has(kOutSameDType) ||
+                          (declaration.dtype_index >= 0 && declaration.kind != Kind::Composite);
+  return rl::call(write_out, call.out, compute(call), boolean(same_dtype));
+}
+
+Ref<> invoke(Call& call) {
+  const Declaration& declaration = call.declaration;
+  Ref<> result;
+  if (declaration.kind == Kind::Pointwise) {
+    result = call_pointwise(call);
+  } else if (declaration.kind == Kind::Front) {
+    result = call_front(call);
+  } else if (call.out) {
+    result = compute_into_out(call);
+  } else {
+    result = call.in_place && !declaration.has(kWrites) ? compute_in_place(call) : compute(call);
+  }
+  if (declaration.result_class && PyTuple_CheckExact(result)) {
+    const auto fields = items(result);
+    result = make_tuple(fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
+  }
+  if (declaration.requires_grad_index >= 0 && call.values[declaration.requires_grad_index] == Py_True) {
+    set_requires_grad(expect_tensor(result.get()), true);
+  }
+  return result;
+}
+
+// Python gets a failed call: it may retry an old spelling, or return NotImplemented from an
+// operator symbol. Otherwise it raises the error under the operator's name.
+[[gnu::cold]] Ref<> recover(Op* op, PyObject* const* args, Py_ssize_t count, PyObject* keywords,
+                            bool was_bound) {
+  static Imported recover_call("rushlight._recover", "recover");
+  if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_RecursionError)) {
+    throw PythonError{};
+  }
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  const Ref<> held[] = {Ref(type), Ref(value), Ref(traceback)};
+  if (traceback) PyException_SetTraceback(value, traceback);
+  const auto [positional, named] = pack_arguments(args, count, keywords);
+  Ref<> result = call(recover_call, op, positional, named, value, boolean(was_bound));
+  if (result != value) return result;
+  PyErr_Restore(new_reference(type), new_reference(value), new_reference(traceback));
+  throw PythonError{};
+}
+
+PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {
+  Op* op = reinterpret_cast<Op*>(self);
+  const Py_ssize_t count = PyVectorcall_NARGS(flags);
+  bool is_bound = false, is_overridden = false;
+  try {
+    Call call(op, op->form & kInPlace);
+    bind(call, args, count, keywords);
+    is_bound = true;
+    if (call.has_subclass) [[unlikely]] {
+      is_overridden = true;
+      return call_override(self, args, count, keywords).release();
+    }
+    return invoke(call).release();
+  } catch (...) {
+    set_python_error();
+  }
+  return is_overridden ? nullptr : guarded([&] { return recover(op, args, count, keywords, is_bound); });
+}
+
+PyObject* bind_to_tensor(PyObject* self, PyObject* instance, PyObject*) {
+  return instance && instance != Py_None ? PyMethod_New(self, instance) : new_reference(self);
+}
+
+}  // namespace
+
+Ref<> call_body(const Call& call) {
+  const Declaration& declaration = call.declaration;
+  return own(PyObject_Vectorcall(declaration.body, call.values, declaration.positional,
+                                 declaration.keyword_names));
+}
+
+bool has_override(PyObject* tensor) {
+  static Imported disabled("rushlight._overrides", "disabled");
+  static PyObject* const name = PyUnicode_InternFromString("__torch_function__");
+  return Py_TYPE(tensor) != tensor_type && thread_state.overrides_enabled &&
+         _PyType_Lookup(Py_TYPE(tensor), name) != disabled;
+}
+
+Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+  static Imported dispatch("rushlight._overrides", "dispatch");
+  const auto [positional, named] = pack_arguments(args, count, keywords);
+  return call(dispatch, function, positional, named);
+}
+
+Ref<> make_op(Arguments args) {
+  const auto form = uint8_t(to_int64(args[2]));
+  PyTypeObject* type = form & kMethod ? method_type : function_type;
+  Ref<> object = own(type->tp_alloc(type, 0));
+  Op* op = reinterpret_cast<Op*>(object.get());
+  op->vectorcall = vectorcall;
+  op->source = new_reference(args[0]);
+  op->name = new_reference(args[1]);
+  op->node_name = new_reference(args[3]);
+  op->form = form;
+  Py_INCREF(op);  // graphs and recordings point into its declaration, so it lives for good
+  return object;
+}
+
+void add_op_types(PyObject* module) {
+  static PyMemberDef members[] = {
+      {"__vectorcalloffset__", T_PYSSIZET, offsetof(Op, vectorcall), READONLY, nullptr},
+      {"__name__", T_OBJECT, offsetof(Op, name), READONLY, nullptr},
+      {"declaration", T_OBJECT, offsetof(Op, source), READONLY, nullptr},
+      {"form", T_UBYTE, offsetof(Op, form), READONLY, nullptr},
+      {}};
+  constexpr unsigned kFlags =
+      Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  PyType_Slot slots[] = {slot(Py_tp_descr_get, bind_to_tensor), slot(Py_tp_call, PyVectorcall_Call),
+                         slot(Py_tp_members, members), {}};
+  function_type = add_type(module, "Op", {"rushlight.Op", sizeof(Op), 0, kFlags, slots + 1});
+  method_type = add_type(module, "Method",
+                         {"rushlight.Method", sizeof(Op), 0, kFlags | Py_TPFLAGS_METHOD_DESCRIPTOR, slots});
+}
+
+}  // namespace rl

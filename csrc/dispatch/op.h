@@ -1,0 +1,216 @@
+// Operators. Each form of each one is an Op, and all take the one path in op.cpp.
+// The enumerations here mirror those in rushlight/_forms.py and rushlight/_signature.py.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/small_vector.h"
+#include "cpu/pointwise.h"
+#include "tensor/tensor.h"
+
+namespace rl {
+
+enum class Kind : uint8_t { Pointwise, Primitive, View, Composite, Front };
+
+enum Trait : uint32_t {
+  kOutSameDType = 1 << 0,    // `out` must have the result's dtype
+  kDisjoint = 1 << 1,        // what is written must not share memory with an input at all
+  kAllowsExpanded = 1 << 2,  // what is written may hold an element twice
+  kLazyBits = 1 << 3,        // the body deals with lazily conjugated arguments itself
+  kWrites = 1 << 4,          // the body writes to its first argument
+  kToFloat = 1 << 5,         // integers compute in the default dtype
+  kBoolResult = 1 << 6,
+  kRealResult = 1 << 7,
+  kSameDType = 1 << 8,  // tensors with dims do not promote
+  kEachDType = 1 << 9,  // every operand, not just the common dtype, must be supported
+  kMayReturnInput = 1 << 10,  // a body with nothing to do gives back its first argument itself
+};
+
+// What a parameter takes without conversion.
+enum class Accepts : uint8_t {
+  Tensor, TensorOrNumber, Mask, Number, Integer, Float, Integers, Dims, Tensors, OptionalTensors,
+  Instance, Anything, OnlyDefault,
+};
+
+// What a pointwise operator does with an argument.
+enum class Role : uint8_t {
+  Operand,  // promotes; a number wraps into the common dtype
+  Factor,   // the same, but a number keeps its range when the common dtype is a narrow float
+  Divisor,  // a factor that must not hold an integer zero
+  Value,    // promotes; a number must fit
+  Fill,     // does not promote; a number must fit
+  Setting,  // a number that must fit, and be of no higher category than the common dtype
+  Mask,
+};
+
+struct Parameter {
+  PyObject* name;
+  PyObject* default_value;  // null if required
+  PyObject* type;           // for Accepts::Instance
+  PyObject* convert;        // makes any other value acceptable, or raises
+  Accepts accepts;
+  Role role;
+  bool optional;
+};
+
+// What a derivative is given for one of its parameters.
+struct Source {
+  enum What : uint8_t { Grad, Grads, Argument, Result, Shape, Dtype, Geometry } what;
+  uint8_t index;
+
+  bool operator==(const Source&) const = default;
+};
+
+// A generated formula's loops, looked up per dtype as they are needed.
+class Formula {
+ public:
+  struct Loop {
+    PointwiseLoop run;
+    DType dtype;
+    bool costly;
+  };
+
+  explicit Formula(std::string name) : name_(std::move(name)) {}
+  // Null `run` if the formula does not take `dtype`.
+  const Loop& loop_for(DType dtype) const {
+    return loops_[int(dtype)].run ? loops_[int(dtype)] : look_up(dtype);
+  }
+
+ private:
+  const Loop& look_up(DType dtype) const;
+
+  std::string name_;
+  mutable Loop loops_[kDTypeCount] = {};
+};
+
+struct Derivative {
+  PyObject* function;  // null when the gradient passes through unchanged
+  std::vector<Source> sources;
+  std::optional<Formula> fused;
+};
+
+inline constexpr int kMaxParameters = 20;
+
+// Read from Python on an operator's first call, and kept for good.
+struct Declaration {
+  Kind kind;
+  uint32_t traits;
+  PyObject* name;
+  PyObject* body;
+  PyObject* keyword_names;  // of the body's keyword-only parameters, or null
+  PyObject* result_class;   // of a named tuple, or null
+  // The body's `arity` parameters, `positional` of them first, then the options of its forms.
+  std::vector<Parameter> parameters;
+  int arity, positional;
+  int out_index, dtype_index, requires_grad_index;  // or -1
+  std::vector<std::optional<Derivative>> derivatives;  // by parameter
+  bool differentiable;
+  bool differentiates_all_results;
+
+  std::optional<Formula> formula;
+  std::vector<Role> roles;
+  uint32_t categories;  // a bit for each Category that the formula takes
+  PyObject* refusal;    // advice for another category, or null
+  std::optional<DType> second_dtype;
+
+  bool has(Trait trait) const { return traits & trait; }
+};
+
+enum Form : uint8_t { kMethod = 1, kInPlace = 2, kOperator = 4, kReflected = 8 };
+
+struct Op {
+  PyObject ob_base;
+  vectorcallfunc vectorcall;
+  PyObject* source;     // the Python side of the declaration
+  PyObject* name;
+  PyObject* node_name;  // of the grad_fn, or None for the usual one
+  const Declaration* declaration;
+  PyTypeObject* node_type;
+  uint8_t form;
+};
+
+// A call with its arguments in the order of the parameters, each in its accepted form.
+struct Call {
+  Op* op;
+  const Declaration& declaration;
+  bool in_place;
+  PyObject* out = nullptr;
+  PyObject* values[kMaxParameters];
+  bool has_subclass = false;
+  SmallVector<PyObject*, 4> converted;
+
+  Call(Op* op, bool in_place);
+  ~Call() {
+    for (PyObject* value : converted) Py_DECREF(value);
+  }
+  std::span<PyObject* const> arguments() const { return {values, size_t(declaration.arity)}; }
+  PyObject* hold(Ref<> value) {
+    converted.push_back(value);
+    return value.release();
+  }
+
+  // Calls visit(value slot) for each argument that is a tensor or a tuple.
+  template <class Visit>
+  void for_each_tensor(const Visit& visit) const {
+    for (int i = 0; i < declaration.arity; ++i) {
+      if (is_tensor(values[i])) {
+        visit(as_tensor(values[i]), i);
+      } else if (takes_tensors(i)) {
+        for (PyObject* item : items(values[i])) {
+          if (item != Py_None) visit(as_tensor(item), i);
+        }
+      }
+    }
+  }
+  bool takes_tensors(int index) const {
+    const Accepts accepts = declaration.parameters[index].accepts;
+    return (accepts == Accepts::Tensors || accepts == Accepts::OptionalTensors) &&
+           values[index] != Py_None;
+  }
+  // Replaces each tensor from argument `first` on by change(tensor), unless that is null.
+  template <class Change>
+  void change_tensors(int first, const Change& change) {
+    for (int i = first; i < declaration.arity; ++i) {
+      if (is_tensor(values[i])) {
+        if (Ref<Tensor> changed = change(as_tensor(values[i]))) values[i] = hold(std::move(changed));
+      } else if (takes_tensors(i)) {
+        const auto old = items(values[i]);
+        values[i] = hold(make_tuple(old.size(), [&](size_t k) {
+          Ref<> changed = old[k] == Py_None ? Ref<Tensor>() : change(as_tensor(old[k]));
+          return changed ? std::move(changed) : share(old[k]);
+        }));
+      }
+    }
+  }
+};
+
+const Declaration& read_declaration(Op* op);
+inline Call::Call(Op* op, bool in_place)
+    : op(op),
+      declaration(op->declaration ? *op->declaration : read_declaration(op)),
+      in_place(in_place) {}
+
+void bind(Call& call, PyObject* const* args, Py_ssize_t count, PyObject* keywords);
+// Takes every argument by position, the keyword-only ones too.
+void bind_in_order(Call& call, std::span<PyObject*> args);
+
+Ref<> call_body(const Call& call);
+Ref<> call_pointwise(Call& call);
+Ref<> call_primitive(Call& call);
+Ref<> call_view(Call& call);
+// One new tensor from a formula, with no checks and no history.
+Ref<> apply_formula(const Formula::Loop& loop, DType common, std::span<PyObject* const> values,
+                    const Role* roles);
+
+// The result of __torch_function__, or null if no argument overrides `function`.
+Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count, PyObject* keywords);
+bool has_override(PyObject* tensor);
+
+void add_op_types(PyObject* module);
+// make_op(source, name, form, node_name), for Python.
+Ref<> make_op(Arguments args);
+
+}  // namespace rl

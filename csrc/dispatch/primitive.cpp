@@ -1,0 +1,127 @@
+// Calls of primitives and views: run or replay the body, then record one node for the whole.
+#include "autograd/history.h"
+#include "dispatch/op.h"
+#include "dispatch/recording.h"
+#include "dispatch/writes.h"
+
+namespace rl {
+namespace {
+
+std::span<PyObject*> results_in(PyObject* const& result) {
+  return PyTuple_Check(result) ? items(result) : std::span(const_cast<PyObject**>(&result), 1);
+}
+
+// A body's results may be views of its temporaries; callers get tensors with no such ties.
+// A primitive's result is never its argument's memory, even if the body had nothing to do.
+Ref<> cut_loose(const Call& call, PyObject* result) {
+  if (call.declaration.has(kWrites)) return none();
+  const auto loosen = [&](PyObject* item) {
+    const Tensor* tensor = expect_tensor(item);
+    bool is_shared = false;
+    call.for_each_tensor([&](Tensor* input, int) { is_shared |= input->storage == tensor->storage; });
+    const bool may_share = call.declaration.kind == Kind::View || call.declaration.has(kMayReturnInput);
+    return is_shared && !may_share ? copy_of(tensor) : alias_of(tensor);
+  };
+  if (!PyTuple_Check(result)) return loosen(result);
+  return make_tuple(items(result).size(), [&](size_t i) { return loosen(items(result)[i]); });
+}
+
+// The body sees aliases of its arguments, which have no history and are of no subclass.
+[[gnu::noinline]] Ref<> run_body(const Call& call, const RecordingKey* key) {
+  std::optional<Recorder> recorder;
+  if (key) recorder.emplace(*key);
+  Call inner(call.op, false);
+  std::ranges::copy(call.arguments(), inner.values);
+  inner.change_tensors(0, [&](Tensor* argument) {
+    Ref<Tensor> alias = alias_of(argument);
+    if (recorder) alias->origin = recorder->note_argument(argument);
+    return alias;
+  });
+  if (!recorder) return cut_loose(inner, call_body(inner));
+
+  const Override recording(thread_state.recorder, &*recorder);
+  Ref<> result = cut_loose(inner, call_body(inner));
+  if (thread_state.recorder) {
+    if (auto finished = recorder->finish(result)) RecordingCache::insert(*key, std::move(finished));
+  }
+  return result;
+}
+
+Ref<> run_or_replay(const Call& call) {
+  RecordingKey key;
+  if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments())) return run_body(call, nullptr);
+  if (Ref<> result = RecordingCache::replay(key)) return result;
+  // Inside another recording, the body's launches simply become part of that one.
+  return run_body(call, thread_state.recorder ? nullptr : &key);
+}
+
+bool has_lazy_bits(const Tensor* tensor) { return tensor->conj || tensor->neg; }
+
+// Kernels read plain values, and some reach all of an argument through a view of a part.
+Ref<> run_on_plain_values(const Call& call) {
+  bool any_lazy = false;
+  call.for_each_tensor([&](Tensor* tensor, int) {
+    any_lazy |= has_lazy_bits(tensor);
+    if (tensor->storage->shrunk) check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
+  });
+  if (!any_lazy || call.declaration.has(kLazyBits)) return run_or_replay(call);
+  Call plain(call.op, false);
+  std::ranges::copy(call.arguments(), plain.values);
+  plain.change_tensors(0, [](Tensor* tensor) { return has_lazy_bits(tensor) ? copy_of(tensor) : Ref<Tensor>(); });
+  Ref<> result = run_or_replay(plain);
+  if (call.declaration.has(kWrites) && plain.values[0] != call.values[0]) {
+    copy_elements(as_tensor(call.values[0]), as_tensor(plain.values[0]));
+  }
+  return result;
+}
+
+Ref<> call_writer(Call& call) {
+  Tensor* target = as_tensor(call.values[0]);
+  const bool wants_grad = requires_grad(call) && is_inexact(target->dtype);
+  check_write_allowed(target, wants_grad);
+  make_writable(target, call.declaration.has(kAllowsExpanded));
+  protect_inputs(call, target, 1, false);
+  const Ref<Node> node = wants_grad ? start_node(call, target) : Ref<Node>();
+  run_on_plain_values(call);
+  finish_write(target);
+  if (node) finish_node(node, {&target, 1}, true);
+  return share(target);
+}
+
+void record(const Call& call, PyObject* result) {
+  if (!call.declaration.differentiable || !requires_grad(call)) return;
+  const auto results = results_in(result);
+  const auto is_continuous = [](PyObject* tensor) { return is_inexact(as_tensor(tensor)->dtype); };
+  if (std::ranges::none_of(results, is_continuous)) return;
+  const Ref<Node> node = start_node(call, nullptr);
+  finish_node(node, {reinterpret_cast<Tensor* const*>(results.data()), results.size()}, false);
+}
+
+}  // namespace
+
+Ref<> call_primitive(Call& call) {
+  if (call.declaration.has(kWrites)) return call_writer(call);
+  Ref<> result = run_on_plain_values(call);
+  if (call.declaration.has(kMayReturnInput) &&
+      as_tensor(result)->storage == as_tensor(call.values[0])->storage) {
+    return share(call.values[0]);
+  }
+  record(call, result);
+  return result;
+}
+
+Ref<> call_view(Call& call) {
+  Tensor* input = as_tensor(call.values[0]);
+  Ref<> result = run_or_replay(call);
+  PyObject* const views = result;
+  for (PyObject* item : results_in(views)) {
+    Tensor* view = as_tensor(item);
+    if (view->storage != input->storage) continue;  // reshape had to copy
+    call.declaration.differentiable ? attach_view(view, input, PyTuple_Check(views))
+                                    : share_version(view, input);
+  }
+  record(call, result);
+  return result;
+}
+
+}  // namespace rl

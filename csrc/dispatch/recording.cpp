@@ -1,0 +1,231 @@
+#include "dispatch/recording.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "tensor/numbers.h"
+
+namespace rl {
+namespace {
+
+constexpr int kSlotBits = 8, kMaxSlots = 1 << kSlotBits;
+constexpr int kMaxKeyWords = 512, kMaxSteps = 256, kMaxResults = 64;
+// A replay holds all its temporaries to the end. Beyond this, Python's share is negligible anyway.
+constexpr int64_t kMaxTemporaryBytes = 1 << 20;
+
+constexpr int kSets = 1024, kWays = 4;
+struct Set {
+  uint64_t hashes[kWays];
+  Recording* recordings[kWays];
+};
+Set sets[kSets];
+
+Set& set_for(uint64_t hash) { return sets[hash >> 54]; }
+
+// Small numbers, which no object's address equals.
+enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupleTag };
+
+}  // namespace
+
+bool RecordingKey::add(PyObject* argument) {
+  if (is_tensor(argument)) {
+    Tensor* tensor = as_tensor(argument);
+    tensors.push_back(tensor);
+    words.push_back(kTensorTag | uint64_t(tensor->dtype) << 3 | uint64_t(tensor->device()) << 8 |
+                    tensor->conj << 10 | tensor->neg << 11 | uint64_t(tensor->ndim) << 56);
+    words.append({reinterpret_cast<const uint64_t*>(tensor->sizes), 2 * size_t(tensor->ndim)});
+  } else if (PyLong_CheckExact(argument)) {
+    int overflow;
+    words.push_back(kIntegerTag);
+    words.push_back(PyLong_AsLongLongAndOverflow(argument, &overflow));
+    return !overflow;
+  } else if (PyTuple_Check(argument)) {
+    words.push_back(kTupleTag | uint64_t(items(argument).size()) << 48);
+    for (PyObject* item : items(argument)) {
+      if (words.size() > kMaxKeyWords || !add(item)) return false;
+    }
+  } else if (PyFloat_CheckExact(argument)) {
+    words.push_back(kFloatTag);
+    words.push_back(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(argument)));
+  } else if (PyComplex_CheckExact(argument)) {
+    words.push_back(kComplexTag);
+    words.push_back(std::bit_cast<uint64_t>(PyComplex_RealAsDouble(argument)));
+    words.push_back(std::bit_cast<uint64_t>(PyComplex_ImagAsDouble(argument)));
+  } else {
+    words.push_back(reinterpret_cast<uintptr_t>(argument));
+    objects.push_back(argument);
+    return !PyList_Check(argument);
+  }
+  return true;
+}
+
+bool RecordingKey::build(const void* declaration, std::span<PyObject* const> arguments) {
+  words.push_back(reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 56 ^
+                  uint64_t(thread_state.default_device) << 62);
+  for (PyObject* argument : arguments) {
+    if (!add(argument)) return false;
+  }
+  for (uint64_t word : words) hash = std::rotl(hash, 11) + word;
+  hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+  return true;
+}
+
+Ref<> Recording::replay(const RecordingKey& key) const {
+  struct Slots : SmallVector<Address, 8> {
+    ~Slots() {
+      for (const Address& slot : *this) Py_DECREF(slot.storage);
+    }
+    void hold(Storage* storage, int64_t byte_offset, Origin origin) {
+      push_back({storage, byte_offset, origin});
+      Py_INCREF(storage);
+    }
+    Address address_of(const Place& place) const {
+      const Address& slot = (*this)[place.slot];
+      return {slot.storage, slot.byte_offset + place.byte_offset, slot.origin};
+    }
+  } slots;
+  for (const Tensor* tensor : key.tensors) slots.hold(tensor->storage, tensor->byte_offset(), tensor->origin);
+
+  for (const Step& step : steps_) {
+    if (step.kernel) {
+      Operands operands;
+      for (const Place& place : step.places) {
+        operands.add(place.array, place.slot == kConstant ? Address{} : slots.address_of(place));
+      }
+      launch(step.kernel, operands, step.scalars, step.context);
+      continue;
+    }
+    Recorder* outer = thread_state.recorder;
+    if (const Tensor* kept = step.persistent) {
+      slots.hold(kept->storage, kept->byte_offset(), outer ? outer->keep(kept) : 0);
+    } else {
+      const Ref<Storage> storage = new_storage(step.nbytes, step.device);
+      slots.hold(storage, 0, outer ? outer->note_allocation(storage) : 0);
+    }
+  }
+
+  const auto result = [&](size_t index) {
+    const Array& array = results_[index].array;
+    const Address address = slots.address_of(results_[index]);
+    const int64_t offset = address.byte_offset >> std::countr_zero(unsigned(itemsize(array.dtype)));
+    Ref<Tensor> tensor = wrap_storage(address.storage, array.dtype, std::max<int64_t>(offset, 0),
+                                      {array.sizes, array.strides, array.ndim});
+    tensor->conj = array.conj;
+    tensor->neg = array.neg;
+    tensor->origin = address.origin;
+    return tensor;
+  };
+  if (returns_tuple_) return make_tuple(results_.size(), result);
+  return results_.empty() ? none() : result(0);
+}
+
+Recorder::Recorder(const RecordingKey& key) : recording_(new Recording) {
+  static Origin last_number = 0;
+  last_number = last_number % ((1 << (32 - kSlotBits)) - 1) + 1;
+  number_ = last_number;
+  recording_->words_.assign(key.words.begin(), key.words.end());
+  for (PyObject* object : key.objects) recording_->objects_.push_back(share(object));
+}
+
+Origin Recorder::add_slot(int64_t byte_offset, int64_t nbytes) {
+  complete_ &= slots_.size() < kMaxSlots;
+  if (!complete_) return 0;
+  slots_.push_back({byte_offset, nbytes});
+  return number_ << kSlotBits | Origin(slots_.size() - 1);
+}
+
+Origin Recorder::note_argument(const Tensor* tensor) { return add_slot(tensor->byte_offset(), 0); }
+
+Origin Recorder::note_allocation(const Storage* storage) {
+  if (complete_) recording_->steps_.push_back({.nbytes = storage->nbytes, .device = storage->device});
+  return add_slot(0, storage->nbytes);
+}
+
+Origin Recorder::keep(const Tensor* persistent) {
+  recording_->steps_.push_back({.persistent = share(const_cast<Tensor*>(persistent))});
+  return add_slot(persistent->byte_offset(), 0);
+}
+
+Recording::Place Recorder::place_of(const Array& array, const Address& address) {
+  std::vector<int64_t>& dims = recording_->dims_;
+  Recording::Place place{Recording::kConstant, array, 0, dims.size(), {}};
+  dims.insert(dims.end(), array.sizes, array.sizes + array.ndim);
+  dims.insert(dims.end(), array.strides, array.strides + array.ndim);
+  if (!address.storage) {
+    std::memcpy(place.constant, array.data, itemsize(array.dtype));
+  } else if (address.origin >> kSlotBits == number_) {
+    place.slot = address.origin % kMaxSlots;
+    place.byte_offset = address.byte_offset - slots_[place.slot].byte_offset;
+  } else {
+    complete_ = false;  // made some other way, such as from a list
+  }
+  return place;
+}
+
+void Recorder::note_launch(Kernel kernel, const Operands& operands, std::span<const Scalar> scalars,
+                           const Context& context) {
+  complete_ &= recording_->steps_.size() < kMaxSteps;
+  if (!complete_) return;
+  Recording::Step step{.kernel = kernel, .scalars = {scalars.begin(), scalars.end()}, .context = context};
+  for (int k = 0; k < operands.count; ++k) {
+    step.places.push_back(place_of(operands.arrays[k], operands.addresses[k]));
+  }
+  recording_->steps_.push_back(std::move(step));
+}
+
+std::unique_ptr<Recording> Recorder::finish(PyObject* result) {
+  Recording& recording = *recording_;
+  recording.returns_tuple_ = PyTuple_Check(result);
+  const auto results = recording.returns_tuple_ ? items(result) : std::span(&result, result != Py_None);
+  if (results.size() > kMaxResults) return nullptr;
+  for (PyObject* item : results) {
+    Operands one;
+    one.add(as_tensor(item));
+    recording.results_.push_back(place_of(one.arrays[0], one.addresses[0]));
+    if (!complete_) return nullptr;
+    slots_[recording.results_.back().slot].allocated_bytes = 0;
+  }
+  int64_t temporary_bytes = 0;
+  for (const Slot& slot : slots_) temporary_bytes += std::min(slot.allocated_bytes, kMaxTemporaryBytes);
+  if (!complete_ || temporary_bytes >= kMaxTemporaryBytes) return nullptr;
+
+  const auto settle = [&](Recording::Place& place) {
+    place.array.data = place.constant;
+    place.array.sizes = recording.dims_.data() + place.first_dim;
+    place.array.strides = place.array.sizes + place.array.ndim;
+  };
+  for (Recording::Step& step : recording.steps_) std::ranges::for_each(step.places, settle);
+  std::ranges::for_each(recording.results_, settle);
+  return std::move(recording_);
+}
+
+void RecordingCache::let_go(Recording* recording) {
+  if (recording && --recording->holders_ == 0) delete recording;
+}
+
+Ref<> RecordingCache::replay(const RecordingKey& key) {
+  const Set& set = set_for(key.hash);
+  for (int way = 0; way < kWays; ++way) {
+    Recording* recording = set.recordings[way];
+    if (set.hashes[way] != key.hash || !recording) continue;
+    if (!std::ranges::equal(recording->words_, key.words)) continue;
+    // Another thread may evict the recording while a kernel runs.
+    ++recording->holders_;
+    const std::unique_ptr<Recording, decltype([](Recording* held) { let_go(held); })> held(recording);
+    return recording->replay(key);
+  }
+  return {};
+}
+
+void RecordingCache::insert(const RecordingKey& key, std::unique_ptr<Recording> recording) {
+  Set& set = set_for(key.hash);
+  Recording* oldest = set.recordings[kWays - 1];
+  std::shift_right(set.hashes, set.hashes + kWays, 1);
+  std::shift_right(set.recordings, set.recordings + kWays, 1);
+  recording->holders_ = 1;
+  set.hashes[0] = key.hash;
+  set.recordings[0] = recording.release();
+  let_go(oldest);
+}
+
+}  // namespace rl

@@ -1,0 +1,104 @@
+// A primitive's body is Python that checks its arguments, allocates, and launches kernels. What it
+// does depends only on the arguments' shapes and values other than tensor data, so it is recorded
+// once and replayed without Python. A body that looks at data abandons its recording.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "dispatch/launch.h"
+
+namespace rl {
+
+// Everything that a body may depend on.
+class RecordingKey {
+ public:
+  // False if an argument is of a kind that cannot be compared cheaply.
+  bool build(const void* declaration, std::span<PyObject* const> arguments);
+
+  SmallVector<uint64_t, 64> words;
+  SmallVector<Tensor*, 8> tensors;    // in order; they fill the first slots
+  SmallVector<PyObject*, 8> objects;  // compared by identity, so a recording keeps them alive
+  uint64_t hash = 0;
+
+ private:
+  bool add(PyObject* argument);
+};
+
+class Recording {
+ public:
+  // Launches the kernels on `key`'s tensors, and returns what the body returned.
+  Ref<> replay(const RecordingKey& key) const;
+
+ private:
+  friend class Recorder;
+  friend class RecordingCache;
+
+  static constexpr int kConstant = -1;
+
+  // A tensor, as a view of an argument or an allocation.
+  struct Place {
+    int slot;
+    Array array;
+    int64_t byte_offset;
+    size_t first_dim;
+    char constant[kMaxItemsize];
+  };
+  // A launch; or without a kernel, the filling of the next slot.
+  struct Step {
+    Kernel kernel = nullptr;
+    std::vector<Place> places = {};
+    std::vector<Scalar> scalars = {};
+    Context context = {};
+    int64_t nbytes = 0;
+    Device device = Device::Cpu;
+    Ref<Tensor> persistent = {};
+  };
+
+  std::vector<uint64_t> words_;
+  std::vector<Ref<>> objects_;
+  std::vector<int64_t> dims_;
+  std::vector<Step> steps_;
+  std::vector<Place> results_;
+  bool returns_tuple_ = false;
+  int holders_ = 0;
+};
+
+class Recorder {
+ public:
+  explicit Recorder(const RecordingKey& key);
+
+  // Each returns the origin of a new slot.
+  Origin note_argument(const Tensor* tensor);
+  Origin note_allocation(const Storage* storage);
+  Origin keep(const Tensor* persistent);
+  void note_launch(Kernel kernel, const Operands& operands, std::span<const Scalar> scalars,
+                   const Context& context);
+  // Null if the call cannot, or should not, be replayed.
+  std::unique_ptr<Recording> finish(PyObject* result);
+
+ private:
+  Origin add_slot(int64_t byte_offset, int64_t nbytes);
+  Recording::Place place_of(const Array& array, const Address& address);
+
+  struct Slot {
+    int64_t byte_offset, allocated_bytes;
+  };
+
+  std::unique_ptr<Recording> recording_;
+  std::vector<Slot> slots_;
+  Origin number_;
+  bool complete_ = true;
+};
+
+class RecordingCache {
+ public:
+  // Null if nothing is remembered for `key`.
+  static Ref<> replay(const RecordingKey& key);
+  static void insert(const RecordingKey& key, std::unique_ptr<Recording> recording);
+
+ private:
+  static void let_go(Recording* recording);
+};
+
+}  // namespace rl

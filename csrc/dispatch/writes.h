@@ -1,0 +1,28 @@
+// What must hold before a tensor is written, and what follows afterwards.
+#pragma once
+
+#include "dispatch/op.h"
+
+namespace rl {
+
+// Autograd's rules. `recording` says whether the write would enter the graph.
+void check_write_allowed(Tensor* target, bool recording);
+// Refuses a target that holds an element twice, and copies read-only memory.
+void make_writable(Tensor* target, bool allow_expanded);
+
+enum class Overlap { None, Identical, Possible };
+// Raises where the overlap is certain and partial; if `disjoint`, also where it is complete.
+Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint);
+// Copies each input that the write could change before it is read. An elementwise loop is safe
+// with an identical one.
+void protect_inputs(Call& call, const Tensor* target, int first, bool elementwise);
+
+// The tensors in `call.out`, once it is known that no gradient is wanted.
+std::span<PyObject*> check_out(Call& call);
+// Gives `tensor` a new shape over the same storage, which grows if it must.
+void resize(Tensor* tensor, Geometry geometry);
+// Resizes an `out` of the wrong shape, with a warning unless it was empty.
+void resize_out(Tensor* out, Geometry geometry);
+void finish_write(Tensor* target);
+
+}  // namespace rl

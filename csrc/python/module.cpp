@@ -1,0 +1,71 @@
+// The module itself, and its settings.
+#include "python/module.h"
+
+#include "autograd/node.h"
+#include "cpu/parallel.h"
+#include "dispatch/op.h"
+#include "tensor/constants.h"
+
+namespace rl {
+
+extern const char* const kFormulaHash;  // generated
+
+namespace {
+
+// Each setting is one function: it returns the old value, and sets a new one if given.
+Ref<> exchange_flag(bool& flag, Arguments args) {
+  return boolean(args.count ? std::exchange(flag, args.flag(0)) : flag);
+}
+
+PyMethodDef functions[] = {
+    function_entry("make_op", [](Arguments args) { return make_op(args); }),
+    function_entry("grad_enabled", [](Arguments args) { return exchange_flag(thread_state.grad_enabled, args); }),
+    function_entry("inference_enabled", [](Arguments args) { return exchange_flag(thread_state.inference, args); }),
+    function_entry("overrides_enabled", [](Arguments args) { return exchange_flag(thread_state.overrides_enabled, args); }),
+    function_entry("shortcuts_enabled", [](Arguments args) { return exchange_flag(shortcuts_enabled, args); }),
+    function_entry("anomaly_enabled", [](Arguments args) { return exchange_flag(anomaly_detection, args); }),
+    function_entry("default_dtype",
+                   [](Arguments args) {
+                     return share(dtype_object(args.count ? std::exchange(default_dtype, expect_dtype(args[0])) : default_dtype));
+                   }),
+    function_entry("default_device",
+                   [](Arguments args) {
+                     Device& device = thread_state.default_device;
+                     return share(device_object(args.count ? std::exchange(device, expect_device(args[0])) : device));
+                   }),
+    function_entry("pack_saved",
+                   [](Arguments args) {
+                     Ref<> old = or_none(thread_state.pack_saved);
+                     if (args.count) replace(thread_state.pack_saved, args.optional(0));
+                     return old;
+                   }),
+    function_entry("thread_count",
+                   [](Arguments args) {
+                     const int old = thread_count();
+                     if (args.count) set_thread_count(int(std::min<int64_t>(to_int64(args[0]), INT32_MAX)));
+                     return integer(old);
+                   }),
+    function_entry("set_flush_denormal", [](Arguments args) { return boolean(set_flush_denormal(args.flag(0))); }),
+    {}};
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "rushlight._core", nullptr, -1, functions,
+                          nullptr, nullptr, nullptr, nullptr};
+
+}  // namespace
+}  // namespace rl
+
+PyMODINIT_FUNC PyInit__core() {
+  using namespace rl;
+  return guarded([] {
+    Ref<> module = own(PyModule_Create(&definition));
+    add_storage_type(module);
+    add_tensor_type(module);
+    add_node_type(module);
+    add_op_types(module);
+    add_tensor_functions(module);
+    add_graph_functions(module);
+    check(PyModule_AddStringConstant(module, "ISA", name_of(active_isa())));
+    check(PyModule_AddStringConstant(module, "FORMULA_HASH", kFormulaHash));
+    return module;
+  });
+}

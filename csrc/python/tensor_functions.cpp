@@ -1,0 +1,185 @@
+// What operators' bodies are written with: allocation, restriding, launches and dtype rules.
+#include "dispatch/launch.h"
+#include "dispatch/promotion.h"
+#include "dispatch/writes.h"
+#include "python/module.h"
+#include "tensor/constants.h"
+#include "tensor/numbers.h"
+
+namespace rl {
+namespace {
+
+Ref<> new_empty(Arguments args) {
+  Layout layout;
+  layout.parse(args[0], args.optional(3));
+  return allocate_tensor(expect_dtype(args[1]), expect_device(args[2]), layout);
+}
+
+// Whether `view` stays within the bytes that `source` spans, and so is in bounds wherever that is.
+bool is_within(const Tensor* view, const Tensor* source) {
+  if (view->numel == 0) return true;
+  if (source->numel == 0 || itemsize(view->dtype) > itemsize(source->dtype)) return false;
+  const Reach inner = reach_of(view->geometry()), outer = reach_of(source->geometry());
+  const int inner_size = itemsize(view->dtype), outer_size = itemsize(source->dtype);
+  return (view->offset + inner.low) * inner_size >= (source->offset + outer.low) * outer_size &&
+         (view->offset + inner.high + 1) * inner_size <= (source->offset + outer.high + 1) * outer_size;
+}
+
+Ref<> restride(Arguments args) {
+  Layout layout;
+  layout.parse(args[1], args.optional(2));
+  const int64_t shift = args.optional(3) ? to_int64(args[3]) : 0;
+  const Tensor* source = expect_tensor(args[0]);
+  const DType dtype = args.optional(4) ? expect_dtype(args[4]) : source->dtype;
+  if (source->byte_offset() % itemsize(dtype) != 0) {
+    fail(ErrorKind::Runtime, "the storage offset ", source->offset, " of a torch.", name_of(source->dtype),
+         " tensor is not a whole number of torch.", name_of(dtype), " elements");
+  }
+  int64_t offset;
+  if (__builtin_add_overflow(source->byte_offset() / itemsize(dtype), shift, &offset) ||
+      offset > INT64_MAX / kMaxItemsize) {
+    fail(ErrorKind::Runtime, "the storage offset ", shift, " overflows 64 bits");
+  }
+  if (checked_numel(layout.shape()) == 0) offset = std::max<int64_t>(offset, 0);
+  check_bounds(source->storage, dtype, offset, layout);
+  Ref<Tensor> view = alias_of(source, offset, layout);
+  view->dtype = dtype;
+  view->conj &= is_complex(dtype);
+  if (itemsize(dtype) > itemsize(source->dtype) || !is_within(view, source)) abandon_recording();
+  return view;
+}
+
+Ref<> with_bits(Arguments args) {
+  const bool conj = args.flag(1), neg = args.flag(2);
+  Ref<Tensor> view = alias_of(expect_tensor(args[0]));
+  view->conj = conj && is_complex(view->dtype);
+  view->neg = neg;
+  return view;
+}
+
+Ref<> strides_following(Arguments args) {
+  Layout layout;
+  const Tensor* tensor = expect_tensor(args[0]);
+  const Geometry geometry = tensor->geometry();
+  const Dims own_strides{tensor->strides(), tensor->ndim};
+  const bool is_forward = std::ranges::all_of(own_strides, [](int64_t stride) { return stride >= 0; });
+  if (is_forward && is_dense(geometry)) return tuple_of(own_strides);
+  layout.set_shape(tensor->shape());
+  follow_inputs(layout, {&geometry, 1});
+  return tuple_of({layout.strides, tensor->ndim});
+}
+
+Ref<> broadcast_shapes(Arguments args) {
+  Layout result, shape;
+  for (Py_ssize_t i = 0; i < args.count; ++i) {
+    shape.parse(args[i], args[i]);
+    broadcast_into(result, shape.shape());
+  }
+  return tuple_of(result.shape(), size_class);
+}
+
+Ref<> result_type(Arguments args) {
+  Promotion promotion;
+  for (PyObject* operand : std::span(args.values, args.count)) {
+    if (is_tensor(operand)) {
+      const Tensor* tensor = as_tensor(operand);
+      promotion.add(tensor->dtype, tensor->ndim ? Promotion::kWithDims : Promotion::kZeroDim);
+    } else {
+      promotion.add(natural_dtype(to_scalar(operand)), Promotion::kNumber);
+    }
+  }
+  return share(dtype_object(promotion.result()));
+}
+
+// A tensor over an exporter's memory, with its shape and strides.
+Ref<> from_buffer(Arguments args) {
+  const Ref<> memory = own(PyMemoryView_FromObject(args[0]));
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(memory.get());
+  const DType dtype = expect_dtype(args[1]);
+  const int size = itemsize(dtype);
+  if (buffer.itemsize != size || buffer.suboffsets) {
+    fail(ErrorKind::Value, "the buffer does not hold torch.", name_of(dtype), " elements");
+  }
+  Layout layout;
+  for (int dim = 0; dim < buffer.ndim; ++dim) {
+    if (buffer.strides[dim] % size != 0 && buffer.shape[dim] > 1) {
+      fail(ErrorKind::Value, "the stride of ", buffer.strides[dim], " bytes is not a multiple of the ",
+           size, "-byte element; copy the array first");
+    }
+    layout.push_back(buffer.shape[dim], buffer.strides[dim] / size);
+  }
+  const Reach reach = buffer.len == 0 ? Reach{0, -1} : reach_of(layout);
+  const Ref<Storage> storage = borrow_storage(static_cast<char*>(buffer.buf) + reach.low * size,
+                                              (reach.high - reach.low + 1) * size, memory, buffer.readonly);
+  return wrap_storage(storage, dtype, -reach.low, layout);
+}
+
+// Whether nothing but `holder` can see the tensor at holder[index], or its memory.
+Ref<> is_unshared(Arguments args) {
+  if (!PyList_Check(args[0])) fail(ErrorKind::Type, "expected a list");
+  PyObject* item = PyList_GetItem(args[0], to_int64(args[1]));
+  if (!item) throw PythonError{};
+  const Tensor* tensor = expect_tensor(item);
+  const Tensor* base = tensor->base;
+  const bool base_is_private = base && Py_REFCNT(base) == 1 && base->storage == tensor->storage;
+  return boolean(Py_REFCNT(tensor) == 1 && Py_TYPE(tensor) == tensor_type && !tensor->storage->owner &&
+                 Py_REFCNT(tensor->storage) == 1 + base_is_private && !tensor->conj && !tensor->neg &&
+                 is_dense(tensor->geometry()));
+}
+
+PyMethodDef functions[] = {
+    function_entry("new_empty", [](Arguments args) { return new_empty(args); }),
+    function_entry("restride", [](Arguments args) { return restride(args); }),
+    function_entry("with_bits", [](Arguments args) { return with_bits(args); }),
+    function_entry("launch", [](Arguments args) { return launch_by_name(args), none(); }),
+    function_entry("abandon_recording", [](Arguments) { return abandon_recording(), none(); }),
+    function_entry("strides_following", [](Arguments args) { return strides_following(args); }),
+    function_entry("broadcast_shapes", [](Arguments args) { return broadcast_shapes(args); }),
+    function_entry("result_type", [](Arguments args) { return result_type(args); }),
+    function_entry("from_buffer", [](Arguments args) { return from_buffer(args); }),
+    function_entry("is_unshared", [](Arguments args) { return is_unshared(args); }),
+    function_entry("is_dense", [](Arguments args) { return boolean(is_dense(expect_tensor(args[0])->geometry())); }),
+    function_entry("promote_types",
+                   [](Arguments args) {
+                     return share(dtype_object(promote_types(expect_dtype(args[0]), expect_dtype(args[1]))));
+                   }),
+    function_entry("check_fits",
+                   [](Arguments args) { return check_fits(to_scalar(args[0]), expect_dtype(args[1])), none(); }),
+    function_entry("from_list",
+                   [](Arguments args) {
+                     const DType dtype = args.optional(1) ? expect_dtype(args[1]) : DType{};
+                     return from_list(args[0], args.optional(1) ? &dtype : nullptr);
+                   }),
+    function_entry("from_storage",
+                   [](Arguments args) {
+                     Storage* storage = expect_storage(args[0]);
+                     const int64_t none = 0, one = 1;
+                     return wrap_storage(storage, expect_dtype(args[1]), 0, {&none, &one, 1});
+                   }),
+    function_entry("assign_data",
+                   [](Arguments args) { return assign_data(expect_tensor(args[0]), expect_tensor(args[1])), none(); }),
+    function_entry("resize",
+                   [](Arguments args) {
+                     Layout layout;
+                     layout.parse(args[1], args.optional(2));
+                     (args.flag(3) ? resize_out : resize)(expect_tensor(args[0]), layout);
+                     return none();
+                   }),
+    function_entry("make_persistent",
+                   [](Arguments args) {
+                     Tensor* tensor = expect_tensor(args[0]);
+                     tensor->persistent = true;
+                     tensor->inference = tensor->storage->resizable = false;
+                     return share(tensor);
+                   }),
+    function_entry("as_subclass",
+                   [](Arguments args) {
+                     return as_subclass(expect_tensor(args[0]), reinterpret_cast<PyTypeObject*>(args[1]));
+                   }),
+    {}};
+
+}  // namespace
+
+void add_tensor_functions(PyObject* module) { check(PyModule_AddFunctions(module, functions)); }
+
+}  // namespace rl

@@ -1,0 +1,34 @@
+#include "tensor/python.h"
+
+#include <new>
+#include <stdexcept>
+
+namespace rl {
+
+PyObject* Imported::load() {
+  const Ref<> module = own(PyImport_ImportModule(module_));
+  return value_ = own(PyObject_GetAttrString(module, name_)).release();
+}
+
+void set_python_error() {
+  try {
+    throw;
+  } catch (const PythonError&) {
+  } catch (const Error& error) {
+    PyObject* const classes[] = {PyExc_RuntimeError, PyExc_IndexError,    PyExc_ValueError,
+                                 PyExc_TypeError,    PyExc_OverflowError, PyExc_NotImplementedError};
+    PyErr_SetString(classes[int(error.kind)], error.message.c_str());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
+PyTypeObject* add_type(PyObject* module, const char* attribute, PyType_Spec spec) {
+  Ref<> type = own(PyType_FromSpec(&spec));
+  check(PyModule_AddObjectRef(module, attribute, type));
+  return reinterpret_cast<PyTypeObject*>(type.release());
+}
+
+}  // namespace rl

@@ -1,0 +1,233 @@
+// The thin layer over CPython's API: owned references, errors, and calls back into the package.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <structmember.h>
+
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+
+namespace rl {
+
+// Thrown when a Python exception is already set.
+struct PythonError {};
+
+template <class T>
+PyObject* as_object(T* pointer) {
+  return reinterpret_cast<PyObject*>(const_cast<std::remove_const_t<T>*>(pointer));
+}
+
+template <class T = PyObject>
+class Ref {
+ public:
+  Ref() = default;
+  explicit Ref(T* owned) : pointer_(owned) {}
+  Ref(Ref&& other) noexcept : pointer_(other.release()) {}
+  template <class Other>
+    requires std::is_same_v<T, PyObject>
+  Ref(Ref<Other>&& other) : pointer_(as_object(other.release())) {}
+  Ref& operator=(Ref&& other) noexcept {
+    std::swap(pointer_, other.pointer_);
+    return *this;
+  }
+  ~Ref() { Py_XDECREF(as_object(pointer_)); }
+
+  T* get() const { return pointer_; }
+  T* operator->() const { return pointer_; }
+  operator T*() const& { return pointer_; }
+  T* release() { return std::exchange(pointer_, nullptr); }
+
+ private:
+  T* pointer_ = nullptr;
+};
+
+// Takes over the result of an API call, which is null on failure.
+inline Ref<> own(PyObject* result) {
+  if (!result) throw PythonError{};
+  return Ref<>(result);
+}
+
+template <class T>
+T* new_reference(T* pointer) {
+  Py_XINCREF(as_object(pointer));
+  return pointer;
+}
+
+template <class T>
+Ref<T> share(T* pointer) {
+  return Ref<T>(new_reference(pointer));
+}
+
+// Stores a new reference to `value` in a field, and drops the old one last.
+template <class T>
+void replace(T*& field, std::type_identity_t<T>* value) {
+  Ref<T> old(std::exchange(field, new_reference(value)));
+}
+
+inline int check(int status) {
+  if (status < 0) throw PythonError{};
+  return status;
+}
+
+inline Ref<> none() { return share(Py_None); }
+inline Ref<> boolean(bool value) { return share(value ? Py_True : Py_False); }
+inline Ref<> integer(int64_t value) { return own(PyLong_FromLongLong(value)); }
+template <class T>
+Ref<> or_none(T* pointer) {
+  return share(pointer ? as_object(pointer) : Py_None);
+}
+
+inline int64_t to_int64(PyObject* number) {
+  const long long value = PyLong_AsLongLong(number);
+  if (value == -1 && PyErr_Occurred()) throw PythonError{};
+  return value;
+}
+
+// The items of a list or a tuple. A list's are valid only until Python code runs.
+inline std::span<PyObject*> items(PyObject* sequence) {
+  return {PySequence_Fast_ITEMS(sequence), size_t(PySequence_Fast_GET_SIZE(sequence))};
+}
+
+// A tuple, or an instance of a subclass of tuple, of make(0) ... make(count - 1).
+template <class Make>
+Ref<> make_tuple(Py_ssize_t count, const Make& make, PyObject* subclass = nullptr) {
+  auto* type = reinterpret_cast<PyTypeObject*>(subclass);
+  Ref<> tuple = own(type ? type->tp_alloc(type, count) : PyTuple_New(count));
+  for (Py_ssize_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.get(), i, Ref<>(make(i)).release());
+  return tuple;
+}
+
+inline Ref<> tuple_of(std::span<const int64_t> values, PyObject* subclass = nullptr) {
+  return make_tuple(values.size(), [&](Py_ssize_t i) { return integer(values[i]); }, subclass);
+}
+
+template <class T>
+PyObject* as_object(const Ref<T>& reference) {
+  return as_object(reference.get());
+}
+
+template <class... Arguments>
+Ref<> call(PyObject* function, const Arguments&... arguments) {
+  PyObject* stack[] = {nullptr, as_object(arguments)...};
+  return own(PyObject_Vectorcall(function, stack + 1,
+                                 sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
+}
+
+// An attribute of one of the package's modules, imported when it is first needed.
+class Imported {
+ public:
+  constexpr Imported(const char* module, const char* name) : module_(module), name_(name) {}
+  operator PyObject*() { return value_ ? value_ : load(); }
+
+ private:
+  PyObject* load();
+
+  const char *module_, *name_;
+  PyObject* value_ = nullptr;
+};
+
+// Sets the Python exception that matches the C++ exception being handled.
+void set_python_error();
+
+// Runs `body` at the boundary with Python, where no C++ exception may pass.
+template <class Body>
+auto guarded(const Body& body) noexcept {
+  constexpr bool kReturnsStatus = std::is_void_v<decltype(body())>;
+  try {
+    if constexpr (kReturnsStatus) {
+      body();
+      return 0;
+    } else {
+      return Ref<>(body()).release();
+    }
+  } catch (...) {
+    set_python_error();
+    if constexpr (kReturnsStatus) {
+      return -1;
+    } else {
+      return static_cast<PyObject*>(nullptr);
+    }
+  }
+}
+
+// The positional arguments of a native function. Reading past the end is a TypeError.
+struct Arguments {
+  PyObject* const* values;
+  Py_ssize_t count;
+
+  PyObject* operator[](Py_ssize_t index) const {
+    if (index >= count) fail(ErrorKind::Type, "missing argument ", index + 1);
+    return values[index];
+  }
+  // Null when the argument is absent or None.
+  PyObject* optional(Py_ssize_t index) const {
+    return index < count && values[index] != Py_None ? values[index] : nullptr;
+  }
+  bool flag(Py_ssize_t index) const { return check(PyObject_IsTrue((*this)[index])); }
+};
+
+// Table entries made from lambdas: (Arguments), (Self*, Arguments), and (Self*) with an optional
+// setter (Self*, PyObject*).
+template <class Body>
+PyMethodDef function_entry(const char* name, Body) {
+  const auto entry = +[](PyObject*, PyObject* const* values, Py_ssize_t count) {
+    return guarded([&] { return Body{}(Arguments{values, count}); });
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL, ""};
+}
+
+template <class Self, class Body>
+PyMethodDef method_entry(const char* name, const char* doc, Body) {
+  if constexpr (std::is_invocable_v<Body, Self*>) {
+    const PyCFunction entry = [](PyObject* self, PyObject*) {
+      return guarded([&] { return Body{}(reinterpret_cast<Self*>(self)); });
+    };
+    return {name, entry, METH_NOARGS, doc};
+  } else {
+    const auto entry = +[](PyObject* self, PyObject* const* values, Py_ssize_t count) {
+      return guarded([&] { return Body{}(reinterpret_cast<Self*>(self), Arguments{values, count}); });
+    };
+    return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL, doc};
+  }
+}
+
+template <class Self, class Get, class Set = std::nullptr_t>
+PyGetSetDef property_entry(const char* name, const char* doc, Get, Set = nullptr) {
+  const getter get = [](PyObject* self, void*) {
+    return guarded([&] { return Get{}(reinterpret_cast<Self*>(self)); });
+  };
+  setter set = nullptr;
+  if constexpr (!std::is_null_pointer_v<Set>) {
+    set = [](PyObject* self, PyObject* value, void*) {
+      return guarded([&] { Set{}(reinterpret_cast<Self*>(self), value ? value : Py_None); });
+    };
+  }
+  return {name, get, set, doc, nullptr};
+}
+
+template <class Pointer>
+PyType_Slot slot(int id, Pointer pointer) {
+  return {id, reinterpret_cast<void*>(pointer)};
+}
+
+// Creates a heap type, to which the package may add methods, and puts it in `module`.
+PyTypeObject* add_type(PyObject* module, const char* attribute, PyType_Spec spec);
+
+// Sets a variable for the length of a scope.
+template <class T>
+class Override {
+ public:
+  Override(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), previous_(std::exchange(variable, value)) {}
+  Override(const Override&) = delete;
+  ~Override() { variable_ = previous_; }
+
+ private:
+  T& variable_;
+  T previous_;
+};
+
+}  // namespace rl

@@ -1,0 +1,35 @@
+// The modes that change what a call does.
+#pragma once
+
+#include <cstdint>
+
+#include "base/dtype.h"
+#include "tensor/python.h"
+
+namespace rl {
+
+// In the order of rushlight._device.BY_CODE. A meta tensor has a shape and no data.
+enum class Device : uint8_t { Cpu, Meta };
+
+class Recorder;
+
+struct ThreadState {
+  bool grad_enabled = true;
+  bool inference = false;
+  bool overrides_enabled = true;  // whether __torch_function__ is honoured
+  Device default_device = Device::Cpu;
+  Recorder* recorder = nullptr;    // set while a primitive's body is being remembered
+  PyObject* pack_saved = nullptr;  // from saved_tensors_hooks
+};
+
+inline constinit thread_local ThreadState thread_state;
+
+inline DType default_dtype = DType::Float32;
+// Off, every call takes the general path. The tests compare the two.
+inline bool shortcuts_enabled = true;
+inline bool anomaly_detection = false;
+
+// Says that the running primitive depends on more than shapes, and so cannot be replayed.
+inline void abandon_recording() { thread_state.recorder = nullptr; }
+
+}  // namespace rl

@@ -1,0 +1,136 @@
+#include "tensor/storage.h"
+
+#include <algorithm>
+
+#include "base/allocator.h"
+#include "tensor/constants.h"
+
+namespace rl {
+
+PyTypeObject* storage_type;
+
+namespace {
+
+// Up to this size the bytes follow the object, and a small result costs one allocation less.
+constexpr int64_t kInlineBytes = 448;
+constexpr size_t kHeaderBytes = (sizeof(Storage) + 15) / 16 * 16;
+
+Ref<Storage> new_header(int64_t inline_bytes, Device device) {
+  auto* storage = static_cast<Storage*>(PyObject_Malloc(kHeaderBytes + inline_bytes));
+  if (!storage) throw std::bad_alloc();
+  char* data = device == Device::Cpu ? reinterpret_cast<char*>(storage) + kHeaderBytes : nullptr;
+  *storage = {{}, data, inline_bytes, 0, nullptr, 0, device, true, false, false};
+  PyObject_Init(as_object(storage), storage_type);
+  return Ref(storage);
+}
+
+void move_to_new_block(Storage* storage, int64_t nbytes) {
+  const int64_t allocated = std::max<int64_t>(nbytes, 1);
+  char* data = static_cast<char*>(allocate(allocated));
+  std::memcpy(data, storage->data, std::min(nbytes, storage->nbytes));
+  if (storage->allocated) release(storage->data, storage->allocated);
+  storage->data = data;
+  storage->allocated = allocated;
+}
+
+void deallocate(Storage* storage) {
+  if (storage->allocated) release(storage->data, storage->allocated);
+  Py_XDECREF(storage->owner);
+  PyObject_Free(storage);
+  Py_DECREF(storage_type);
+}
+
+int export_buffer(Storage* storage, Py_buffer* view, int flags) {
+  if (storage->device != Device::Cpu) {
+    PyErr_SetString(PyExc_BufferError, "a meta storage has no bytes to share");
+    return -1;
+  }
+  abandon_recording();
+  storage->resizable = false;  // NumPy keeps the address after it has released the buffer
+  return PyBuffer_FillInfo(view, as_object(storage), storage->data, storage->nbytes,
+                           storage->read_only, flags);
+}
+
+PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
+  static Imported from_arguments("rushlight._storage", "from_arguments");
+  return guarded([&] { return own(PyObject_Call(from_arguments, args, kwargs)); });
+}
+
+}  // namespace
+
+Ref<Storage> new_storage(int64_t nbytes, Device device) {
+  const bool on_cpu = device == Device::Cpu;
+  if (on_cpu && nbytes <= kInlineBytes) return new_header(nbytes, device);
+  Ref<Storage> storage = new_header(0, device);
+  if (on_cpu) move_to_new_block(storage, nbytes);
+  storage->nbytes = nbytes;
+  return storage;
+}
+
+Ref<Storage> borrow_storage(char* data, int64_t nbytes, PyObject* owner, bool read_only) {
+  Ref<Storage> storage = new_header(0, Device::Cpu);
+  if (data) storage->data = data;
+  storage->nbytes = nbytes;
+  storage->owner = new_reference(owner);
+  storage->resizable = false;
+  storage->read_only = read_only;
+  return storage;
+}
+
+void resize_storage(Storage* storage, int64_t nbytes) {
+  if (nbytes == storage->nbytes) return;
+  if (nbytes < 0) fail(ErrorKind::Runtime, "a storage cannot have ", nbytes, " bytes");
+  if (!storage->resizable || storage->pins > 0) {
+    fail(ErrorKind::Runtime, "cannot resize a storage from ", storage->nbytes, " to ", nbytes,
+         " bytes: it is not resizable while ",
+         storage->pins > 0 ? "another thread computes on it" : "shared with an array or a buffer");
+  }
+  if (storage->device == Device::Cpu) move_to_new_block(storage, nbytes);
+  storage->shrunk |= nbytes < storage->nbytes;
+  storage->nbytes = nbytes;
+}
+
+void copy_read_only(Storage* storage) {
+  check(PyErr_WarnEx(PyExc_UserWarning,
+                     "writing to a tensor over read-only memory: the tensor now has its own copy, "
+                     "and the array or buffer is unchanged",
+                     1));
+  if (!storage->read_only) return;  // another thread got there during the warning
+  move_to_new_block(storage, storage->nbytes);  // the owner stays, for arrays made earlier
+  storage->read_only = false;
+}
+
+Storage* expect_storage(PyObject* object) {
+  if (Py_TYPE(object) != storage_type) {
+    fail(ErrorKind::Type, "expected an UntypedStorage, not ", Py_TYPE(object)->tp_name);
+  }
+  return reinterpret_cast<Storage*>(object);
+}
+
+void add_storage_type(PyObject* module) {
+  static PyMethodDef methods[] = {
+      method_entry<Storage>("nbytes", "The size in bytes.",
+                            [](Storage* self) { return integer(self->nbytes); }),
+      method_entry<Storage>(
+          "data_ptr", "The address of the first byte.",
+          [](Storage* self) { return own(PyLong_FromVoidPtr(self->nbytes ? self->data : nullptr)); }),
+      method_entry<Storage>("resizable", "Whether resize_ may be called.",
+                            [](Storage* self) { return boolean(self->resizable); }),
+      method_entry<Storage>("resize_", "Change the size, keeping the bytes that fit.",
+                            [](Storage* self, Arguments args) {
+                              resize_storage(self, to_int64(args[0]));
+                              return share(self);
+                            }),
+      {}};
+  static PyGetSetDef properties[] = {
+      property_entry<Storage>("device", "Where the bytes are.",
+                              [](Storage* self) { return share(device_object(self->device)); }),
+      {}};
+  PyType_Slot slots[] = {slot(Py_tp_new, construct),           slot(Py_tp_dealloc, deallocate),
+                         slot(Py_tp_methods, methods),         slot(Py_tp_getset, properties),
+                         slot(Py_bf_getbuffer, export_buffer), {}};
+  storage_type = add_type(module, "UntypedStorage",
+                          {"rushlight.UntypedStorage", sizeof(Storage), 0, Py_TPFLAGS_DEFAULT, slots});
+}
+
+}  // namespace rl

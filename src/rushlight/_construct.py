@@ -1,0 +1,134 @@
+"""Tensors from Python data: nested sequences, arrays and other tensors."""
+
+from __future__ import annotations
+
+import math
+
+from . import _core
+from ._checks import warn
+from ._core import Tensor, from_list
+from ._declare import composite
+from ._device import CPU, resolve
+from ._forms import FACTORY, FUNCTION, METHOD
+from ._numpy import from_any_array, is_numpy
+from ._types import Device, DType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_DEEPEST = 64
+
+
+class _Walk:
+    """Flattens data that holds more than plain lists of plain numbers."""
+
+    def __init__(self, data: Any) -> None:
+        self.leaves: list[Any] = []
+        self.lengths: list[int] = []  # of the sequences at each depth
+        self.leaf_depth: int | None = None
+        self.visit(data, 0)
+
+    def visit(self, data: Any, depth: int) -> None:
+        if isinstance(data, (str, bytes)):
+            error = ValueError if depth else TypeError
+            raise error(f"the data holds the {type(data).__name__} {data!r:.40}, not numbers")
+        if isinstance(data, Tensor):
+            if data.numel() != 1:
+                raise ValueError(
+                    f"the data holds a tensor of shape {list(data.shape)}, but only one-element "
+                    "tensors can stand for numbers; use torch.stack()"
+                )
+            self.add_leaf(data.detach().reshape(()), depth)
+        elif is_numpy(data):
+            self.add_leaf(from_any_array(data), depth)
+        elif isinstance(data, (int, float, complex)):
+            kind = next(kind for kind in (bool, int, float, complex) if isinstance(data, kind))
+            self.add_leaf(kind(data), depth)
+        elif hasattr(data, "__len__") and hasattr(data, "__getitem__") and not hasattr(data, "keys"):
+            self.visit_sequence(data, depth)
+        else:
+            raise RuntimeError(f"could not infer the dtype of {type(data).__name__}")
+
+    def visit_sequence(self, data: Any, depth: int) -> None:
+        if depth == _DEEPEST:
+            raise ValueError(f"the data is nested more than {_DEEPEST} deep; does it contain itself?")
+        self.note_length(len(data), depth)
+        for index in range(len(data)):
+            self.visit(data[index], depth + 1)
+
+    def note_length(self, length: int, depth: int) -> None:
+        if depth == len(self.lengths) and self.leaf_depth is None:
+            self.lengths.append(length)
+        elif depth >= len(self.lengths):
+            raise TypeError(f"the data is ragged: expected a number at dim {depth}, found a sequence")
+        elif length != self.lengths[depth]:
+            raise ValueError(
+                f"the data is ragged: expected a sequence of length {self.lengths[depth]} at dim "
+                f"{depth}, found one of length {length}"
+            )
+
+    def add_leaf(self, leaf: Any, depth: int) -> None:
+        for size in leaf.shape if isinstance(leaf, Tensor) else ():
+            self.note_length(size, depth)
+            depth += 1
+        self.leaf_depth = depth
+        if depth != len(self.lengths):
+            raise TypeError(f"the data is ragged: expected a sequence at dim {depth}, found a number")
+        self.leaves.append(leaf)
+
+    def common_dtype(self) -> DType:
+        samples = {leaf.dtype if isinstance(leaf, Tensor) else type(leaf): leaf for leaf in self.leaves}
+        dtype, *others = [_core.result_type(leaf) for leaf in samples.values() or [0.0]]
+        for other in others:
+            dtype = _core.promote_types(dtype, other)
+        return dtype
+
+    def to_tensor(self, dtype: DType | None) -> Tensor:
+        dtype = dtype or self.common_dtype()
+        flat = _core.new_empty((math.prod(self.lengths),), dtype, CPU)
+        filled, numbers = 0, []
+        for leaf in [*self.leaves, flat[:0]]:
+            if not isinstance(leaf, Tensor) or leaf.ndim == 0:
+                numbers.append(leaf.item() if isinstance(leaf, Tensor) else leaf)
+                continue
+            for part in (from_list(numbers, dtype), leaf) if numbers else (leaf,):
+                _core.launch("copy", _core.restride(flat, part.shape, None, filled), part)
+                filled += part.numel()
+            numbers = []
+        return _core.restride(flat, self.lengths).data
+
+
+def _from_data(data: Any, dtype: DType | None, device: Device | None, copy: bool) -> Tensor:
+    result = from_list(data, dtype)
+    if result is not None:
+        return result if resolve(device) is CPU else result.to(resolve(device))
+    if isinstance(data, Tensor):
+        return data.to(device or data.device, dtype or data.dtype, copy=copy)
+    if is_numpy(data):
+        shared = from_any_array(data)
+        return shared.to(resolve(device), dtype or shared.dtype, copy=copy)
+    return _Walk(data).to_tensor(dtype).to(resolve(device))
+
+
+@composite(FUNCTION | FACTORY)
+def tensor(data: Any, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+    """A new tensor with a copy of `data`: a number, nested sequences, an array or a tensor."""
+    if isinstance(data, Tensor):
+        warn("to copy a tensor, use source.detach().clone() rather than torch.tensor(source)")
+        data = data.detach()
+    return _from_data(data, dtype, device, True)
+
+
+@composite(FUNCTION)
+def as_tensor(data: Any, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+    """`data` as a tensor, sharing its memory and history where dtype and device allow."""
+    return _from_data(data, dtype, device, False)
+
+
+@composite(METHOD | FACTORY)
+def new_tensor(
+    input: Tensor, data: Any, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
+    """A copy of `data`, by default with this tensor's dtype and device."""
+    return tensor(data, dtype=dtype or input.dtype, device=device or input.device)

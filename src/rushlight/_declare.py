@@ -1,0 +1,230 @@
+"""The decorators that declare operators, and the forms that come from a declaration.
+
+This runs for every operator at import, so it only takes notes. A signature is read on first use.
+"""
+
+from __future__ import annotations
+
+from . import _core
+from ._core import Op, Tensor, launch, make_op, new_empty, restride
+from ._forms import ANY_DTYPE, BOTH, FUNCTION, IN_PLACE, METHOD, PROPERTY, WRITES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    from ._dtypes import dtype as DType
+
+    Function = Callable[..., Any]
+    Body = TypeVar("Body", bound=Function)
+
+# As Kind and Form in csrc/dispatch/op.h.
+POINTWISE, PRIMITIVE, VIEW, COMPOSITE, FRONT = range(5)
+AS_FUNCTION, AS_METHOD, AS_IN_PLACE, AS_SYMBOL, AS_REFLECTED = 0, 1, 2, 4, 8
+
+_ONE_SIDED_SYMBOLS = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert"}
+
+# Public functions, by module; "" is the top level.
+EXPORTS: dict[str, dict[str, Op]] = {"": {}, "linalg": {}, "special": {}}
+RESULT_FIELDS: dict[str, tuple[str, ...]] = {}
+
+
+class Declaration:
+    """What is said about an operator. The keywords are those of the decorators.
+
+    forms: which spellings exist, and any traits; see rushlight/_forms.py.
+    name: the public name, if it is not the function's. It may name a module: "linalg.cross".
+    aliases: more public names, with the same forms.
+    symbol: the operator symbol, as in "add" for `+`, `+=` and the reflected `+`.
+    returns: the fields of a named result tuple, which derivatives may ask for by name.
+    node: the name of the grad_fn, if it is not NameBackward0.
+    """
+
+    def __init__(
+        self,
+        kind: int,
+        forms: int = BOTH,
+        *,
+        name: str = "",
+        aliases: tuple[str, ...] = (),
+        symbol: str = "",
+        returns: tuple[str, ...] = (),
+        node: str | None = None,
+        dtypes: int = ANY_DTYPE,
+        refusal: str | None = None,
+        second_dtype: DType | None = None,
+    ) -> None:
+        self.kind, self.forms, self.name, self.aliases = kind, forms, name, aliases
+        self.symbol, self.returns, self.node = symbol, returns, node
+        self.dtypes, self.refusal, self.second_dtype = dtypes, refusal, second_dtype
+        self.derivatives: dict[str, tuple[Function | None, bool]] = {}
+        self.overloads: tuple[Op, ...] = ()
+
+    def __call__(self, body: Function) -> Op:
+        self.body = body
+        path = self.name or body.__name__
+        name = self.name = path.rpartition(".")[2]
+        if self.kind == PRIMITIVE and name[-1] == "_":
+            self.forms |= WRITES
+        if self.returns:
+            RESULT_FIELDS[name] = self.returns
+        op = self._publish(path)
+        for alias in self.aliases:
+            self._publish(alias)
+        if symbol := self.symbol:
+            self._add_method(f"__{symbol}__", AS_SYMBOL)
+            if symbol not in _ONE_SIDED_SYMBOLS:
+                self._add_method(f"__r{symbol}__", AS_SYMBOL | AS_REFLECTED)
+                if self.forms & IN_PLACE:
+                    self._add_method(f"__i{symbol}__", AS_SYMBOL | AS_IN_PLACE)
+        return op
+
+    def _publish(self, path: str) -> Op:
+        module, _, name = path.rpartition(".")
+        op = make_op(self, name, AS_FUNCTION, self.node)
+        if self.forms & FUNCTION:
+            EXPORTS[module][name] = op
+        if not module:
+            if self.forms & METHOD:
+                self._add_method(name, AS_METHOD)
+            if self.forms & IN_PLACE:
+                self._add_method(name + "_", AS_IN_PLACE)
+            if self.forms & PROPERTY:
+                setattr(Tensor, name, property(op, doc=self.body.__doc__))
+        return op
+
+    def _add_method(self, name: str, form: int) -> None:
+        setattr(Tensor, name, make_op(self, name, form | AS_METHOD, self.node))
+
+
+def pointwise(rule: int, forms: int = BOTH, **options: Any) -> Declaration:
+    """An operator given by a formula over single elements; see rushlight/_formula.py.
+
+    rule: how the operands' dtypes decide the computation's and the result's.
+    dtypes: the categories that the formula takes, after promotion.
+    refusal: advice for other categories; it makes the error a plain RuntimeError.
+    second_dtype: the dtype of a second result.
+    """
+    return Declaration(POINTWISE, forms | rule, **options)
+
+
+def primitive(forms: int = BOTH, **options: Any) -> Declaration:
+    """An operator that checks, allocates and launches kernels, and records one node.
+
+    The body sees tensors without history, and may call any operator. Its launches are replayed for
+    later calls with the same shapes and numbers, unless it reads a tensor's data. If the name ends
+    in an underscore, it writes to its first argument and need not return.
+    """
+    return Declaration(PRIMITIVE, forms, **options)
+
+
+def view(forms: int = BOTH, **options: Any) -> Declaration:
+    """A primitive whose results share the memory of its first argument."""
+    return Declaration(VIEW, forms, **options)
+
+
+def composite(forms: int = BOTH, **options: Any) -> Declaration:
+    """Plain Python over other operators, which supply its derivatives."""
+    return Declaration(COMPOSITE, forms, **options)
+
+
+def front(forms: int = BOTH, **options: Any) -> Declaration:
+    """Chooses among overloads. The body returns an operator and all its arguments, in order.
+
+    That operator is then called in the caller's form, so in-place and `out=` cost no copy.
+    """
+    return Declaration(FRONT, forms, **options)
+
+
+def formula(body: Body) -> Body:
+    """A function that only other formulas call."""
+    return body
+
+
+class reduction:
+    """Maps each element by a formula, and merges the outcomes with the formula `combine`.
+
+    The result is a building block for primitives, which settle dims, dtypes and the finish.
+    """
+
+    def __init__(self, *, combine: Function, identity: float, dtypes: int = ANY_DTYPE) -> None:
+        """The arguments are for the code generator, which reads them from the source."""
+
+    def __call__(self, body: Function) -> Callable[..., Tensor]:
+        kernel = f"reduce:{body.__name__}"
+
+        def reduce(
+            dims: tuple[int, ...],
+            keepdim: bool,
+            dtype: DType,
+            input: Tensor,
+            *others: Tensor,
+            result_dtype: DType | None = None,
+        ) -> Tensor:
+            """The inputs are cast to `dtype`, and `others` broadcast against `input`."""
+            kept = [1 if dim in dims else size for dim, size in enumerate(input.shape)]
+            result = new_empty(kept, result_dtype or dtype, input.device)
+            launch(kernel, result, input, *others, dtype)
+            if keepdim:
+                return result
+            return restride(result, [size for dim, size in enumerate(kept) if dim not in dims])
+
+        return reduce
+
+
+def _derivative(op: Op, parameter: str, *, fused: bool = True) -> Callable[[Body], Body]:
+    """Declare the gradient for one parameter. The function's parameter names say what to save.
+
+    They may be `grad` (or `grads`, for several results), `result`, a field of the result, any
+    argument, or an argument's name followed by `_shape`, `_dtype` or `_geometry`. The gradient is
+    summed over broadcast dims and cast afterwards. For a pointwise operator the function is also
+    compiled as a formula, unless `fused=False`.
+    """
+
+    def register(function: Body) -> Body:
+        op.declaration.derivatives[parameter] = (function, fused)
+        return function
+
+    return register
+
+
+def _passes_gradient(op: Op, *parameters: str) -> None:
+    """Declare that the gradient reaches these parameters unchanged."""
+    for parameter in parameters:
+        op.declaration.derivatives[parameter] = (None, False)
+
+
+def _overload(op: Op, other: Op) -> Op:
+    """Declare a rare signature, tried when the arguments do not fit this operator's own."""
+    op.declaration.overloads += (other,)
+    return other
+
+
+def _recorded_as(op: Op, node: str) -> Op:
+    """The same operator under another grad_fn name."""
+    return make_op(op.declaration, op.__name__, AS_FUNCTION, node)
+
+
+def _signature_of(op: Op) -> object:
+    from ._signature import public_signature
+
+    return public_signature(op)
+
+
+def _reduce(op: Op) -> str | tuple[object, ...]:
+    return (getattr, (Tensor, op.__name__)) if op.form & AS_METHOD else op.__name__
+
+
+for _kind, _label in ((Op, "function"), (_core.Method, "method")):
+    for _attribute, _value in {
+        "derivative": _derivative,
+        "passes_gradient": _passes_gradient,
+        "overload": _overload,
+        "recorded_as": _recorded_as,
+        "__doc__": property(lambda op: op.declaration.body.__doc__),
+        "__signature__": property(_signature_of),
+        "__reduce__": _reduce,
+        "__repr__": lambda op, label=_label: f"<built-in {label} {op.__name__}>",
+    }.items():
+        setattr(_kind, _attribute, _value)

@@ -1,0 +1,79 @@
+"""The NumPy bridge. This is the one module that imports NumPy, and only on first use."""
+
+from __future__ import annotations
+
+import sys
+
+from . import _core, _dtypes
+from ._core import Tensor
+from ._device import CPU
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from numpy.typing import NDArray
+
+_NOT_IN_NUMPY = ("bfloat16", "complex32", "float8_e4m3fn", "float8_e5m2")
+_SHARED = {dtype.name: dtype for dtype in _dtypes.BY_CODE if dtype.name not in _NOT_IN_NUMPY}
+_BY_NUMPY_DTYPE: dict[object, _dtypes.dtype] = {}
+
+
+def is_numpy(value: object) -> bool:
+    """Whether `value` is an array or a NumPy scalar. Without NumPy loaded, it cannot be."""
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
+
+
+def _dtype_of(array: NDArray[Any]) -> _dtypes.dtype:
+    if (dtype := _BY_NUMPY_DTYPE.get(array.dtype)) is not None:
+        return dtype
+    if array.dtype.name not in _SHARED:
+        raise TypeError(
+            f"can't convert an array of {array.dtype}; the supported types are {', '.join(_SHARED)}"
+        )
+    if not array.dtype.isnative:
+        raise ValueError(
+            f"from_numpy(): an array of {array.dtype.str} is in the other byte order, so its "
+            "memory cannot be shared; torch.tensor(array) copies it"
+        )
+    return _BY_NUMPY_DTYPE.setdefault(array.dtype, _SHARED[array.dtype.name])
+
+
+def from_numpy(array: NDArray[Any], /) -> Tensor:
+    """A tensor over an array's memory. A read-only array is copied at the first write."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None or not isinstance(array, numpy.ndarray):
+        raise TypeError(f"from_numpy(): expected np.ndarray, not {type(array).__name__}")
+    return _core.from_buffer(array, _dtype_of(array))
+
+
+def from_any_array(value: Any) -> Tensor:
+    """A tensor with an array's or a NumPy scalar's values, sharing memory where it can."""
+    import numpy
+
+    array = numpy.asarray(value)
+    if not array.dtype.isnative or any(stride % (array.itemsize or 1) for stride in array.strides):
+        array = array.astype(array.dtype.newbyteorder("="))
+    return from_numpy(array)
+
+
+def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
+    """An array over the same memory. With `force`, detach and copy as needed."""
+    import numpy
+
+    if force:
+        self = self.detach().cpu().resolve_conj().resolve_neg()
+    if self.requires_grad and _core.grad_enabled():
+        raise RuntimeError("numpy(): the tensor requires grad; use tensor.detach().numpy()")
+    shape, strides, offset, dtype, is_conj, is_neg = _core.geometry(self)
+    if is_conj or is_neg:
+        step = "resolve_conj" if is_conj else "resolve_neg"
+        raise RuntimeError(f"numpy(): the tensor has a lazy bit set; use tensor.{step}().numpy()")
+    if self.device is not CPU or dtype.name not in _SHARED:
+        raise TypeError(f"numpy(): NumPy cannot hold a tensor of {dtype} on {self.device}")
+    size = dtype.itemsize
+    if 0 in shape:
+        return numpy.empty(shape, dtype.name)
+    storage: Any = self.untyped_storage()
+    return numpy.ndarray(shape, dtype.name, storage, offset * size, [s * size for s in strides])

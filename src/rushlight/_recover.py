@@ -1,0 +1,54 @@
+"""What happens when a call fails: other ways to read it are tried, and then the error is named."""
+
+from __future__ import annotations
+
+from ._core import Op, make_op
+from ._declare import AS_IN_PLACE, AS_METHOD, AS_SYMBOL
+from ._old_spellings import call_respelled
+from ._overrides import dispatch, has_torch_function
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, NotImplementedError, OverflowError)
+
+
+def recover(
+    op: Op, args: tuple[Any, ...], kwargs: dict[str, Any], error: Exception, was_bound: bool
+) -> Any:
+    """The call's result after all, or `error` for the caller to raise."""
+    name = op.declaration.name if op.form & AS_SYMBOL else op.__name__
+    if not was_bound and isinstance(error, TypeError):
+        if has_torch_function([*args, *kwargs.values()]):
+            return dispatch(op, args, kwargs)
+        for overload in op.declaration.overloads:
+            try:
+                return _in_form_of(op, overload)(*args, **kwargs)
+            except Exception as other:
+                if not getattr(other, "_is_mismatch", False):
+                    raise name_error(other, name) from None
+        if op.form & AS_SYMBOL:
+            return NotImplemented
+    if (result := call_respelled(op, args, kwargs)) is not None:
+        return result
+    error._is_mismatch = not was_bound and isinstance(error, TypeError)  # type: ignore[attr-defined]
+    return name_error(error, name)
+
+
+def _in_form_of(op: Op, overload: Op) -> Op:
+    form = op.form & (AS_METHOD | AS_IN_PLACE)
+    if form == 0:
+        return overload
+    forms = vars(overload.declaration).setdefault("other_forms", {})
+    if form not in forms:
+        forms[form] = make_op(overload.declaration, op.__name__, form, overload.declaration.node)
+    return forms[form]
+
+
+def name_error(error: Exception, operation: str) -> Exception:
+    """Put the operation that the user called, not one that it used, in front of the message."""
+    if type(error) in _NAMED_ERRORS and len(error.args) == 1:
+        reason = vars(error).setdefault("_reason", error.args[0])
+        error.args = (f"{operation}(): {reason}",)
+    return error

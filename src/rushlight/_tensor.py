@@ -1,0 +1,229 @@
+"""Tensor's methods that are not operators: Python's protocols, conversions and autograd."""
+
+from __future__ import annotations
+
+from . import _core, _dtypes, _layout
+from ._checks import warn
+from ._core import Tensor
+from ._device import CPU, META
+from ._device import device as Device
+from ._dtypes import dtype as DType
+from ._numpy import from_any_array, to_numpy
+from ._overrides import keep_subclass
+from .autograd import _engine, _hooks
+from .ops.memory import convert
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+
+def _only_element(self: Tensor, conversion: str) -> Any:
+    if self.numel() != 1:
+        raise ValueError(
+            f"{conversion}(): only one-element tensors convert to Python numbers, but the shape is "
+            f"{list(self.shape)}"
+        )
+    return self.item()
+
+
+def _only_real_element(self: Tensor, conversion: str) -> Any:
+    number = _only_element(self, conversion)
+    if type(number) is complex:
+        _core.check_fits(number, _dtypes.float64)
+        return number.real
+    return number
+
+
+class TensorMethods:
+    """Copied onto Tensor below: there is one Tensor class, and it is native."""
+
+    __array_priority__ = 1000  # so that `array * tensor` asks the tensor
+    __torch_function__: Any = classmethod(keep_subclass)
+
+    # ---- Facts ----
+
+    def is_complex(self: Tensor) -> bool:
+        """Whether the elements are complex."""
+        return self.dtype.is_complex
+
+    def is_floating_point(self: Tensor) -> bool:
+        """Whether the elements are real floating point numbers."""
+        return self.dtype.is_floating_point
+
+    def is_signed(self: Tensor) -> bool:
+        """Whether the elements can be negative."""
+        return self.dtype.is_signed
+
+    def element_size(self: Tensor) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    def nelement(self: Tensor) -> int:
+        """The number of elements."""
+        return self.numel()
+
+    def ndimension(self: Tensor) -> int:
+        """The number of dims."""
+        return self.ndim
+
+    def is_pinned(self: Tensor) -> bool:
+        """Whether the memory is page-locked for an accelerator, which it never is."""
+        return False
+
+    def get_device(self: Tensor) -> int:
+        """The index of the accelerator that holds the tensor, or -1."""
+        return -1
+
+    @property
+    def itemsize(self: Tensor) -> int:
+        """The bytes in one element."""
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self: Tensor) -> int:
+        """The bytes in all the elements."""
+        return self.numel() * self.dtype.itemsize
+
+    @property
+    def layout(self: Tensor) -> _layout.layout:
+        """Always torch.strided."""
+        return _layout.strided
+
+    @property
+    def is_cpu(self: Tensor) -> bool:
+        """Whether the elements are in the host's memory."""
+        return self.device is CPU
+
+    @property
+    def is_meta(self: Tensor) -> bool:
+        """Whether the tensor has a shape and no data."""
+        return self.device is META
+
+    @property
+    def is_cuda(self: Tensor) -> bool:
+        """Whether the elements are on a GPU."""
+        return self.device.type == "cuda"
+
+    # ---- Conversions ----
+
+    def to(
+        self: Tensor,
+        *args: Any,
+        device: Any = None,
+        dtype: DType | None = None,
+        non_blocking: bool = False,
+        copy: bool = False,
+        memory_format: _layout.memory_format | None = None,
+    ) -> Tensor:
+        """The tensor on a device, with a dtype, or like another tensor. CPU copies always block."""
+        rest = list(args)
+        if rest and isinstance(rest[0], Tensor):
+            rest[:1] = rest[0].device, rest[0].dtype
+        if rest and device is None and not isinstance(rest[0], (DType, type)):
+            device = rest.pop(0)
+        if rest and dtype is None and not isinstance(rest[0], bool):
+            dtype = rest.pop(0)
+        if len(rest) > 2 or not all(isinstance(flag, bool) for flag in rest):
+            raise TypeError(f"to(): expected a device, a dtype, non_blocking and copy, not {args}")
+        return convert(self, device, dtype, copy or rest[1:] == [True], memory_format)
+
+    def cuda(self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None) -> Tensor:
+        """The tensor on a GPU."""
+        return self.to(Device("cuda" if device is None else device), memory_format=memory_format)
+
+    def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
+        """The same data and history as an instance of `cls`."""
+        return _core.as_subclass(self[...] if self.requires_grad else self, cls)
+
+    def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = self.numpy()
+        if copy is False and dtype is not None and array.dtype != dtype:
+            raise ValueError(f"a tensor of {self.dtype} cannot become an array of {dtype} without a copy")
+        return array.astype(dtype or array.dtype, copy=bool(copy))
+
+    def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
+        return from_any_array(array)
+
+    # ---- Python's protocols ----
+
+    def __bool__(self: Tensor) -> bool:
+        if self.numel() != 1:
+            amount = "more than one value" if self.numel() else "no values"
+            raise RuntimeError(f"Boolean value of Tensor with {amount} is ambiguous")
+        return bool(self.item())
+
+    def __int__(self: Tensor) -> int:
+        return int(_only_real_element(self, "int"))
+
+    def __float__(self: Tensor) -> float:
+        return float(_only_real_element(self, "float"))
+
+    def __complex__(self: Tensor) -> complex:
+        return complex(_only_element(self, "complex"))
+
+    def __index__(self: Tensor) -> int:
+        if self.numel() != 1 or self.dtype.is_floating_point or self.dtype.is_complex:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(self.item())
+
+    def __iter__(self: Tensor) -> Iterator[Tensor]:
+        if self.ndim == 0:
+            raise TypeError("iteration over a 0-d tensor")
+        return iter(self.unbind())
+
+    def __contains__(self: Tensor, element: object) -> bool:
+        matches = self == element
+        if not isinstance(matches, Tensor):
+            raise RuntimeError(f"`in` needs a tensor or a number, not {type(element).__name__}")
+        return bool(matches.any())
+
+    def __repr__(self: Tensor) -> str:
+        from ._printing import describe
+
+        return describe(self)
+
+    def __format__(self: Tensor, spec: str) -> str:
+        if self.ndim == 0 and not self.is_meta and type(self) is Tensor:
+            return format(self.item(), spec)
+        return object.__format__(self, spec)
+
+    # ---- Autograd ----
+
+    def backward(
+        self: Tensor,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+        inputs: Any = None,
+    ) -> None:
+        """Add this tensor's gradient into the `.grad` of the leaves that it was computed from."""
+        _engine.backward(self, gradient, retain_graph, create_graph, None, inputs)
+
+    def requires_grad_(self: Tensor, requires_grad: bool = True) -> Tensor:
+        """Set whether operators on this leaf are recorded."""
+        self.requires_grad = requires_grad
+        return self
+
+    def detach_(self: Tensor) -> Tensor:
+        """Cut the tensor from its history, making it a leaf."""
+        if self._base is not None:
+            raise RuntimeError("detach_(): a view cannot be detached in place; use detach()")
+        _core.set_history(self, None, 0)
+        return self.requires_grad_(False)
+
+    register_hook = _hooks.register_hook
+    register_post_accumulate_grad_hook = _hooks.register_post_accumulate_grad_hook
+    retain_grad = _hooks.retain_grad
+    retains_grad = property(_hooks.retains_grad)
+    numpy = to_numpy
+
+
+def add_methods(methods: type, target: type = Tensor) -> None:
+    for name, member in vars(methods).items():
+        if name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
+            setattr(target, name, member)
+
+
+add_methods(TensorMethods)

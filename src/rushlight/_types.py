@@ -1,0 +1,37 @@
+"""The annotations of operators' parameters. Each names what the body receives.
+
+rushlight/_signature.py says what callers may pass for each.
+"""
+
+from __future__ import annotations
+
+from ._core import Tensor
+from ._device import device
+from ._dtypes import dtype
+from ._layout import memory_format
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    # Python's numbers do not share a type that can be both ordered and complex.
+    Scalar = Any
+    TensorOrScalar = Any
+else:
+    Scalar = TensorOrScalar = object
+
+DType = dtype
+Device = device
+MemoryFormat = memory_format
+Ints = tuple[int, ...]  # a sequence; as a lone positional parameter, it may be spread out
+Dims = tuple[int, ...]  # one int or a sequence of them
+Tensors = tuple[Tensor, ...]
+Indices = tuple[Tensor | None, ...]
+Mask = Tensor  # of bool
+
+# In a formula, a tensor or a number. They differ in what becomes of a number:
+Operand = Tensor  # it wraps into the common dtype
+Factor = Tensor  # the same, but it keeps its range when that dtype is a 16-bit float
+Divisor = Tensor  # a factor that must not hold an integer zero
+Value = Tensor  # it must fit the common dtype
+Fill = Tensor  # it must fit, and has no say in the common dtype

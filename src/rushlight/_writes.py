@@ -1,0 +1,62 @@
+"""The in-place and out= forms of operators whose bodies only return a new result."""
+
+from __future__ import annotations
+
+from . import _core
+from ._core import Tensor
+from ._dtypes import can_cast
+from .ops.memory import clone
+
+
+def stand_in(target: Tensor, is_view: bool) -> Tensor:
+    """What the operator reads in place of `target`, so that the write leaves what it saves alone."""
+    if not is_view:
+        return clone(target)
+    twin = target.detach()
+    if target.grad_fn is not None:
+        _core.set_history(twin, target.grad_fn, target.output_nr)
+    return twin
+
+
+def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
+    if is_view:
+        history = result.grad_fn
+        _core.assign_data(target, result)
+        _core.finish_write(target)
+        if history is not None:
+            _core.set_history(target, history, 0)
+        return
+    if result.shape != target.shape:
+        raise RuntimeError(
+            f"the result of shape {list(result.shape)} cannot replace a tensor of shape "
+            f"{list(target.shape)}"
+        )
+    _check_cast(result, target, same_dtype=False)
+    history = result.grad_fn
+    if history is None or target.dtype is not result.dtype or target._base is not None:
+        target.copy_(result)
+    else:  # the operator's own node becomes the target's, with none for the copy
+        target.detach().copy_(result.detach())
+        _core.set_history(target, history, result.output_nr)
+
+
+def _check_cast(result: Tensor, target: Tensor, same_dtype: bool) -> None:
+    if result.dtype is not target.dtype and (same_dtype or not can_cast(result.dtype, target.dtype)):
+        raise RuntimeError(
+            f"result type {result.dtype} can't be cast to the desired output type {target.dtype}"
+        )
+    if result.device is not target.device:
+        raise RuntimeError(f"the result is on {result.device}, and the output on {target.device}")
+
+
+def write_out(out: Tensor | tuple[Tensor, ...], result: object, same_dtype: bool) -> object:
+    outs = out if isinstance(out, tuple) else (out,)
+    results = tuple(result) if isinstance(result, (tuple, list)) else (result,)
+    if len(outs) != len(results) or isinstance(out, tuple) != isinstance(result, (tuple, list)):
+        raise TypeError(f"argument 'out' must hold {len(results)} tensors, not {len(outs)}")
+    for target, value in zip(outs, results):
+        _check_cast(value, target, same_dtype)
+    for target, value in zip(outs, results):
+        _core.resize(target, value.shape, _core.strides_following(value), True)
+        target.copy_(value)
+    return type(result)(outs) if isinstance(result, tuple) else out

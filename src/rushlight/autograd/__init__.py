@@ -1,0 +1,34 @@
+"""Automatic differentiation."""
+
+from __future__ import annotations
+
+from .._core import Tensor
+from ._anomaly import detect_anomaly, set_detect_anomaly
+from ._engine import backward, grad
+from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+
+__all__ = [
+    "Variable",
+    "backward",
+    "detect_anomaly",
+    "enable_grad",
+    "grad",
+    "inference_mode",
+    "no_grad",
+    "set_detect_anomaly",
+    "set_grad_enabled",
+]
+
+
+class _EveryTensor(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, Tensor)
+
+
+class Variable(metaclass=_EveryTensor):
+    """The wrapper that early PyTorch needed for gradients. It returns a plain tensor."""
+
+    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Tensor:  # type: ignore[misc]
+        if not isinstance(data, Tensor):
+            raise TypeError(f"Variable(): argument 'data' must be a Tensor, not {type(data).__name__}")
+        return data.detach().requires_grad_(requires_grad)

@@ -1,0 +1,229 @@
+"""The backward engine."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._core import Node, Tensor
+from ._gradients import materialized
+from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
+from ._node import AccumulateGrad
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    Edge = tuple[Node, int]
+    Gradients = list[Tensor | None]
+
+
+class GraphRoot(Node):
+    """Hands the first gradients to the outputs' nodes."""
+
+    seeds: Sequence[Tensor | None]
+
+    def _backward(self, grads: Gradients, wanted: object) -> Sequence[Tensor | None]:
+        return self.seeds
+
+
+class Pass:
+    """One run through a graph. It keeps all its own state, so passes may nest and run at once.
+
+    With `inputs`, only the nodes that lead to them run. Their gradients are collected in
+    `captured` if `capture` is set, and otherwise accumulated.
+    """
+
+    def __init__(self, inputs: Sequence[Edge] | None, capture: bool, retain_graph: bool) -> None:
+        self.targets = None if inputs is None else {node for node, _ in inputs}
+        self.capture, self.release = capture, not retain_graph
+        self.captured: dict[Node, Gradients] = {}
+        self.sums: dict[Node, Gradients] = {}
+        self.wanted: set[Node] | None = None
+
+    def run(self, outputs: Sequence[Tensor | Edge], seeds: Sequence[Tensor | None], create_graph: bool) -> None:
+        root = _core.make_node(GraphRoot, outputs)
+        root.seeds = seeds
+        order = _core.backward_order((root,), self.targets)
+        wanted = self.wanted = None if self.targets is None else set(order)
+        targets, sums, release = self.targets or (), self.sums, self.release
+        is_watched = _core.anomaly_enabled()
+        was_enabled = _core.grad_enabled(create_graph)
+        try:
+            for node in order:
+                grads = sums.pop(node, None) or [None] * len(node._output_forms)
+                if node._hooks or is_watched or node in targets or type(node) is AccumulateGrad:
+                    self.visit(node, grads)
+                else:
+                    node._deliver(node._evaluate(grads, wanted), sums, release)
+        finally:
+            _core.grad_enabled(was_enabled)
+
+    def visit(self, node: Node, grads: Gradients) -> None:
+        """The general step: hooks, capture, the node itself, and more hooks."""
+        hooks, is_leaf = node._hooks, type(node) is AccumulateGrad
+        if is_leaf and node.variable._hooks is not None:
+            grads[0] = run_tensor_hooks(node.variable._hooks.on_gradient, grads[0])
+        if hooks is not None:
+            for index, table in list(hooks.on_outputs.items()):
+                grads[index] = run_tensor_hooks(table, grads[index])
+            store_retained(hooks, grads)
+        if self.targets is not None and self.wanted is not None and node in self.targets:
+            if self.capture:
+                self.captured[node] = list(grads)
+            leads_on = any(following in self.wanted for following, _ in node.next_functions)
+            if not leads_on and (self.capture or not is_leaf):
+                return
+        if hooks is not None:
+            grads = run_node_hooks(hooks.before, grads)
+        gradients = self.evaluate(node, grads)
+        if hooks is not None and hooks.after:
+            gradients = run_node_hooks(hooks.after, [*map(materialized, gradients)], tuple(grads))
+        node._deliver(gradients, self.sums, self.release)
+
+    def evaluate(self, node: Node, grads: Gradients) -> Sequence[Any]:
+        if not _core.anomaly_enabled():
+            return node._evaluate(grads, self.wanted)
+        from ._anomaly import evaluate_watched
+
+        return evaluate_watched(node, grads, self.wanted)
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, Tensor) or hasattr(value, "output_nr"):
+        return (value,)
+    return tuple(value.values() if isinstance(value, dict) else value)
+
+
+def _edge_of(operation: str, role: str, index: int, value: Any) -> Edge:
+    if not isinstance(value, Tensor):
+        if not hasattr(value, "output_nr"):
+            raise TypeError(f"{operation}(): {role} {index} is a {type(value).__name__}, not a Tensor")
+        return value.node, value.output_nr
+    if (node := _core.gradient_receiver(value)) is not None:
+        return node, value.output_nr
+    if value.requires_grad:  # a view made under no_grad, which passes nothing back
+        node = _core.make_node(GraphRoot, ())
+        node.seeds = ()
+        node._add_output(value)
+        return node, 0
+    raise RuntimeError(
+        f"{operation}(): element {index} of {role} does not require grad and does not have a grad_fn"
+    )
+
+
+def _seed_for(operation: str, index: int, output: Any, given: Any) -> Tensor:
+    if isinstance(output, Tensor):
+        shape, dtype, device = output.shape, output.dtype, output.device
+    else:
+        shape, dtype, device = output.node._output_forms[output.output_nr]
+    if given is None:
+        if any(size != 1 for size in shape) or dtype.is_complex:
+            raise RuntimeError(
+                f"{operation}(): grad can be implicitly created only for real scalar outputs, but "
+                f"output {index} is {dtype}{list(shape)}"
+            )
+        return _core.new_empty(shape, dtype, device).fill_(1)
+    if not isinstance(given, Tensor):
+        raise TypeError(f"{operation}(): gradient {index} is a {type(given).__name__}, not a Tensor")
+    if given.shape != shape or given.is_complex() != dtype.is_complex:
+        raise RuntimeError(
+            f"{operation}(): gradient {index} is {given.dtype}{list(given.shape)}, which does not "
+            f"match its output, {dtype}{list(shape)}"
+        )
+    return given
+
+
+def _roots(operation: str, outputs: Any, grads: Any) -> tuple[list[Edge], list[Tensor]]:
+    outputs = _as_tuple(outputs)
+    grads = (None,) * len(outputs) if grads is None else _as_tuple(grads)
+    if len(grads) != len(outputs):
+        raise RuntimeError(f"{operation}(): got {len(outputs)} tensors and {len(grads)} gradients")
+    edges = [_edge_of(operation, "tensors", index, output) for index, output in enumerate(outputs)]
+    return edges, [_seed_for(operation, index, *pair) for index, pair in enumerate(zip(outputs, grads))]
+
+
+def _input_edges(operation: str, inputs: tuple[Any, ...]) -> list[Edge]:
+    if not inputs:
+        raise RuntimeError(f"{operation}(): 'inputs' is empty")
+    return [_edge_of(operation, "inputs", index, input) for index, input in enumerate(inputs)]
+
+
+def backward(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    grad_variables: Any = None,
+    inputs: Any = None,
+) -> None:
+    """Add the gradients of `tensors` into the `.grad` of the leaves, or only of `inputs`."""
+    if grad_variables is not None and grad_tensors is not None:
+        raise RuntimeError("backward(): grad_variables is the old name of grad_tensors; pass one")
+    roots = _roots("backward", tensors, grad_variables if grad_tensors is None else grad_tensors)
+    edges = None
+    if inputs is not None:
+        inputs = _as_tuple(inputs)
+        edges = _input_edges("backward", inputs)
+        for input in inputs:
+            if isinstance(input, Tensor):
+                retain_grad(input)
+    keep = create_graph if retain_graph is None else retain_graph
+    Pass(edges, False, keep).run(*roots, create_graph)
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    is_grads_batched: bool = False,
+    materialize_grads: bool = False,
+) -> Any:
+    """The gradients of `outputs` for each of `inputs`, leaving every `.grad` alone."""
+    if not only_inputs:
+        raise NotImplementedError("grad(): only_inputs=False is not supported; use backward()")
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad(): materialize_grads=True needs allow_unused to be True or None")
+    names, inputs = list(inputs) if isinstance(inputs, dict) else None, _as_tuple(inputs)
+    keep = create_graph if retain_graph is None else retain_graph
+    edges = _input_edges("grad", inputs)
+    if is_grads_batched:
+        results = _batched_gradients(outputs, edges, grad_outputs, keep, create_graph)
+    else:
+        results = _gradients(outputs, edges, grad_outputs, keep, create_graph)
+    for index, result in enumerate(results):
+        if result is not None:
+            continue
+        if materialize_grads:
+            results[index] = inputs[index].new_zeros(inputs[index].shape, requires_grad=create_graph)
+        elif not allow_unused:
+            raise RuntimeError(
+                f"grad(): input {index} appears to not have been used in the graph; set "
+                "allow_unused=True to get None for it"
+            )
+    return tuple(results) if names is None else dict(zip(names, results))
+
+
+def _gradients(outputs: Any, edges: list[Edge], seeds: Any, keep: bool, create_graph: bool) -> Gradients:
+    task = Pass(edges, True, keep)
+    task.run(*_roots("grad", outputs, seeds), create_graph)
+    return [task.captured[node][index] if node in task.captured else None for node, index in edges]
+
+
+def _batched_gradients(
+    outputs: Any, edges: list[Edge], seeds: Any, keep: bool, create_graph: bool
+) -> Gradients:
+    from ..ops.joining import stack
+
+    seeds = _as_tuple(() if seeds is None else seeds)
+    counts = {len(seed) if isinstance(seed, Tensor) and seed.ndim else 0 for seed in seeds}
+    if len(counts) != 1 or not (count := counts.pop()):
+        raise RuntimeError("grad(): is_grads_batched needs grad_outputs that share a first dim")
+    rows = [
+        _gradients(outputs, edges, [seed[i] for seed in seeds], keep or i < count - 1, create_graph)
+        for i in range(count)
+    ]
+    return [None if column[0] is None else stack(column) for column in zip(*rows)]

@@ -1,0 +1,161 @@
+"""Hooks on tensors and nodes, and retained gradients."""
+
+from __future__ import annotations
+
+from _weakref import ref
+
+from .._checks import warn
+from .._core import Node, Tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from typing import Any
+
+    Hook = Callable[..., Any]
+
+
+class RemovableHandle:
+    """Puts a hook in a table until remove() is called, or its `with` block ends."""
+
+    next_id = 0
+
+    def __init__(self, table: dict[int, Hook], hook: Hook) -> None:
+        self.id, self._table = RemovableHandle.next_id, table
+        RemovableHandle.next_id += 1
+        table[self.id] = hook
+
+    def remove(self) -> None:
+        self._table.pop(self.id, None)
+
+    def __enter__(self) -> RemovableHandle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()
+
+
+class NodeHooks:
+    """What runs around a node. A tensor's hooks belong to the node that made its value."""
+
+    def __init__(self) -> None:
+        self.on_outputs: dict[int, dict[int, Hook]] = {}
+        self.retaining: dict[int, ref[Tensor]] = {}
+        self.before: dict[int, Hook] = {}
+        self.after: dict[int, Hook] = {}
+
+
+class TensorHooks:
+    """A leaf's hooks, and whether another tensor retains its gradient."""
+
+    def __init__(self) -> None:
+        self.on_gradient: dict[int, Hook] = {}
+        self.after_accumulating: dict[int, Hook] = {}
+        self.retains_grad = False
+
+    def run_after_accumulating(self, leaf: Tensor) -> None:
+        for hook in list(self.after_accumulating.values()):
+            if hook(leaf) is not None:
+                raise RuntimeError(f"the post-accumulate hook {_name_of(hook)} must return None")
+
+
+def hooks_of_node(node: Node) -> NodeHooks:
+    node._hooks = node._hooks or NodeHooks()
+    return node._hooks
+
+
+def _hooks_of_tensor(tensor: Tensor, operation: str) -> TensorHooks:
+    if not tensor.requires_grad:
+        raise RuntimeError(f"{operation}(): the tensor does not require a gradient")
+    tensor._hooks = tensor._hooks or TensorHooks()
+    return tensor._hooks
+
+
+def register_hook(self: Tensor, hook: Hook) -> RemovableHandle:
+    """Call hook(grad) when this tensor's gradient is known. It may return a replacement."""
+    hooks = _hooks_of_tensor(self, "register_hook")
+    if self.grad_fn is None:
+        return RemovableHandle(hooks.on_gradient, hook)
+    return RemovableHandle(hooks_of_node(self.grad_fn).on_outputs.setdefault(self.output_nr, {}), hook)
+
+
+def register_post_accumulate_grad_hook(self: Tensor, hook: Hook) -> RemovableHandle:
+    """Call hook(tensor) once this leaf's `.grad` has been updated."""
+    hooks = _hooks_of_tensor(self, "register_post_accumulate_grad_hook")
+    if not self.is_leaf:
+        raise RuntimeError("register_post_accumulate_grad_hook(): the tensor is not a leaf")
+    return RemovableHandle(hooks.after_accumulating, hook)
+
+
+def retain_grad(self: Tensor) -> None:
+    """Have backward() fill `.grad` although this tensor is not a leaf."""
+    hooks = _hooks_of_tensor(self, "retain_grad")
+    if self.grad_fn is not None:
+        hooks.retains_grad = True
+        hooks_of_node(self.grad_fn).retaining[self.output_nr] = ref(self)
+
+
+def retains_grad(self: Tensor) -> bool:
+    """Whether retain_grad() applies to this tensor."""
+    return self._hooks is not None and self._hooks.retains_grad
+
+
+def history_changed(tensor: Tensor, old_node: Node | None, old_index: int) -> None:
+    """A retained gradient follows the tensor through a write."""
+    if not tensor._hooks.retains_grad:
+        return
+    if old_node is not None:
+        hooks_of_node(old_node).retaining.pop(old_index, None)
+    tensor._hooks.retains_grad = False
+    if tensor.grad_fn is not None:
+        retain_grad(tensor)
+
+
+def warn_of_missing_grad(tensor: Tensor) -> None:
+    if not retains_grad(tensor):
+        warn("the .grad of a tensor that is not a leaf stays None; call retain_grad() on it first")
+
+
+def _name_of(hook: Hook) -> str:
+    return repr(getattr(hook, "__name__", hook))
+
+
+def _checked_replacement(hook: Hook, old: Tensor | None, new: Any) -> Tensor | None:
+    if new is None or new is old:
+        return new
+    if not isinstance(new, Tensor):
+        raise TypeError(f"the hook {_name_of(hook)} returned a {type(new).__name__}, not a Tensor")
+    if old is None or (new.shape, new.dtype, new.device) != (old.shape, old.dtype, old.device):
+        was = "None" if old is None else f"{old.dtype}{list(old.shape)}"
+        raise RuntimeError(
+            f"the hook {_name_of(hook)} changed a gradient from {was} to {new.dtype}{list(new.shape)}"
+        )
+    return new
+
+
+def run_tensor_hooks(table: dict[int, Hook], grad: Tensor | None) -> Tensor | None:
+    for hook in list(table.values()):
+        if (new := hook(grad)) is not None:
+            grad = _checked_replacement(hook, grad, new)
+    return grad
+
+
+def run_node_hooks(table: dict[int, Hook], grads: Sequence[Any], *more: object) -> list[Any]:
+    for hook in list(table.values()):
+        if (new := hook(tuple(grads), *more)) is None:
+            continue
+        if not isinstance(new, tuple):
+            raise TypeError(f"the hook {_name_of(hook)} returned a {type(new).__name__}, not a tuple")
+        if len(new) != len(grads):
+            raise RuntimeError(f"the hook {_name_of(hook)} returned {len(new)} values, not {len(grads)}")
+        grads = [_checked_replacement(hook, *pair) for pair in zip(grads, new)]
+    return list(grads)
+
+
+def store_retained(hooks: NodeHooks, grads: Sequence[Tensor | None]) -> None:
+    for index, reference in list(hooks.retaining.items()):
+        tensor, grad = reference(), grads[index]
+        if tensor is not None and grad is not None:
+            tensor.grad = grad.clone() if tensor.grad is None else tensor.grad + grad
+
+

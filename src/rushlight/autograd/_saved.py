@@ -1,0 +1,51 @@
+"""Hooks on the tensors that nodes save."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._core import Tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+class Packed:
+    """What a pack hook made of a saved tensor, with the place in the graph to give it back."""
+
+    __slots__ = ("_edge", "_payload", "_unpack")
+
+    def __init__(self, tensor: Tensor, hooks: saved_tensors_hooks) -> None:
+        self._edge = _core.gradient_receiver(tensor), tensor.output_nr
+        self._unpack = hooks.unpack_hook
+        outer, was_enabled, version = _core.pack_saved(None), _core.grad_enabled(False), tensor._version
+        try:
+            self._payload = hooks.pack_hook(tensor)
+        finally:
+            _core.pack_saved(outer)
+            _core.grad_enabled(was_enabled)
+        if tensor._version != version:
+            raise RuntimeError("a saved tensor's pack hook modified the tensor in place")
+
+    def unpack(self) -> Tensor:
+        tensor = self._unpack(self._payload)
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"an unpack hook returned a {type(tensor).__name__}, not a Tensor")
+        tensor = tensor.detach()
+        _core.set_history(tensor, *self._edge)
+        return tensor
+
+
+class saved_tensors_hooks:
+    """Within this context, nodes keep pack_hook(tensor), and call unpack_hook on it in backward."""
+
+    def __init__(self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> None:
+        self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
+        self._outer: list[Any] = []
+
+    def __enter__(self) -> None:
+        self._outer.append(_core.pack_saved(lambda tensor: Packed(tensor, self)))
+
+    def __exit__(self, *exception: object) -> None:
+        _core.pack_saved(self._outer.pop())

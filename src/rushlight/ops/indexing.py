@@ -1,0 +1,149 @@
+"""Reading and writing at tensors of indices, and under masks."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._checks import check_broadcasts_to, check_same_dtype
+from .._core import launch, new_empty, restride
+from .._declare import composite, primitive
+from .._dtypes import bool_, int64
+from .._forms import BOTH, DISJOINT, EXPANDED_OK, IN_PLACE, INTERNAL, SAME_OUT, WITH_OUT
+from .._types import Indices, Ints, Mask, Tensor, Tensors
+
+# How the scatter kernel merges a value with what is already there.
+ASSIGN, ADD, MULTIPLY, MAXIMUM, MINIMUM = range(5)
+
+
+class Lookup:
+    """What the gather and scatter kernels need for tensor[indices].
+
+    The indices broadcast together. Their dims replace the indexed ones if those are neighbours, and
+    otherwise come first.
+    """
+
+    def __init__(self, tensor: Tensor, indices: Indices) -> None:
+        used = {dim: index for dim, index in enumerate(indices) if index is not None}
+        try:
+            block = _core.broadcast_shapes(*[index.shape for index in used.values()])
+        except RuntimeError:
+            shapes = ", ".join(str(list(index.shape)) for index in used.values())
+            raise IndexError(f"index tensors of shapes {shapes} do not broadcast together") from None
+        others = [dim for dim in range(tensor.ndim) if dim not in used]
+        place = min(used) if max(used) - min(used) < len(used) else 0
+        sizes, strides = [tensor.size(d) for d in others], [tensor.stride(d) for d in others]
+        self.shape = (*sizes[:place], *block, *sizes[place:])
+        self.strides = (*strides[:place], *[0] * len(block), *strides[place:])
+        trailing = len(others) - place
+        self.indices = [
+            restride(index, (*index.shape, *[1] * trailing), (*index.stride(), *[0] * trailing))
+            for index in used.values()
+        ]
+        self.bounds = [True, True]  # negative indices wrap; a bad one is an IndexError
+        for dim in used:
+            self.bounds += [dim, tensor.size(dim), tensor.stride(dim)]
+        self.tensor, self.has_indices = tensor, 0 not in block
+
+    def spread(self) -> Tensor | None:
+        """The tensor in the result's shape, as if every index were 0; None if there is nothing."""
+        if self.tensor.numel() > 0 and 0 not in self.shape:
+            return restride(self.tensor, self.shape, self.strides)
+        if self.has_indices:
+            launch("check_indices", *self.indices, *self.bounds)
+        return None
+
+
+@primitive(INTERNAL)
+def index(input: Tensor, indices: Indices) -> Tensor:
+    """The indices are int64."""
+    lookup = Lookup(input, indices)
+    result = new_empty(lookup.shape, input.dtype, input.device)
+    if (source := lookup.spread()) is not None:
+        launch("gather", result, source, *lookup.indices, *lookup.bounds)
+    return result
+
+
+@index.derivative("input")
+def _(grad: Tensor, input_shape: Ints, indices: Indices) -> Tensor:
+    return put_at(grad.new_zeros(input_shape), indices, grad, True)
+
+
+@primitive(INTERNAL | DISJOINT | EXPANDED_OK, name="index_put_")
+def put_at(input: Tensor, indices: Indices, values: Tensor, accumulate: bool) -> Tensor:
+    """The indices are int64."""
+    check_same_dtype(input=input, values=values)
+    lookup = Lookup(input, indices)
+    while values.ndim > len(lookup.shape) and values.size(0) == 1:
+        values = values[0]
+    check_broadcasts_to("values", values, lookup.shape)
+    if (target := lookup.spread()) is not None:
+        mode = ADD if accumulate else ASSIGN
+        launch("scatter", values.expand(lookup.shape), target, *lookup.indices, mode, *lookup.bounds)
+    return input
+
+
+@put_at.derivative("input")
+def _(grad: Tensor, indices: Indices, accumulate: bool) -> Tensor:
+    return grad if accumulate else put_at(grad.clone(), indices, grad.new_zeros(()), False)
+
+
+@put_at.derivative("values")
+def _(grad: Tensor, indices: Indices, values_shape: Ints) -> Tensor:
+    picked = index(grad, indices)
+    return picked[(None,) * (len(values_shape) - picked.ndim)] if len(values_shape) > picked.ndim else picked
+
+
+def _simple_indices(input: Tensor, indices: Indices) -> Indices:
+    from .._indexing import simplify_tensors
+
+    return simplify_tensors(input, indices)
+
+
+@composite()
+def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    """`input[indices] = values`; with `accumulate`, add them, once for each time an index occurs."""
+    return put_at(input, _simple_indices(input, indices), values, accumulate)
+
+
+@composite()
+def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    """A copy of `input` after index_put_."""
+    return index_put_(input.clone(), indices, values, accumulate)
+
+
+def _count(mask: Tensor) -> int:
+    if mask.is_meta:
+        raise NotImplementedError("the result's size depends on data, which a meta tensor lacks")
+    return int(mask.sum().item())
+
+
+@primitive(INTERNAL | SAME_OUT, name="nonzero")
+def nonzero_rows(input: Tensor) -> Tensor:
+    mask = input.bool()
+    result = new_empty((_count(mask), input.ndim), int64, input.device)
+    if result.numel() > 0:
+        launch("nonzero", result, mask)
+    return result
+
+
+@composite(WITH_OUT | SAME_OUT | DISJOINT)
+def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | Tensors:
+    """A row of indices for each element that is not zero; or a tensor of them for each dim."""
+    if not as_tuple:
+        return nonzero_rows(input)
+    return nonzero_rows(input if input.ndim else input[None]).unbind(1)
+
+
+@primitive(WITH_OUT | SAME_OUT | DISJOINT)
+def masked_select(input: Tensor, mask: Mask) -> Tensor:
+    """The elements where `mask` holds, as a vector. The two broadcast together."""
+    shape = _core.broadcast_shapes(input.shape, mask.shape)
+    mask = mask.expand(shape)
+    result = new_empty((_count(mask),), input.dtype, input.device)
+    launch("masked_select", result, input.expand(shape), mask)
+    return result
+
+
+@masked_select.derivative("input")
+def _(grad: Tensor, input_shape: Ints, mask: Tensor) -> Tensor:
+    shape = _core.broadcast_shapes(input_shape, mask.shape) or (1,)
+    return put_at(grad.new_zeros(shape), nonzero(mask.expand(shape), as_tuple=True), grad, False)

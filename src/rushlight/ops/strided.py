@@ -1,0 +1,190 @@
+"""Views given by raw strides, and views of the parts of complex numbers."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._core import restride, with_bits
+from .._declare import composite, view
+from .._dtypes import bfloat16
+from .._forms import BOTH, FUNCTION, IN_PLACE, INTERNAL, PROPERTY
+from .._layout import contiguous_format
+from .._types import Device, DType, Ints, Tensor
+
+# Where a tensor is in its storage: shape, strides, offset, dtype, and the conj and neg bits.
+Geometry = tuple[Ints, Ints, int, DType, bool, bool]
+
+
+class Frame:
+    """A flat buffer that stands for the stretch of a storage which some tensors cover."""
+
+    def __init__(self, *geometries: Geometry) -> None:
+        self.dtype = geometries[0][3].to_real()
+        ends = []
+        for shape, strides, offset, dtype, _, _ in geometries:
+            spans = [(size - 1) * stride for size, stride in zip(shape, strides)]
+            low, high = sum([min(span, 0) for span in spans]), sum([max(span, 0) for span in spans])
+            parts = 2 if dtype.is_complex else 1
+            ends += [(offset + low) * parts, (offset + high + 1) * parts]
+        self.start = min(ends) // 2 * 2  # never between the parts of a complex number
+        self.length = max(ends) - self.start
+
+    def zeros(self, device: Device) -> Tensor:
+        return _core.new_empty((self.length,), self.dtype, device).zero_()
+
+    def lay(self, buffer: Tensor, geometry: Geometry) -> Tensor:
+        """The view of `buffer` that matches a tensor's place in the storage."""
+        shape, strides, offset, dtype, conj, neg = geometry
+        shift = offset - self.start // (2 if dtype.is_complex else 1)
+        return reinterpret(buffer, shape, strides, shift, dtype, conj, neg)
+
+
+def _may_overlap(geometry: Geometry) -> bool:
+    reach = 0
+    for stride, size in sorted((abs(stride), size) for size, stride in zip(*geometry[:2]) if size > 1):
+        if stride <= reach:
+            return True
+        reach += (size - 1) * stride
+    return False
+
+
+def _add_at(frame: Frame, buffer: Tensor, geometry: Geometry, values: Tensor) -> Tensor:
+    """`buffer`, with `values` added where `geometry` looks, once for each time that it looks."""
+    if not _may_overlap(geometry):
+        frame.lay(buffer, geometry).copy_(values)
+        return buffer
+    from .creation import arange
+
+    shape, strides, offset, dtype, conj, neg = geometry
+    parts = 2 if dtype.is_complex else 1
+    count, start = frame.length // parts, frame.start // parts
+    places = restride(arange(count, device=buffer.device), shape, strides, offset - start)
+    frame.lay(buffer, ((count,), (1,), start, dtype, conj, neg)).index_put_((places,), values, True)
+    return buffer
+
+
+def pull_back(grad: Tensor, source: Geometry, result: Geometry) -> Tensor:
+    """The gradient of a tensor, given that of any other view of its storage."""
+    if 0 in source[0] or 0 in result[0]:
+        return grad.new_zeros(source[0], dtype=source[3])
+    frame = Frame(source, result)
+    pulled = frame.lay(_add_at(frame, frame.zeros(grad.device), result, grad), source)
+    if not _may_overlap(source):
+        return pulled
+    # The elements that share a place share its gradient.
+    places = (*source[:4], False, False)
+    counts = _add_at(frame, frame.zeros(grad.device), places, pulled.new_ones(source[0]))
+    return pulled / frame.lay(counts, places)
+
+
+@view(INTERNAL, node="AsStridedBackward0")
+def reinterpret(
+    input: Tensor, size: Ints, stride: Ints, shift: int, dtype: DType, conj: bool, neg: bool
+) -> Tensor:
+    """Any view of the storage; `shift` counts elements of `dtype` from `input`'s first."""
+    return with_bits(restride(input, size, stride, shift, dtype), conj, neg)
+
+
+@reinterpret.derivative("input")
+def _(
+    grad: Tensor, input_geometry: Geometry, size: Ints, stride: Ints, shift: int, dtype: DType, conj: bool, neg: bool
+) -> Tensor:
+    offset = input_geometry[2] * input_geometry[3].itemsize // dtype.itemsize + shift
+    return pull_back(grad, input_geometry, (size, stride, offset, dtype, conj, neg))
+
+
+@view(BOTH | IN_PLACE)
+def as_strided(input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None) -> Tensor:
+    """A view of the storage with the given sizes, strides and offset."""
+    if min(stride, default=0) < 0 or (storage_offset or 0) < 0:
+        raise RuntimeError(f"the strides {list(stride)} and offset {storage_offset} must not be negative")
+    shift = 0 if storage_offset is None else storage_offset - input.storage_offset()
+    return restride(input, size, stride, shift)
+
+
+@as_strided.derivative("input")
+def _(grad: Tensor, input_geometry: Geometry, size: Ints, stride: Ints, storage_offset: int | None) -> Tensor:
+    offset = input_geometry[2] if storage_offset is None else storage_offset
+    return pull_back(grad, input_geometry, (size, stride, offset, *input_geometry[3:]))
+
+
+@view(INTERNAL, node="ConjBackward0")
+def conjugated(input: Tensor) -> Tensor:
+    return with_bits(input, not input.is_conj(), input.is_neg())
+
+
+@conjugated.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return conjugated(grad)
+
+
+@composite()
+def conj(input: Tensor) -> Tensor:
+    """A view of the complex conjugate. A real tensor is its own."""
+    return conjugated(input) if input.dtype.is_complex else input
+
+
+@view(INTERNAL, node="ViewAsRealBackward0")
+def stored_parts(input: Tensor) -> Tensor:
+    strides = [2 * stride for stride in input.stride()]
+    return restride(input, (*input.shape, 2), (*strides, 1), 0, input.dtype.to_real())
+
+
+@stored_parts.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return view_as_complex(grad.clone(memory_format=contiguous_format))
+
+
+@composite(FUNCTION)
+def view_as_real(input: Tensor) -> Tensor:
+    """A view of a complex tensor with a last dim that holds the two parts."""
+    if not input.dtype.is_complex:
+        raise RuntimeError(f"expected a complex tensor, not one of {input.dtype}")
+    if input.is_conj():
+        raise RuntimeError("the tensor is lazily conjugated; call resolve_conj() first")
+    return stored_parts(input)
+
+
+@view(FUNCTION)
+def view_as_complex(input: Tensor) -> Tensor:
+    """A complex view of a real tensor whose last dim holds the two parts."""
+    if not input.dtype.is_floating_point or input.dtype is bfloat16 or input.dtype.itemsize < 2:
+        raise RuntimeError(f"expected half, float or double elements, not {input.dtype}")
+    *sizes, parts = input.shape or (0,)
+    *strides, step = input.stride() or (0,)
+    if parts != 2 or step != 1 or any(stride % 2 and size > 1 for size, stride in zip(sizes, strides)):
+        raise RuntimeError(
+            "expected a contiguous last dim of size 2 and even strides elsewhere, but the size is "
+            f"{list(input.shape)} and the strides {list(input.stride())}"
+        )
+    return restride(input, sizes, [stride // 2 for stride in strides], 0, input.dtype.to_complex())
+
+
+@view_as_complex.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return stored_parts(grad.resolve_conj())
+
+
+@view(INTERNAL, node="NegViewBackward0")
+def negated(input: Tensor) -> Tensor:
+    return with_bits(input, input.is_conj(), not input.is_neg())
+
+
+@negated.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return -grad
+
+
+@composite(FUNCTION | PROPERTY)
+def real(input: Tensor) -> Tensor:
+    """A view of the real parts."""
+    if not input.dtype.is_complex:
+        return input
+    return stored_parts(conjugated(input) if input.is_conj() else input).select(-1, 0)
+
+
+@composite(FUNCTION | PROPERTY)
+def imag(input: Tensor) -> Tensor:
+    """A view of the imaginary parts."""
+    if not input.dtype.is_complex:
+        raise RuntimeError(f"expected a complex tensor, not one of {input.dtype}")
+    return negated(imag(conjugated(input))) if input.is_conj() else stored_parts(input).select(-1, 1)

@@ -1,0 +1,304 @@
+"""Views that rearrange or select dims."""
+
+from __future__ import annotations
+
+import math
+
+from .. import _core
+from .._checks import wrap_dim, wrap_dims
+from .._core import restride
+from .._declare import composite, view
+from .._forms import BOTH, IN_PLACE, INTERNAL, METHOD, PROPERTY
+from .._layout import contiguous_format
+from .._types import Dims, DType, Ints, Tensor
+from ..autograd._gradients import Placed
+
+
+def _with_dims(input: Tensor, dims: list[int] | tuple[int, ...]) -> Tensor:
+    """The view that has these of `input`'s dims, in this order."""
+    return restride(input, [input.size(dim) for dim in dims], [input.stride(dim) for dim in dims])
+
+
+def _in_shape_of_input(grad: Tensor, input_shape: Ints) -> Tensor:
+    return grad.reshape(input_shape)
+
+
+@view(INTERNAL)
+def alias(input: Tensor) -> Tensor:
+    return input
+
+
+alias.passes_gradient("input")
+
+
+def _inferred_shape(input: Tensor, size: Ints) -> Ints:
+    """`size` with its -1, if any, worked out."""
+    numel, known = input.numel(), math.prod([length for length in size if length != -1])
+    if size.count(-1) > 1 or any(length < -1 for length in size):
+        raise RuntimeError(f"the shape {list(size)} is invalid: only one size can be -1, and none less")
+    if -1 not in size and known == numel:
+        return size
+    if -1 not in size or known == 0 or numel % known:
+        raise RuntimeError(f"shape '{list(size)}' is invalid for input of size {numel}")
+    return tuple([numel // known if length == -1 else length for length in size])
+
+
+def _reshaped_view(input: Tensor, shape: Ints) -> Tensor | None:
+    """A view exists if no new dim spans two runs of evenly spaced elements."""
+    if input.numel() == 0 or input.ndim == 0:
+        return restride(input, shape, input.stride() if shape == input.shape else None)
+    runs = [[1, input.stride(-1)]]  # [length, stride], innermost first
+    for size, stride in zip(reversed(input.shape), reversed(input.stride())):
+        if size == 1 or stride == runs[-1][0] * runs[-1][1]:
+            runs[-1][0] *= size
+        else:
+            runs.append([size, stride])
+    strides: list[int] = []
+    remaining = list(shape)
+    for length, stride in runs:
+        covered = 1
+        while remaining and (covered < length or remaining[-1] == 1):
+            strides.append(covered * stride)
+            covered *= remaining.pop()
+        if covered != length:
+            return None
+    return restride(input, shape, strides[::-1])
+
+
+@view(METHOD, name="view")
+def view_with_shape(input: Tensor, size: Ints) -> Tensor:
+    """The same memory in another shape, where one size may be -1; or as another dtype."""
+    result = _reshaped_view(input, _inferred_shape(input, size))
+    if result is None:
+        raise RuntimeError(
+            f"view size {list(size)} is not compatible with the input's size {list(input.shape)} "
+            f"and strides {list(input.stride())}; use reshape(), which copies when it must"
+        )
+    return result
+
+
+view_with_shape.derivative("input")(_in_shape_of_input)
+
+
+@view_with_shape.overload
+@view(INTERNAL, name="view")
+def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
+    old, new = input.dtype.itemsize, dtype.itemsize
+    if input.is_conj() or input.is_neg():
+        raise RuntimeError("a lazily conjugated or negated tensor cannot change dtype; resolve it first")
+    if old == new:
+        return restride(input, input.shape, input.stride(), 0, dtype)
+    *sizes, row = input.shape or (0,)
+    *strides, step = input.stride() or (0,)
+    if step != 1 or any(length * old % new for length in (row, *strides)):
+        raise RuntimeError(
+            f"to view {input.dtype} as {dtype}, the last dim must be contiguous and hold whole "
+            f"elements, but the size is {list(input.shape)} and the strides {list(input.stride())}"
+        )
+    strides = [stride * old // new for stride in strides]
+    return restride(input, [*sizes, row * old // new], [*strides, 1], 0, dtype)
+
+
+@view(node="ViewBackward0")
+def reshape(input: Tensor, shape: Ints) -> Tensor:
+    """The elements in another shape: a view if the strides allow, otherwise a copy."""
+    shape = _inferred_shape(input, shape)
+    result = _reshaped_view(input, shape)
+    return restride(input.clone(memory_format=contiguous_format), shape) if result is None else result
+
+
+reshape.derivative("input")(_in_shape_of_input)
+
+
+@composite()
+def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+    """Merge the dims from `start_dim` to `end_dim`."""
+    shape = tuple(input.shape) or (1,)
+    first, last = wrap_dim(start_dim, len(shape)), wrap_dim(end_dim, len(shape))
+    if first > last:
+        raise RuntimeError(f"start_dim {start_dim} comes after end_dim {end_dim}")
+    if first == last and input.ndim > 0:
+        return input
+    return reshape(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
+
+
+@view(BOTH | IN_PLACE, node="SqueezeBackward0")
+def squeeze(input: Tensor, dim: Dims = ...) -> Tensor:  # type: ignore[assignment]
+    """Drop the dims of size 1: all of them, or those among `dim`."""
+    chosen = range(input.ndim) if dim is ... else wrap_dims(dim, input.ndim)  # type: ignore[comparison-overlap]
+    return _with_dims(input, [d for d, size in enumerate(input.shape) if size != 1 or d not in chosen])
+
+
+squeeze.derivative("input")(_in_shape_of_input)
+
+
+@squeeze.overload
+@composite(INTERNAL)
+def squeeze_spread(input: Tensor, dim: Ints) -> Tensor:
+    return squeeze(input, dim)
+
+
+@view(BOTH | IN_PLACE)
+def unsqueeze(input: Tensor, dim: int) -> Tensor:
+    """Insert a dim of size 1."""
+    dim = wrap_dim(dim, input.ndim + 1)
+    sizes, strides = list(input.shape), list(input.stride())
+    strides.insert(dim, sizes[dim] * strides[dim] if dim < input.ndim else 1)
+    sizes.insert(dim, 1)
+    return restride(input, sizes, strides)
+
+
+unsqueeze.derivative("input")(_in_shape_of_input)
+
+
+@view()
+def permute(input: Tensor, dims: Ints) -> Tensor:
+    """Put the dims in the given order."""
+    if len(dims) != input.ndim:
+        raise RuntimeError(f"{list(dims)} is not an order of the dims of shape {list(input.shape)}")
+    return _with_dims(input, wrap_dims(dims, input.ndim))
+
+
+@permute.derivative("input")
+def _(grad: Tensor, dims: Ints) -> Tensor:
+    return permute(grad, sorted(range(len(dims)), key=lambda place: dims[place] % len(dims)))
+
+
+@view(BOTH | IN_PLACE, aliases=("swapdims",))
+def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """Exchange two dims."""
+    first, second = wrap_dim(dim0, input.ndim), wrap_dim(dim1, input.ndim)
+    partner = {first: second, second: first}
+    return _with_dims(input, [partner.get(dim, dim) for dim in range(input.ndim)])
+
+
+@transpose.derivative("input")
+def _(grad: Tensor, dim0: int, dim1: int) -> Tensor:
+    return transpose(grad, dim0, dim1)
+
+
+@view(BOTH | IN_PLACE)
+def t(input: Tensor) -> Tensor:
+    """The transpose of a matrix. Vectors and numbers stay as they are."""
+    if input.ndim > 2:
+        raise RuntimeError(f"expected at most 2 dims, but the shape is {list(input.shape)}")
+    return transpose(input, 0, -1)
+
+
+@t.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return t(grad)
+
+
+@view(PROPERTY, name="T", node="PermuteBackward0")
+def reversed_dims(input: Tensor) -> Tensor:
+    """The dims in reverse order."""
+    return permute(input, tuple(reversed(range(input.ndim))))
+
+
+@reversed_dims.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return reversed_dims(grad)
+
+
+@view(PROPERTY, name="mT", node="TransposeBackward0")
+def matrix_transpose(input: Tensor) -> Tensor:
+    """The last two dims exchanged."""
+    if input.ndim == 1:
+        raise RuntimeError(f"expected a matrix or a batch of them, but the shape is {list(input.shape)}")
+    return transpose(input, -2, -1) if input.ndim else input
+
+
+@matrix_transpose.derivative("input")
+def _(grad: Tensor) -> Tensor:
+    return matrix_transpose(grad)
+
+
+@view(METHOD)
+def expand(input: Tensor, size: Ints) -> Tensor:
+    """Repeat dims of size 1, and add new ones in front, without copying. -1 keeps a size."""
+    extra = len(size) - input.ndim
+    mismatch = f"the shape {list(input.shape)} cannot be expanded to {list(size)}"
+    if extra < 0:
+        raise RuntimeError(mismatch)
+    sizes, strides = [1] * extra + list(input.shape), [0] * extra + list(input.stride())
+    for dim in reversed(range(len(size))):
+        wanted = sizes[dim] if size[dim] == -1 and dim >= extra else size[dim]
+        if wanted < 0 or sizes[dim] not in (1, wanted):
+            raise RuntimeError(f"{mismatch}: size {sizes[dim]} does not match {wanted} at dim {dim}")
+        if wanted != sizes[dim]:
+            sizes[dim], strides[dim] = wanted, 0
+        elif dim < extra and input.ndim > 0:
+            strides[dim] = sizes[dim + 1] * strides[dim + 1]
+    return restride(input, sizes, strides)
+
+
+expand.passes_gradient("input")
+
+
+@view()
+def select(input: Tensor, dim: int, index: int) -> Tensor:
+    """The part at one index along `dim`, without that dim."""
+    if input.ndim == 0:
+        raise IndexError("a 0-dim tensor has no dim to select from")
+    dim = wrap_dim(dim, input.ndim)
+    sizes, strides = list(input.shape), list(input.stride())
+    size, stride = sizes.pop(dim), strides.pop(dim)
+    if not -size <= index < size:
+        raise IndexError(f"index {index} is out of bounds for dimension {dim} with size {size}")
+    return restride(input, sizes, strides, index % size * stride)
+
+
+@select.derivative("input")
+def _(grad: Tensor, input_shape: Ints, dim: int, index: int) -> Placed:
+    return Placed(grad, input_shape, lambda whole: select(whole, dim, index))
+
+
+@view(INTERNAL, node="SliceBackward0")
+def slice_dim(input: Tensor, dim: int, start: int, length: int, step: int = 1) -> Tensor:
+    """The caller has wrapped `dim`, and made sure that the elements exist."""
+    sizes, strides = list(input.shape), list(input.stride())
+    shift = start * strides[dim]
+    sizes[dim], strides[dim] = length, strides[dim] * step
+    return restride(input, sizes, strides, shift)
+
+
+@slice_dim.derivative("input")
+def _(grad: Tensor, input_shape: Ints, dim: int, start: int, length: int, step: int) -> Placed:
+    return Placed(grad, input_shape, lambda whole: slice_dim(whole, dim, start, length, step))
+
+
+@composite()
+def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
+    """The view of `length` indices from `start` along `dim`."""
+    if input.ndim == 0:
+        raise RuntimeError("a 0-dim tensor has no dim to narrow")
+    if length < 0:
+        raise RuntimeError(f"the length must not be negative, but is {length}")
+    dim = wrap_dim(dim, input.ndim)
+    size = input.size(dim)
+    if not -size <= start <= size:
+        raise IndexError(f"start {start} is out of range for dimension {dim} with size {size}")
+    start += size if start < 0 else 0
+    if start + length > size:
+        raise RuntimeError(f"start {start} + length {length} exceeds the size {size} of dim {dim}")
+    return slice_dim(input, dim, start, length)
+
+
+@view()
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """The views at each index along `dim`."""
+    if input.ndim == 0:
+        raise IndexError(f"a 0-dim tensor has no dim {dim}")
+    dim = wrap_dim(dim, input.ndim)
+    sizes, strides = list(input.shape), list(input.stride())
+    count, stride = sizes.pop(dim), strides.pop(dim)
+    return tuple([restride(input, sizes, strides, index * stride) for index in range(count)])
+
+
+@unbind.derivative("input")
+def _(grads: list[Tensor | None], dim: int) -> Tensor:
+    from .joining import stack
+
+    zeros = next(grad.new_zeros(()).expand(grad.shape) for grad in grads if grad is not None)
+    return stack([zeros if grad is None else grad for grad in grads], dim)

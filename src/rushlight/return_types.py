@@ -1,0 +1,12 @@
+"""The classes of the named tuples that operators return."""
+
+from __future__ import annotations
+
+from ._declare import RESULT_FIELDS
+from ._results import result_class
+
+
+def __getattr__(name: str) -> type:
+    if name not in RESULT_FIELDS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return result_class(name, RESULT_FIELDS[name])
