@@ -60,7 +60,9 @@ def registration(formula: Any, allowed: set[str] | None) -> str:
         return ""
     table = "kReductionLoops" if formula.combine else "kPointwiseLoops"
     name = f"reduce:{formula.name}" if formula.combine else formula.name
-    arguments = ", ".join([f"{formula.identifier}_kernel", str(not formula.branches).lower(), *types])
+    arguments = ", ".join(
+        [f"{formula.identifier}_kernel", str(not formula.branches).lower(), *types]
+    )
     return (
         f'const Registration {formula.identifier}_entry("{name}", Isa::RL_ISA, '
         f"&{table}<{arguments}>);\n"

@@ -41,7 +41,8 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
       held[i] = share(source.what == Source::Grad ? grad : grads);
     } else {
       const auto saved = std::ranges::find(node->contents.saved, source, &Saved::source);
-      if (saved == node->contents.saved.end()) fail(ErrorKind::Runtime, "the node was never completed");
+      if (saved == node->contents.saved.end())
+        fail(ErrorKind::Runtime, "the node was never completed");
       held[i] = unpack(node, *saved, building_graph);
     }
     values[i] = held[i];
@@ -53,7 +54,8 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
     }
     // Run as Python, the formula gets what its kernel would: tensors of one dtype.
     for (size_t i = 0; i < count; ++i) {
-      if (roles[i] == Role::Mask || (is_tensor(values[i]) && as_tensor(values[i])->dtype == common)) continue;
+      if (roles[i] == Role::Mask || (is_tensor(values[i]) && as_tensor(values[i])->dtype == common))
+        continue;
       values[i] = held[i] = call(as_operand, values[i], dtype_object(common));
     }
   }
@@ -73,7 +75,8 @@ Ref<> conform(Node* node, int index, Ref<> gradient) {
     shape = leaf->shape();
   }
   const Tensor* tensor = as_tensor(gradient);
-  if (tensor->dtype == form.dtype && tensor->device() == form.device && same_dims(tensor->shape(), shape)) {
+  if (tensor->dtype == form.dtype && tensor->device() == form.device &&
+      same_dims(tensor->shape(), shape)) {
     return gradient;
   }
   return call(conform_gradient, gradient, tuple_of(shape), dtype_object(form.dtype),
@@ -88,7 +91,8 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
   const auto incoming = expect_items(grads, node->contents.outputs.size());
   Ref<> several;  // the gradients of a list argument, or of all a Python node's inputs
   if (!node->declaration) {
-    several = own(PyObject_CallMethodObjArgs(as_object(node), backward_name, grads, wanted, nullptr));
+    several =
+        own(PyObject_CallMethodObjArgs(as_object(node), backward_name, grads, wanted, nullptr));
     expect_items(several, edges.size());
     several = own(PySequence_Tuple(several));
   } else if (std::ranges::count(incoming, Py_None) == Py_ssize_t(incoming.size())) {
@@ -99,7 +103,8 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
     const Edge edge = edges[i];
     if (!is_wanted(edge, wanted)) return none();
     if (!node->declaration) return conform(node, i, share(items(several)[i]));
-    if (edge.position < 0) return conform(node, i, evaluate_derivative(node, edge.parameter, grads));
+    if (edge.position < 0)
+      return conform(node, i, evaluate_derivative(node, edge.parameter, grads));
     if (std::exchange(listed_parameter, edge.parameter) != edge.parameter) {
       several = own(PySequence_Tuple(evaluate_derivative(node, edge.parameter, grads).get()));
     }

@@ -9,14 +9,16 @@ namespace {
 PyTypeObject* node_type_of(Op* op) {
   static Imported usual_name("rushlight._signature", "node_name");
   if (!op->node_type) {
-    const Ref<> name = op->node_name != Py_None ? share(op->node_name) : call(usual_name, op->source);
+    const Ref<> name =
+        op->node_name != Py_None ? share(op->node_name) : call(usual_name, op->source);
     op->node_type = node_type_named(name);
   }
   return op->node_type;
 }
 
 bool is_saved(const Node* node, Source source) {
-  return std::ranges::any_of(node->contents.saved, [&](const Saved& saved) { return saved.source == source; });
+  return std::ranges::any_of(node->contents.saved,
+                             [&](const Saved& saved) { return saved.source == source; });
 }
 
 // Calls visit(source) once for each value that the derivatives which will run have yet to save.
@@ -37,16 +39,19 @@ void for_each_unsaved(Node* node, const Visit& visit) {
 
 void set_requires_grad(Tensor* tensor, bool value) {
   if (value && !is_inexact(tensor->dtype)) {
-    fail(ErrorKind::Runtime, "only floating point and complex tensors can require gradients, not torch.",
+    fail(ErrorKind::Runtime,
+         "only floating point and complex tensors can require gradients, not torch.",
          name_of(tensor->dtype));
   }
   if (value && tensor->inference && !thread_state.inference) {
-    fail(ErrorKind::Runtime, "an inference tensor cannot require a gradient outside inference mode");
+    fail(ErrorKind::Runtime,
+         "an inference tensor cannot require a gradient outside inference mode");
   }
   if (!current_grad_fn(tensor)) {
     tensor->leaf_requires_grad = value;
   } else if (!value) {
-    fail(ErrorKind::Runtime, "you can only change requires_grad flags of leaf variables; use detach()");
+    fail(ErrorKind::Runtime,
+         "you can only change requires_grad flags of leaf variables; use detach()");
   }
 }
 
@@ -83,7 +88,8 @@ Ref<Node> gradient_receiver(Tensor* tensor) {
   GradState& state = tensor->ensure_grad_state();
   // A count of zero means that the accumulator is on its way out.
   if (state.accumulator && Py_REFCNT(state.accumulator) > 0) return share(state.accumulator);
-  Ref<Node> node = new_node(reinterpret_cast<PyTypeObject*>(static_cast<PyObject*>(accumulator_class)));
+  Ref<Node> node =
+      new_node(reinterpret_cast<PyTypeObject*>(static_cast<PyObject*>(accumulator_class)));
   node->variable = new_reference(tensor);
   node->sequence = INT64_MAX;  // runs as soon as its gradient is whole
   add_output(node, tensor);
@@ -108,7 +114,7 @@ Ref<Node> start_node(const Call& call, Tensor* target, DType common) {
     if (!declaration.derivatives[i] && !(target && i == 0)) continue;
     PyObject* value = call.values[i];
     if (call.takes_tensors(i)) {
-      for (int position = 0; PyObject * item : items(value)) {
+      for (int position = 0; PyObject* item : items(value)) {
         add_edge(node, item == Py_None ? nullptr : as_tensor(item), i, position++);
       }
     } else {
@@ -131,9 +137,11 @@ Ref<Node> start_node(const Call& call, Tensor* target, DType common) {
 void finish_node(Node* node, std::span<Tensor* const> results, bool written) {
   const size_t count = node->declaration->differentiates_all_results ? results.size() : 1;
   for (const Tensor* result : results.first(count)) add_output(node, result);
-  for_each_unsaved(node, [&](Source source) { save(node, source, as_object(results[source.index])); });
+  for_each_unsaved(node,
+                   [&](Source source) { save(node, source, as_object(results[source.index])); });
   for (size_t i = 0; i < count; ++i) {
-    if (is_inexact(results[i]->dtype)) (written ? rewrite_history : set_history)(results[i], node, i);
+    if (is_inexact(results[i]->dtype))
+      (written ? rewrite_history : set_history)(results[i], node, i);
   }
 }
 
@@ -167,7 +175,8 @@ void check_view_is_ordinary(const Tensor* view, const char* event) {
 
 Ref<Tensor> copy_with_history(Tensor* tensor) {
   Ref<Tensor> copy = copy_of(tensor);
-  if (const Ref<Node> receiver = thread_state.grad_enabled ? gradient_receiver(tensor) : Ref<Node>()) {
+  if (const Ref<Node> receiver =
+          thread_state.grad_enabled ? gradient_receiver(tensor) : Ref<Node>()) {
     set_history(copy, receiver, tensor->grad_fn ? tensor->output_index : 0);
   }
   return copy;

@@ -59,36 +59,42 @@ void deallocate(Node* node) {
 Ref<> next_functions(Node* node) {
   return make_tuple(node->contents.edges.size(), [&](int i) {
     const Edge edge = node->contents.edges[i];
-    return make_tuple(2, [&](int k) { return k == 0 ? or_none(edge.node) : integer(edge.output_index); });
+    return make_tuple(
+        2, [&](int k) { return k == 0 ? or_none(edge.node) : integer(edge.output_index); });
   });
 }
 
 Ref<> output_forms(Node* node) {
   return make_tuple(node->contents.outputs.size(), [&](int i) {
     const OutputForm form = node->contents.outputs[i];
-    return own(Py_BuildValue("NOO", tuple_of({&node->contents.dims[form.first_dim], form.ndim}).release(),
+    return own(Py_BuildValue("NOO",
+                             tuple_of({&node->contents.dims[form.first_dim], form.ndim}).release(),
                              dtype_object(form.dtype), device_object(form.device)));
   });
 }
 
 PyMethodDef methods[] = {
-    method_entry<Node>("_evaluate", "",
-                       [](Node* self, Arguments args) { return evaluate_node(self, args[0], args[1]); }),
+    method_entry<Node>(
+        "_evaluate", "",
+        [](Node* self, Arguments args) { return evaluate_node(self, args[0], args[1]); }),
     method_entry<Node>("_deliver", "",
                        [](Node* self, Arguments args) {
                          deliver_gradients(self, args[0], args[1]);
                          if (!args.flag(2)) return none();
-                         if (!self->declaration) return own(PyObject_CallMethod(as_object(self), "_release", nullptr));
+                         if (!self->declaration)
+                           return own(PyObject_CallMethod(as_object(self), "_release", nullptr));
                          release_saved(self);
                          return none();
                        }),
     method_entry<Node>("_release", "", [](Node* self) { return release_saved(self), none(); }),
-    method_entry<Node>("_save", "",
-                       [](Node* self, Arguments args) { return save_for_function(self, args[0]), none(); }),
+    method_entry<Node>(
+        "_save", "",
+        [](Node* self, Arguments args) { return save_for_function(self, args[0]), none(); }),
     method_entry<Node>("_saved", "",
                        [](Node* self) {
                          const auto& saved = self->contents.saved;
-                         return make_tuple(saved.size(), [&](int i) { return unpack(self, saved[i], true); });
+                         return make_tuple(saved.size(),
+                                           [&](int i) { return unpack(self, saved[i], true); });
                        }),
     method_entry<Node>("_add_output", "",
                        [](Node* self, Arguments args) {
@@ -106,16 +112,22 @@ PyGetSetDef properties[] = {
     {}};
 
 PyMemberDef members[] = {
-    {"variable", T_OBJECT_EX, offsetof(Node, variable), READONLY, "The leaf that this node serves."},
+    {"variable", T_OBJECT_EX, offsetof(Node, variable), READONLY,
+     "The leaf that this node serves."},
     {"_hooks", T_OBJECT, offsetof(Node, hooks), 0, nullptr},
     {"__dictoffset__", T_PYSSIZET, offsetof(Node, dict), READONLY, nullptr},
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Node, weak_references), READONLY, nullptr},
     {}};
 
-PyType_Slot slots[] = {slot(Py_tp_methods, methods),    slot(Py_tp_getset, properties),
-                       slot(Py_tp_members, members),    slot(Py_tp_dealloc, deallocate),
-                       slot(Py_tp_traverse, traverse),  slot(Py_tp_clear, clear), {}};
-constexpr unsigned kFlags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+PyType_Slot slots[] = {slot(Py_tp_methods, methods),
+                       slot(Py_tp_getset, properties),
+                       slot(Py_tp_members, members),
+                       slot(Py_tp_dealloc, deallocate),
+                       slot(Py_tp_traverse, traverse),
+                       slot(Py_tp_clear, clear),
+                       {}};
+constexpr unsigned kFlags =
+    Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_DISALLOW_INSTANTIATION;
 
 }  // namespace
 
@@ -145,7 +157,8 @@ Ref<Node> new_node(PyTypeObject* type) {
   Ref node(reinterpret_cast<Node*>(own(type->tp_alloc(type, 0)).release()));
   new (&node->contents) NodeContents;
   node->sequence = sequence_counter++;
-  if (anomaly_detection) [[unlikely]] call(note_node, node);
+  if (anomaly_detection) [[unlikely]]
+    call(note_node, node);
   return node;
 }
 
@@ -156,8 +169,9 @@ void add_output(Node* node, const Tensor* output) {
 }
 
 void add_node_type(PyObject* module) {
-  node_type = add_type(module, "Node", {"rushlight.autograd.graph.Node", sizeof(Node), 0,
-                                        kFlags | Py_TPFLAGS_BASETYPE, slots});
+  node_type = add_type(
+      module, "Node",
+      {"rushlight.autograd.graph.Node", sizeof(Node), 0, kFlags | Py_TPFLAGS_BASETYPE, slots});
 }
 
 }  // namespace rl

@@ -27,7 +27,8 @@ template <class Convert>
 Ref<> map_tensors(PyObject* value, const Convert& convert) {
   if (is_tensor(value)) return convert(as_tensor(value));
   if (!PyTuple_Check(value) || std::ranges::none_of(items(value), is_tensor)) return share(value);
-  return make_tuple(items(value).size(), [&](size_t i) { return map_tensors(items(value)[i], convert); });
+  return make_tuple(items(value).size(),
+                    [&](size_t i) { return map_tensors(items(value)[i], convert); });
 }
 
 uint32_t version_of(PyObject* value) {
@@ -45,7 +46,8 @@ bool is_plain_data(PyObject* value) {
 
 Ref<> unpack_hooked(PyObject* value) {
   if (PyTuple_CheckExact(value)) {
-    return make_tuple(items(value).size(), [&](size_t i) { return unpack_hooked(items(value)[i]); });
+    return make_tuple(items(value).size(),
+                      [&](size_t i) { return unpack_hooked(items(value)[i]); });
   }
   const bool is_packed = !is_plain_data(value) && as_object(Py_TYPE(value)) == packed_class;
   return is_packed ? own(PyObject_CallMethod(value, "unpack", nullptr)) : share(value);
@@ -83,7 +85,8 @@ void save(Node* node, Source source, PyObject* value) {
     return snapshot(tensor, source.what == Source::Result);
   });
   // A number that stands where a tensor could is released as one would be.
-  if (const Declaration* declaration = node->declaration; declaration && source.what == Source::Argument) {
+  if (const Declaration* declaration = node->declaration;
+      declaration && source.what == Source::Argument) {
     is_data |= declaration->parameters[source.index].accepts == Accepts::TensorOrNumber;
   }
   node->contents.saved.push_back({kept, version_of(kept), source, is_data});
@@ -95,17 +98,21 @@ void save_for_function(Node* node, PyObject* tensors) {
   for (PyObject* item : items(tuple)) {
     const bool is_result = item != Py_None && expect_tensor(item)->grad_fn == node;
     if (is_result && as_tensor(item)->output_index > UINT8_MAX) {
-      fail(ErrorKind::Runtime, "only the first ", UINT8_MAX + 1, " outputs of a Function can be saved");
+      fail(ErrorKind::Runtime, "only the first ", UINT8_MAX + 1,
+           " outputs of a Function can be saved");
     }
-    save(node, is_result ? Source{Source::Result, uint8_t(as_tensor(item)->output_index)}
-                         : Source{Source::Argument, 0}, item);
+    save(node,
+         is_result ? Source{Source::Result, uint8_t(as_tensor(item)->output_index)}
+                   : Source{Source::Argument, 0},
+         item);
   }
 }
 
 Ref<> unpack(Node* node, const Saved& saved, bool with_history) {
   if (!saved.value) {
-    fail(ErrorKind::Runtime, "Trying to backward through the graph a second time: ",
-         _PyType_Name(Py_TYPE(node)), " has already freed what it saved. Pass retain_graph=True ",
+    fail(ErrorKind::Runtime,
+         "Trying to backward through the graph a second time: ", _PyType_Name(Py_TYPE(node)),
+         " has already freed what it saved. Pass retain_graph=True ",
          "to the first backward() or grad() to keep it");
   }
   if (!saved.is_data) return share(saved.value);

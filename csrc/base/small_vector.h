@@ -22,7 +22,8 @@ class SmallVector {
   }
 
   void push_back(const T& value) {
-    if (size_ == capacity_) [[unlikely]] grow();
+    if (size_ == capacity_) [[unlikely]]
+      grow();
     data_[size_++] = value;
   }
   void append(std::span<const T> values) {

@@ -1,10 +1,10 @@
 // The loops that generated formulas are compiled into. Only generated files include this.
 #pragma once
 
-#include <limits>
 #include <algorithm>
 #include <array>
 #include <compare>
+#include <limits>
 
 #include "cpu/math.h"
 #include "cpu/pointwise.h"
@@ -24,7 +24,9 @@ template <class V>
 RL_INLINE V divide(V top, V bottom) {
   if constexpr (kIsInteger<V>) {
     using T = Lane<V>;
-    const auto quotient = [](T a, T b) { return b == 0 ? a : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b); };
+    const auto quotient = [](T a, T b) {
+      return b == 0 ? a : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b);
+    };
     if constexpr (Vector<V> && sizeof(T) >= 4) {
       // float64 division is exact for these, and many times faster.
       using Wide = Vec<double, kLanes<V>>;
@@ -100,16 +102,19 @@ template <class To, class From>
 RL_INLINE To resize_mask(From mask) {
   constexpr int kFrom = sizeof(Lane<From>), kTo = sizeof(Lane<To>);
 #if defined(__AVX512F__)
-  if constexpr (kLanes<From> == 16 && kFrom == 1 && kTo == 4) return To(_mm512_maskz_cvtepi8_epi32(0xffff, __m128i(mask)));
-  if constexpr (kLanes<From> == 16 && kFrom == 4 && kTo == 1) return To(_mm512_maskz_cvtepi32_epi8(0xffff, __m512i(mask)));
+  if constexpr (kLanes<From> == 16 && kFrom == 1 && kTo == 4)
+    return To(_mm512_maskz_cvtepi8_epi32(0xffff, __m128i(mask)));
+  if constexpr (kLanes<From> == 16 && kFrom == 4 && kTo == 1)
+    return To(_mm512_maskz_cvtepi32_epi8(0xffff, __m512i(mask)));
 #endif
   if constexpr (kFrom == kTo) {
     return To(mask);
   } else {
     // Compilers vectorise only a doubling or a halving.
-    using Next = std::conditional_t<kFrom == 2 && kTo < 2, int8_t,
-                 std::conditional_t<kFrom == 1 || (kFrom == 4 && kTo < 4), int16_t,
-                 std::conditional_t<kFrom == 4, int64_t, int32_t>>>;
+    using Next = std::conditional_t < kFrom == 2 &&
+                 kTo<2, int8_t,
+                     std::conditional_t<kFrom == 1 || (kFrom == 4 && kTo < 4), int16_t,
+                                        std::conditional_t<kFrom == 4, int64_t, int32_t>>>;
     return resize_mask<To>(__builtin_convertvector(mask, Vec<Next, kLanes<From>>));
   }
 }
@@ -117,7 +122,8 @@ RL_INLINE To resize_mask(From mask) {
 template <class V>
 RL_INLINE V load_some(const char* address, int64_t count) {
   if constexpr (Vector<V>) {
-    if (count < kLanes<V>) [[unlikely]] return load_partial<V>(address, count);
+    if (count < kLanes<V>) [[unlikely]]
+      return load_partial<V>(address, count);
   }
   return load<V>(address);
 }
@@ -125,7 +131,8 @@ RL_INLINE V load_some(const char* address, int64_t count) {
 template <class V>
 RL_INLINE void store_some(char* address, V value, int64_t count) {
   if constexpr (Vector<V>) {
-    if (count < kLanes<V>) [[unlikely]] return store_partial(address, value, count);
+    if (count < kLanes<V>) [[unlikely]]
+      return store_partial(address, value, count);
   }
   store(address, value);
 }
@@ -133,7 +140,8 @@ RL_INLINE void store_some(char* address, V value, int64_t count) {
 // Reads vectors of V, or masks for V, from a run of T or from one repeated T, without branching.
 template <class V, class T, bool kAsMask>
 class Input {
-  using Stored = std::conditional_t<!kAsMask, V, std::conditional_t<Vector<V>, Vec<int8_t, kLanes<V>>, int8_t>>;
+  using Stored = std::conditional_t<!kAsMask, V,
+                                    std::conditional_t<Vector<V>, Vec<int8_t, kLanes<V>>, int8_t>>;
 
  public:
   RL_INLINE void open(const char* data, bool repeated) {
@@ -178,7 +186,8 @@ RL_INLINE void store_output(char* data, int64_t index, Value value, int64_t coun
 }
 
 // A formula's inputs. Formula::kMasks has a bit for each input that is a mask.
-template <class Formula, class V, class T, class Indices = std::make_index_sequence<Formula::kInputs>>
+template <class Formula, class V, class T,
+          class Indices = std::make_index_sequence<Formula::kInputs>>
 struct Inputs;
 
 template <size_t kIndex, class Reader>
@@ -215,7 +224,8 @@ void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
     if constexpr (kOutputs == 1) {
       store_output<V, T, Formula::kReturnsMask>(outputs[0], i, result, count - i);
     } else {
-      for (int k = 0; k < kOutputs; ++k) store_output<V, T, false>(outputs[k], i, result[k], count - i);
+      for (int k = 0; k < kOutputs; ++k)
+        store_output<V, T, false>(outputs[k], i, result[k], count - i);
     }
   }
 }
@@ -223,8 +233,8 @@ void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
 template <class Formula, bool kVectorised, class... Types>
 constexpr PointwiseLoops kPointwiseLoops = [] {
   PointwiseLoops loops{{}, !kVectorised || Formula::kCostly};
-  ((loops.by_dtype[int(kDTypeOf<Types>)] =
-        pointwise_loop<Formula, Types, kVectorised && !kIsComplex<Types>>),
+  ((loops.by_dtype[int(kDTypeOf<Types>)] = pointwise_loop < Formula, Types,
+    kVectorised && !kIsComplex < Types >>),
    ...);
   return loops;
 }();
@@ -283,7 +293,8 @@ struct Reduction {
     const auto update = [&](const auto& value_at) {
       for (int64_t i = 0; i < count; i += kWidth) {
         char* total = totals + i * sizeof(T);
-        store_some(total, combine(load_some<V>(total, count - i), value_at(i, count - i)), count - i);
+        store_some(total, combine(load_some<V>(total, count - i), value_at(i, count - i)),
+                   count - i);
       }
     };
     int64_t row = 0;
@@ -315,7 +326,9 @@ struct Reduction {
 template <class Map, bool kVectorised, class... Types>
 constexpr ReductionLoops kReductionLoops = [] {
   ReductionLoops loops{};
-  ((loops.by_dtype[int(kDTypeOf<Types>)] = Reduction<Map, Types, kVectorised && !kIsComplex<Types>>::kLoop), ...);
+  ((loops.by_dtype[int(kDTypeOf<Types>)] = Reduction < Map, Types,
+    kVectorised && !kIsComplex < Types >> ::kLoop),
+   ...);
   return loops;
 }();
 

@@ -39,7 +39,8 @@ void pointwise_kernel(const Launch& launch) {
       const int64_t own_columns = repeats ? 1 : columns;
       const bool rows_join = rows == 1 || block.pitch == columns * size;
       repeated |= uint32_t(repeats) << k;
-      if (conversion.is_identity() && (repeats || (block.step == size && (rows_join || !as_one_run)))) {
+      if (conversion.is_identity() &&
+          (repeats || (block.step == size && (rows_join || !as_one_run)))) {
         pointers[k] = block.data;
         pitches[k] = block.pitch;
         continue;
@@ -71,12 +72,13 @@ RL_KERNEL(check_divisor) {
   const Conversion conversion{divisor.dtype, DType(launch.integer(0)), DType::Bool};
   StridedLoop loop({divisor});
   if (loop.numel == 0) return;
-  Tiling(loop, conversion.widest()).for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
-    conversion.load(tile_buffer(0), blocks[0], columns, rows);
-    if (std::memchr(tile_buffer(0), 0, columns * rows)) {
-      fail(ErrorKind::Runtime, "ZeroDivisionError: the integer divisor holds 0");
-    }
-  });
+  Tiling(loop, conversion.widest())
+      .for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+        conversion.load(tile_buffer(0), blocks[0], columns, rows);
+        if (std::memchr(tile_buffer(0), 0, columns * rows)) {
+          fail(ErrorKind::Runtime, "ZeroDivisionError: the integer divisor holds 0");
+        }
+      });
 }
 
 }  // namespace rl

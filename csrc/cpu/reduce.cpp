@@ -34,7 +34,8 @@ class Reducer {
     area_ = kTileBytes / widest;
     const int64_t run = reduced_.sizes[0], neighbours = kept_.sizes[0];
     along_ = std::abs(reduced_.strides[0][0]) <= std::abs(kept_.strides[0][0]);
-    if (along_ ? run < Tiling::kShortRow : neighbours < Tiling::kShortRow) along_ = run >= neighbours;
+    if (along_ ? run < Tiling::kShortRow : neighbours < Tiling::kShortRow)
+      along_ = run >= neighbours;
     const bool is_direct = along_ || kept_.strides[0][0] == size_;
     const int64_t wanted = along_ ? kTaskElements / std::max<int64_t>(reduced_.numel, 1) : area_;
     group_ = std::max<int64_t>(1, std::min({neighbours, wanted, is_direct ? area_ : area_ / 16}));
@@ -64,7 +65,9 @@ class Reducer {
     const Scratch<char> partials(groups * splits * pitch);
     parallel_tasks(groups * splits, [&](int64_t task) {
       const int64_t split = task / groups, index = task % groups;
-      const auto boundary = [&](int64_t i) { return i == splits ? length : length / splits / 64 * 64 * i; };
+      const auto boundary = [&](int64_t i) {
+        return i == splits ? length : length / splits / 64 * 64 * i;
+      };
       reduce_range(locate(index, per_row), boundary(split), boundary(split + 1),
                    &partials[(index * splits + split) * pitch]);
     });
@@ -106,7 +109,8 @@ class Reducer {
     if (end - begin <= leaf) {
       loop_.reset(totals, group.count);
       return reduced_.for_runs_from(
-          group.pointers, begin, end, [&](char* const* pointers, const int64_t* steps, int64_t count) {
+          group.pointers, begin, end,
+          [&](char* const* pointers, const int64_t* steps, int64_t count) {
             combine_run(pointers, steps, count, group.count, totals);
           });
     }
@@ -128,7 +132,8 @@ class Reducer {
                          : Block{pointers[k], kept_.strides[0][k], steps[k]};
       const bool repeats = blocks[k].step == 0;
       repeated |= uint32_t(repeats) << k;
-      staged |= uint32_t(!conversions_[k].is_identity() || (!repeats && blocks[k].step != size_)) << k;
+      staged |= uint32_t(!conversions_[k].is_identity() || (!repeats && blocks[k].step != size_))
+                << k;
     }
     const int64_t most_columns = staged ? std::min(all_columns, area_) : all_columns;
     const int64_t most_rows = staged ? area_ / most_columns : all_rows;
@@ -167,7 +172,8 @@ void reduce_kernel(const Launch& launch) {
   const Array &result = launch.arrays[0], &input = launch.arrays[1];
   const size_t inputs = launch.arrays.size() - 1;
   if (inputs > kMaxInputs || result.ndim != input.ndim) {
-    fail(ErrorKind::Runtime, "a reduction takes a result and up to ", kMaxInputs, " inputs of its rank");
+    fail(ErrorKind::Runtime, "a reduction takes a result and up to ", kMaxInputs,
+         " inputs of its rank");
   }
   uint64_t reduced_dims = 0;
   for (int dim = 0; dim < input.ndim; ++dim) {

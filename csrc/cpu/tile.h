@@ -1,5 +1,6 @@
 // Moves small two-dimensional blocks between strided memory and dense buffers, casting on the way.
-// Loops therefore see only contiguous elements of one type, and none is compiled per pair of dtypes.
+// Loops therefore see only contiguous elements of one type, and none is compiled per pair of
+// dtypes.
 #pragma once
 
 #include "cpu/strided.h"
@@ -62,22 +63,24 @@ class Tiling {
     const int64_t across = (loop_.sizes[0] + columns_ - 1) / columns_;
     const int64_t down = (loop_.sizes[1] + rows_ - 1) / rows_;
     const int64_t planes = loop_.ndim <= 2 ? 1 : loop_.numel / (loop_.sizes[0] * loop_.sizes[1]);
-    parallel_for(across * down * planes, grain / (columns_ * rows_), [&](int64_t begin, int64_t end) {
-      for (int64_t tile = begin; tile < end; ++tile) {
-        const int64_t band = tile / across, plane = band / down;
-        const int64_t column = (tile - band * across) * columns_, row = (band - plane * down) * rows_;
-        char* pointers[kMaxOperands];
-        int64_t position[kMaxDims];
-        loop_.locate(loop_.base, plane, 2, pointers, position);
-        Block blocks[kMaxOperands];
-        for (int k = 0; k < loop_.operands; ++k) {
-          const int64_t step = loop_.strides[0][k], pitch = loop_.strides[1][k];
-          blocks[k] = {pointers[k] + column * step + row * pitch, step, pitch};
-        }
-        visit(static_cast<const Block*>(blocks), std::min(columns_, loop_.sizes[0] - column),
-              std::min(rows_, loop_.sizes[1] - row));
-      }
-    });
+    parallel_for(
+        across * down * planes, grain / (columns_ * rows_), [&](int64_t begin, int64_t end) {
+          for (int64_t tile = begin; tile < end; ++tile) {
+            const int64_t band = tile / across, plane = band / down;
+            const int64_t column = (tile - band * across) * columns_,
+                          row = (band - plane * down) * rows_;
+            char* pointers[kMaxOperands];
+            int64_t position[kMaxDims];
+            loop_.locate(loop_.base, plane, 2, pointers, position);
+            Block blocks[kMaxOperands];
+            for (int k = 0; k < loop_.operands; ++k) {
+              const int64_t step = loop_.strides[0][k], pitch = loop_.strides[1][k];
+              blocks[k] = {pointers[k] + column * step + row * pitch, step, pitch};
+            }
+            visit(static_cast<const Block*>(blocks), std::min(columns_, loop_.sizes[0] - column),
+                  std::min(rows_, loop_.sizes[1] - row));
+          }
+        });
   }
 
   static constexpr int64_t kShortRow = 16;

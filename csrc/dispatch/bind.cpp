@@ -54,7 +54,8 @@ bool is_accepted(Call& call, const Parameter& parameter, PyObject* value) {
     case Accepts::Tensors:
       return is_tuple_of([&](PyObject* item) { return note_tensor(call, item); });
     case Accepts::OptionalTensors:
-      return is_tuple_of([&](PyObject* item) { return item == Py_None || note_tensor(call, item); });
+      return is_tuple_of(
+          [&](PyObject* item) { return item == Py_None || note_tensor(call, item); });
     case Accepts::Instance:
       return as_object(Py_TYPE(value)) == parameter.type;
     case Accepts::Anything:
@@ -88,7 +89,8 @@ bool is_accepted(Call& call, const Parameter& parameter, PyObject* value) {
 [[gnu::noinline]] int find_by_text(const Declaration& declaration, PyObject* keyword) {
   const auto index_of = [&](const char* name) {
     for (size_t i = 0; i < declaration.parameters.size(); ++i) {
-      if (PyUnicode_CompareWithASCIIString(declaration.parameters[i].name, name) == 0) return int(i);
+      if (PyUnicode_CompareWithASCIIString(declaration.parameters[i].name, name) == 0)
+        return int(i);
     }
     return -1;
   };
@@ -138,7 +140,8 @@ void bind(Call& call, PyObject* const* args, Py_ssize_t count, PyObject* keyword
                       !PyTuple_Check(args[last]) && !PyList_Check(args[last]);
   if (spread) {
     take_positional(call, args, last);
-    call.values[last] = call.hold(make_tuple(count - last, [&](size_t i) { return share(args[last + i]); }));
+    call.values[last] =
+        call.hold(make_tuple(count - last, [&](size_t i) { return share(args[last + i]); }));
   } else if (count > declaration.positional) {
     fail(ErrorKind::Type, "takes ", declaration.positional - is_method,
          " positional arguments at most, but got ", count - is_method);

@@ -6,13 +6,17 @@
 namespace rl {
 namespace {
 
-// A description is never freed, so its attributes can be borrowed.
+// A declaration lives for good, and so keeps the references that it reads.
 class Fields {
  public:
   explicit Fields(PyObject* description) : description_(description) {}
 
-  PyObject* object(const char* name) const { return own(PyObject_GetAttrString(description_, name)); }
-  PyObject* optional(const char* name) const { return object(name) == Py_None ? nullptr : object(name); }
+  PyObject* object(const char* name) const {
+    return own(PyObject_GetAttrString(description_, name)).release();
+  }
+  PyObject* optional(const char* name) const {
+    return object(name) == Py_None ? nullptr : object(name);
+  }
   int number(const char* name) const { return int(to_int64(object(name))); }
   std::optional<Formula> formula(const char* name) const {
     if (!optional(name)) return {};
@@ -64,7 +68,8 @@ const Declaration& read_declaration(Op* op) {
   declaration.formula = fields.formula("kernel");
   declaration.categories = fields.number("categories");
   declaration.refusal = fields.optional("refusal");
-  if (PyObject* dtype = fields.optional("second_dtype")) declaration.second_dtype = expect_dtype(dtype);
+  if (PyObject* dtype = fields.optional("second_dtype"))
+    declaration.second_dtype = expect_dtype(dtype);
   for (PyObject* parameter : items(fields.object("parameters"))) {
     declaration.parameters.push_back(read_parameter(Fields(parameter)));
     declaration.roles.push_back(declaration.parameters.back().role);
@@ -90,9 +95,12 @@ const Formula::Loop& Formula::look_up(DType dtype) const {
   };
   // A formula that branches is compiled for double precision alone.
   const DType own = compute_dtype(dtype);
-  const DType wide = own == DType::Float32 ? DType::Float64 : own == DType::Complex64 ? DType::Complex128 : own;
+  const DType wide = own == DType::Float32     ? DType::Float64
+                     : own == DType::Complex64 ? DType::Complex128
+                                               : own;
   for (DType candidate : {own, wide}) {
-    if (const auto* table = static_cast<const PointwiseLoops*>(find_loops(name_, has_loop, candidate))) {
+    if (const auto* table =
+            static_cast<const PointwiseLoops*>(find_loops(name_, has_loop, candidate))) {
       return loops_[int(dtype)] = {table->by_dtype[int(candidate)], candidate, table->costly};
     }
   }

@@ -59,7 +59,8 @@ void launch(Kernel kernel, Operands& operands, std::span<const Scalar> scalars =
 void launch_by_name(Arguments args);
 Kernel find_kernel(std::string_view name);
 // A formula's table for the best instruction set that has a loop for `dtype`, or null.
-const void* find_loops(std::string_view name, bool (*has_loop)(const void* table, DType), DType dtype);
+const void* find_loops(std::string_view name, bool (*has_loop)(const void* table, DType),
+                       DType dtype);
 
 // An uninitialised tensor that a recording knows about.
 Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry);

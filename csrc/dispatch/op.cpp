@@ -15,7 +15,8 @@ PyTypeObject *function_type, *method_type;
 
 Ref<> invoke(Call& call);
 
-std::pair<Ref<>, Ref<>> pack_arguments(PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+std::pair<Ref<>, Ref<>> pack_arguments(PyObject* const* args, Py_ssize_t count,
+                                       PyObject* keywords) {
   Ref<> positional = make_tuple(count, [&](size_t i) { return share(args[i]); });
   Ref<> named = own(PyDict_New());
   if (keywords) {
@@ -27,7 +28,8 @@ std::pair<Ref<>, Ref<>> pack_arguments(PyObject* const* args, Py_ssize_t count, 
 // A front's body returns the operator that does the work, and its arguments.
 Ref<> call_front(Call& call) {
   const Ref<> choice = call_body(call);
-  if (!PyTuple_Check(choice) || items(choice).empty() || Py_TYPE(items(choice)[0]) != function_type) {
+  if (!PyTuple_Check(choice) || items(choice).empty() ||
+      Py_TYPE(items(choice)[0]) != function_type) {
     fail(ErrorKind::Type, "a front must return an operator and its arguments");
   }
   Call chosen(reinterpret_cast<Op*>(items(choice)[0]), call.in_place);
@@ -97,9 +99,11 @@ Ref<> invoke(Call& call) {
   }
   if (declaration.result_class && PyTuple_CheckExact(result)) {
     const auto fields = items(result);
-    result = make_tuple(fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
+    result = make_tuple(
+        fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
   }
-  if (declaration.requires_grad_index >= 0 && call.values[declaration.requires_grad_index] == Py_True) {
+  if (declaration.requires_grad_index >= 0 &&
+      call.values[declaration.requires_grad_index] == Py_True) {
     set_requires_grad(expect_tensor(result.get()), true);
   }
   return result;
@@ -141,7 +145,8 @@ PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObje
   } catch (...) {
     set_python_error();
   }
-  return is_overridden ? nullptr : guarded([&] { return recover(op, args, count, keywords, is_bound); });
+  return is_overridden ? nullptr
+                       : guarded([&] { return recover(op, args, count, keywords, is_bound); });
 }
 
 PyObject* bind_to_tensor(PyObject* self, PyObject* instance, PyObject*) {
@@ -163,7 +168,8 @@ bool has_override(PyObject* tensor) {
          _PyType_Lookup(Py_TYPE(tensor), name) != disabled;
 }
 
-Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count,
+                    PyObject* keywords) {
   static Imported dispatch("rushlight._overrides", "dispatch");
   const auto [positional, named] = pack_arguments(args, count, keywords);
   return call(dispatch, function, positional, named);
@@ -192,11 +198,14 @@ void add_op_types(PyObject* module) {
       {}};
   constexpr unsigned kFlags =
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
-  PyType_Slot slots[] = {slot(Py_tp_descr_get, bind_to_tensor), slot(Py_tp_call, PyVectorcall_Call),
-                         slot(Py_tp_members, members), {}};
+  PyType_Slot slots[] = {slot(Py_tp_descr_get, bind_to_tensor),
+                         slot(Py_tp_call, PyVectorcall_Call),
+                         slot(Py_tp_members, members),
+                         {}};
   function_type = add_type(module, "Op", {"rushlight.Op", sizeof(Op), 0, kFlags, slots + 1});
-  method_type = add_type(module, "Method",
-                         {"rushlight.Method", sizeof(Op), 0, kFlags | Py_TPFLAGS_METHOD_DESCRIPTOR, slots});
+  method_type =
+      add_type(module, "Method",
+               {"rushlight.Method", sizeof(Op), 0, kFlags | Py_TPFLAGS_METHOD_DESCRIPTOR, slots});
 }
 
 }  // namespace rl

@@ -24,15 +24,26 @@ enum Trait : uint32_t {
   kToFloat = 1 << 5,         // integers compute in the default dtype
   kBoolResult = 1 << 6,
   kRealResult = 1 << 7,
-  kSameDType = 1 << 8,  // tensors with dims do not promote
-  kEachDType = 1 << 9,  // every operand, not just the common dtype, must be supported
+  kSameDType = 1 << 8,        // tensors with dims do not promote
+  kEachDType = 1 << 9,        // every operand, not just the common dtype, must be supported
   kMayReturnInput = 1 << 10,  // a body with nothing to do gives back its first argument itself
 };
 
 // What a parameter takes without conversion.
 enum class Accepts : uint8_t {
-  Tensor, TensorOrNumber, Mask, Number, Integer, Float, Integers, Dims, Tensors, OptionalTensors,
-  Instance, Anything, OnlyDefault,
+  Tensor,
+  TensorOrNumber,
+  Mask,
+  Number,
+  Integer,
+  Float,
+  Integers,
+  Dims,
+  Tensors,
+  OptionalTensors,
+  Instance,
+  Anything,
+  OnlyDefault,
 };
 
 // What a pointwise operator does with an argument.
@@ -105,7 +116,7 @@ struct Declaration {
   // The body's `arity` parameters, `positional` of them first, then the options of its forms.
   std::vector<Parameter> parameters;
   int arity, positional;
-  int out_index, dtype_index, requires_grad_index;  // or -1
+  int out_index, dtype_index, requires_grad_index;     // or -1
   std::vector<std::optional<Derivative>> derivatives;  // by parameter
   bool differentiable;
   bool differentiates_all_results;
@@ -124,7 +135,7 @@ enum Form : uint8_t { kMethod = 1, kInPlace = 2, kOperator = 4, kReflected = 8 }
 struct Op {
   PyObject ob_base;
   vectorcallfunc vectorcall;
-  PyObject* source;     // the Python side of the declaration
+  PyObject* source;  // the Python side of the declaration
   PyObject* name;
   PyObject* node_name;  // of the grad_fn, or None for the usual one
   const Declaration* declaration;
@@ -175,7 +186,8 @@ struct Call {
   void change_tensors(int first, const Change& change) {
     for (int i = first; i < declaration.arity; ++i) {
       if (is_tensor(values[i])) {
-        if (Ref<Tensor> changed = change(as_tensor(values[i]))) values[i] = hold(std::move(changed));
+        if (Ref<Tensor> changed = change(as_tensor(values[i])))
+          values[i] = hold(std::move(changed));
       } else if (takes_tensors(i)) {
         const auto old = items(values[i]);
         values[i] = hold(make_tuple(old.size(), [&](size_t k) {
@@ -206,7 +218,8 @@ Ref<> apply_formula(const Formula::Loop& loop, DType common, std::span<PyObject*
                     const Role* roles);
 
 // The result of __torch_function__, or null if no argument overrides `function`.
-Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count, PyObject* keywords);
+Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count,
+                    PyObject* keywords);
 bool has_override(PyObject* tensor);
 
 void add_op_types(PyObject* module);

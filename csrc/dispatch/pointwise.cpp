@@ -51,8 +51,9 @@ class Inputs {
 
   void choose_layout() {
     // Only where a size is 0 or 1 can contiguous inputs lead to other strides.
-    const bool is_plain = all_in_order_ && shortcuts_enabled &&
-                          std::ranges::all_of(layout.shape(), [](int64_t size) { return size > 1; });
+    const bool is_plain =
+        all_in_order_ && shortcuts_enabled &&
+        std::ranges::all_of(layout.shape(), [](int64_t size) { return size > 1; });
     is_plain ? layout.make_contiguous() : choose_strides(layout, {geometries_, shaping_});
   }
 
@@ -71,7 +72,8 @@ class Inputs {
                " with torch.", name_of(promotion_.result()));
         }
       } else if (roles_[i] == Role::Setting) {
-        if (values_[i] != declaration.parameters[i].default_value) check_setting(declaration, i, common);
+        if (values_[i] != declaration.parameters[i].default_value)
+          check_setting(declaration, i, common);
       } else if (roles_[i] == Role::Value || roles_[i] == Role::Fill) {
         check_fits(numbers_[i], common);
       } else if (declaration.has(kBoolResult) && category(common) == Category::Integer &&
@@ -98,9 +100,11 @@ class Inputs {
 
   void run(const Formula::Loop& loop, DType common, DType result, bool returns_mask,
            std::span<Tensor* const> outputs) {
-    PointwisePlan plan{loop.run, common, loop.dtype, result, uint8_t(outputs.size()), returns_mask, 0, loop.costly};
+    PointwisePlan plan{loop.run,     common, loop.dtype, result, uint8_t(outputs.size()),
+                       returns_mask, 0,      loop.costly};
     for (size_t i = 0; i < values_.size(); ++i) {
-      const bool keeps_range = roles_[i] == Role::Setting || roles_[i] == Role::Factor || roles_[i] == Role::Divisor;
+      const bool keeps_range =
+          roles_[i] == Role::Setting || roles_[i] == Role::Factor || roles_[i] == Role::Divisor;
       const uint32_t bit = 1u << (outputs.size() + i);
       if (roles_[i] == Role::Mask) plan.masks |= bit;
       if (is_tensor_[i]) {
@@ -122,7 +126,8 @@ class Inputs {
     Operands operands;
     for (const Tensor* output : outputs) operands.add(output);
     for (size_t i = 0; i < values_.size(); ++i) {
-      is_tensor_[i] ? operands.add(tensor(i)) : operands.add_constant(numbers_[i].bytes, loop.dtype);
+      is_tensor_[i] ? operands.add(tensor(i))
+                    : operands.add_constant(numbers_[i].bytes, loop.dtype);
     }
     launch(pointwise_kernel, operands, {}, Context::of(plan));
   }
@@ -136,7 +141,8 @@ class Inputs {
   // A short run of contiguous elements in the loop's own type needs no iterator.
   bool run_directly(const PointwisePlan& plan, const Tensor* output) {
     const int64_t numel = output->numel;
-    if (numel == 0 || numel > kGrain / 8 || device != Device::Cpu || thread_state.recorder) return false;
+    if (numel == 0 || numel > kGrain / 8 || device != Device::Cpu || thread_state.recorder)
+      return false;
     char* pointers[kMaxOperands];
     uint32_t repeated = 0;
     const auto take = [&](const Tensor* operand, size_t k) {
@@ -146,7 +152,8 @@ class Inputs {
              operand->dtype == (plan.masks >> k & 1 ? DType::Bool : plan.computed) &&
              !operand->conj && !operand->neg && !operand->storage->shrunk;
     };
-    if (plan.common != plan.computed || plan.result != output->dtype || !take(output, 0)) return false;
+    if (plan.common != plan.computed || plan.result != output->dtype || !take(output, 0))
+      return false;
     for (size_t i = 0; i < values_.size(); ++i) {
       if (!is_tensor_[i]) {
         pointers[i + 1] = numbers_[i].bytes;
@@ -169,16 +176,18 @@ class Inputs {
 
   static void check_category(const Declaration& declaration, DType dtype) {
     if (declaration.categories >> int(category(dtype)) & 1) return;
-    if (!declaration.refusal) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(dtype));
+    if (!declaration.refusal)
+      fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(dtype));
     fail(ErrorKind::Runtime, "not supported for torch.", name_of(dtype), ": ",
          PyUnicode_AsUTF8(declaration.refusal));
   }
 
   void check_setting(const Declaration& declaration, size_t index, DType common) const {
     const Scalar& number = numbers_[index];
-    const bool is_suited = number.dtype == DType::Bool
-                               ? common == DType::Bool
-                               : category(number.dtype) <= std::max(category(common), Category::Integer);
+    const bool is_suited =
+        number.dtype == DType::Bool
+            ? common == DType::Bool
+            : category(number.dtype) <= std::max(category(common), Category::Integer);
     if (!is_suited) {
       fail(ErrorKind::Runtime, "argument '", PyUnicode_AsUTF8(declaration.parameters[index].name),
            "' cannot be ", text_of(number), " for tensors of torch.", name_of(common));
@@ -225,9 +234,10 @@ Ref<> call_pointwise(Call& call) {
   if (!loop.run) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(common));
   const bool returns_mask = declaration.has(kBoolResult);
   const size_t count = 1 + declaration.second_dtype.has_value();
-  const DType dtypes[kMaxOutputs] = {
-      returns_mask ? DType::Bool : declaration.has(kRealResult) ? real_dtype(common) : common,
-      declaration.second_dtype.value_or(common)};
+  const DType dtypes[kMaxOutputs] = {returns_mask                   ? DType::Bool
+                                     : declaration.has(kRealResult) ? real_dtype(common)
+                                                                    : common,
+                                     declaration.second_dtype.value_or(common)};
   if (!call.in_place) inputs.choose_layout();
   if (!is_inexact(common)) inputs.check_divisors(common);
 
@@ -237,7 +247,8 @@ Ref<> call_pointwise(Call& call) {
   const bool wants_grad = !call.out && requires_grad(call);
   if (writes) {
     const auto targets = call.out ? check_out(call) : std::span(call.values, 1);
-    if (targets.size() != count) fail(ErrorKind::Type, "argument 'out' must hold ", count, " tensors");
+    if (targets.size() != count)
+      fail(ErrorKind::Type, "argument 'out' must hold ", count, " tensors");
     for (size_t k = 0; k < count; ++k) {
       outputs[k] = expect_tensor(targets[k]);
       check_write_allowed(outputs[k], wants_grad);

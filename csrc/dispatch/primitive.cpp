@@ -18,8 +18,10 @@ Ref<> cut_loose(const Call& call, PyObject* result) {
   const auto loosen = [&](PyObject* item) {
     const Tensor* tensor = expect_tensor(item);
     bool is_shared = false;
-    call.for_each_tensor([&](Tensor* input, int) { is_shared |= input->storage == tensor->storage; });
-    const bool may_share = call.declaration.kind == Kind::View || call.declaration.has(kMayReturnInput);
+    call.for_each_tensor(
+        [&](Tensor* input, int) { is_shared |= input->storage == tensor->storage; });
+    const bool may_share =
+        call.declaration.kind == Kind::View || call.declaration.has(kMayReturnInput);
     return is_shared && !may_share ? copy_of(tensor) : alias_of(tensor);
   };
   if (!PyTuple_Check(result)) return loosen(result);
@@ -49,7 +51,8 @@ Ref<> cut_loose(const Call& call, PyObject* result) {
 
 Ref<> run_or_replay(const Call& call) {
   RecordingKey key;
-  if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments())) return run_body(call, nullptr);
+  if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments()))
+    return run_body(call, nullptr);
   if (Ref<> result = RecordingCache::replay(key)) return result;
   // Inside another recording, the body's launches simply become part of that one.
   return run_body(call, thread_state.recorder ? nullptr : &key);
@@ -62,12 +65,14 @@ Ref<> run_on_plain_values(const Call& call) {
   bool any_lazy = false;
   call.for_each_tensor([&](Tensor* tensor, int) {
     any_lazy |= has_lazy_bits(tensor);
-    if (tensor->storage->shrunk) check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
+    if (tensor->storage->shrunk)
+      check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
   });
   if (!any_lazy || call.declaration.has(kLazyBits)) return run_or_replay(call);
   Call plain(call.op, false);
   std::ranges::copy(call.arguments(), plain.values);
-  plain.change_tensors(0, [](Tensor* tensor) { return has_lazy_bits(tensor) ? copy_of(tensor) : Ref<Tensor>(); });
+  plain.change_tensors(
+      0, [](Tensor* tensor) { return has_lazy_bits(tensor) ? copy_of(tensor) : Ref<Tensor>(); });
   Ref<> result = run_or_replay(plain);
   if (call.declaration.has(kWrites) && plain.values[0] != call.values[0]) {
     copy_elements(as_tensor(call.values[0]), as_tensor(plain.values[0]));

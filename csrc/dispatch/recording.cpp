@@ -84,7 +84,8 @@ Ref<> Recording::replay(const RecordingKey& key) const {
       return {slot.storage, slot.byte_offset + place.byte_offset, slot.origin};
     }
   } slots;
-  for (const Tensor* tensor : key.tensors) slots.hold(tensor->storage, tensor->byte_offset(), tensor->origin);
+  for (const Tensor* tensor : key.tensors)
+    slots.hold(tensor->storage, tensor->byte_offset(), tensor->origin);
 
   for (const Step& step : steps_) {
     if (step.kernel) {
@@ -137,7 +138,8 @@ Origin Recorder::add_slot(int64_t byte_offset, int64_t nbytes) {
 Origin Recorder::note_argument(const Tensor* tensor) { return add_slot(tensor->byte_offset(), 0); }
 
 Origin Recorder::note_allocation(const Storage* storage) {
-  if (complete_) recording_->steps_.push_back({.nbytes = storage->nbytes, .device = storage->device});
+  if (complete_)
+    recording_->steps_.push_back({.nbytes = storage->nbytes, .device = storage->device});
   return add_slot(0, storage->nbytes);
 }
 
@@ -166,7 +168,8 @@ void Recorder::note_launch(Kernel kernel, const Operands& operands, std::span<co
                            const Context& context) {
   complete_ &= recording_->steps_.size() < kMaxSteps;
   if (!complete_) return;
-  Recording::Step step{.kernel = kernel, .scalars = {scalars.begin(), scalars.end()}, .context = context};
+  Recording::Step step{
+      .kernel = kernel, .scalars = {scalars.begin(), scalars.end()}, .context = context};
   for (int k = 0; k < operands.count; ++k) {
     step.places.push_back(place_of(operands.arrays[k], operands.addresses[k]));
   }
@@ -176,7 +179,8 @@ void Recorder::note_launch(Kernel kernel, const Operands& operands, std::span<co
 std::unique_ptr<Recording> Recorder::finish(PyObject* result) {
   Recording& recording = *recording_;
   recording.returns_tuple_ = PyTuple_Check(result);
-  const auto results = recording.returns_tuple_ ? items(result) : std::span(&result, result != Py_None);
+  const auto results =
+      recording.returns_tuple_ ? items(result) : std::span(&result, result != Py_None);
   if (results.size() > kMaxResults) return nullptr;
   for (PyObject* item : results) {
     Operands one;
@@ -186,7 +190,8 @@ std::unique_ptr<Recording> Recorder::finish(PyObject* result) {
     slots_[recording.results_.back().slot].allocated_bytes = 0;
   }
   int64_t temporary_bytes = 0;
-  for (const Slot& slot : slots_) temporary_bytes += std::min(slot.allocated_bytes, kMaxTemporaryBytes);
+  for (const Slot& slot : slots_)
+    temporary_bytes += std::min(slot.allocated_bytes, kMaxTemporaryBytes);
   if (!complete_ || temporary_bytes >= kMaxTemporaryBytes) return nullptr;
 
   const auto settle = [&](Recording::Place& place) {
@@ -211,7 +216,8 @@ Ref<> RecordingCache::replay(const RecordingKey& key) {
     if (!std::ranges::equal(recording->words_, key.words)) continue;
     // Another thread may evict the recording while a kernel runs.
     ++recording->holders_;
-    const std::unique_ptr<Recording, decltype([](Recording* held) { let_go(held); })> held(recording);
+    const std::unique_ptr<Recording, decltype([](Recording* held) { let_go(held); })> held(
+        recording);
     return recording->replay(key);
   }
   return {};

@@ -11,7 +11,8 @@ struct Bytes {
 };
 
 Bytes bytes_of(const Tensor* tensor) {
-  const Reach reach = tensor->contiguous ? Reach{0, tensor->numel - 1} : reach_of(tensor->geometry());
+  const Reach reach =
+      tensor->contiguous ? Reach{0, tensor->numel - 1} : reach_of(tensor->geometry());
   const char* first = tensor->storage->data + tensor->byte_offset();
   const int size = itemsize(tensor->dtype);
   return {first + reach.low * size, first + (reach.high + 1) * size};
@@ -61,14 +62,15 @@ Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint) 
   const bool same_storage = target->storage == input->storage;
   // Two storages can share memory only if one borrows it.
   if (!same_storage && !target->storage->owner && !input->storage->owner) return Overlap::None;
-  if (target->numel == 0 || input->numel == 0 || target->device() != Device::Cpu) return Overlap::None;
+  if (target->numel == 0 || input->numel == 0 || target->device() != Device::Cpu)
+    return Overlap::None;
   const Bytes written = bytes_of(target), read = bytes_of(input);
   if (written.end <= read.begin || read.end <= written.begin) return Overlap::None;
   const bool same_elements =
       written.begin == read.begin && written.end == read.end &&
       same_dims({target->strides(), target->ndim}, {input->strides(), input->ndim});
-  const bool certain = target == input ||
-                       (same_storage && is_dense(target->geometry()) && is_dense(input->geometry()));
+  const bool certain = target == input || (same_storage && is_dense(target->geometry()) &&
+                                           is_dense(input->geometry()));
   if (certain && (disjoint || !same_elements)) refuse_overlap();
   const bool identical = same_elements && same_dims(target->shape(), input->shape()) &&
                          itemsize(target->dtype) == itemsize(input->dtype);
@@ -82,7 +84,8 @@ void protect_inputs(Call& call, const Tensor* target, int first, bool elementwis
     return overlap == Overlap::Possible || (overlap == Overlap::Identical && !elementwise);
   };
   bool any_at_risk = false;
-  call.for_each_tensor([&](Tensor* input, int index) { any_at_risk |= index >= first && is_at_risk(input); });
+  call.for_each_tensor(
+      [&](Tensor* input, int index) { any_at_risk |= index >= first && is_at_risk(input); });
   if (!any_at_risk) return;
   call.change_tensors(first, [&](Tensor* input) {
     return is_at_risk(input) ? copy_with_history(input) : Ref<Tensor>();
@@ -97,7 +100,8 @@ std::span<PyObject*> check_out(Call& call) {
          Py_TYPE(call.out)->tp_name);
   }
   const Kind kind = call.declaration.kind;
-  bool wants_grad = requires_grad(call) && (call.declaration.differentiable || kind == Kind::Composite);
+  bool wants_grad =
+      requires_grad(call) && (call.declaration.differentiable || kind == Kind::Composite);
   for (PyObject* out : outs) {
     check_write_allowed(as_tensor(out), false);
     wants_grad |= thread_state.grad_enabled && as_tensor(out)->requires_grad();
@@ -122,8 +126,9 @@ void resize(Tensor* tensor, Geometry geometry) {
 void resize_out(Tensor* out, Geometry geometry) {
   if (same_dims(out->shape(), geometry.shape())) return;
   if (out->numel > 0) {
-    const std::string message = "out= had the shape " + text_of(out->shape()) + " and was resized to " +
-                                text_of(geometry.shape()) + "; call out.resize_(0) first to reuse it";
+    const std::string message = "out= had the shape " + text_of(out->shape()) +
+                                " and was resized to " + text_of(geometry.shape()) +
+                                "; call out.resize_(0) first to reuse it";
     check(PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1));
   }
   resize(out, geometry);
@@ -132,7 +137,8 @@ void resize_out(Tensor* out, Geometry geometry) {
 void finish_write(Tensor* target) {
   static Imported note_write("rushlight.autograd._anomaly", "note_write");
   bump_version(target);
-  if (anomaly_detection) [[unlikely]] call(note_write, target);
+  if (anomaly_detection) [[unlikely]]
+    call(note_write, target);
 }
 
 }  // namespace rl

@@ -10,7 +10,8 @@ namespace {
 // Each input is a tensor, None, or another node's (node, output index) pair.
 Ref<> make_node(Arguments args) {
   auto* type = reinterpret_cast<PyTypeObject*>(args[0]);
-  if (!PyType_Check(type) || !PyType_IsSubtype(type, node_type)) fail(ErrorKind::Type, "expected a node class");
+  if (!PyType_Check(type) || !PyType_IsSubtype(type, node_type))
+    fail(ErrorKind::Type, "expected a node class");
   Ref<Node> node = new_node(type);
   const Ref<> inputs = own(PySequence_Tuple(args[1]));
   for (PyObject* input : items(inputs)) {
@@ -21,7 +22,8 @@ Ref<> make_node(Arguments args) {
     }
     Node* receiver = expect_node(items(input)[0]);
     const int64_t index = to_int64(items(input)[1]);
-    if (index < 0 || index >= receiver->contents.outputs.size()) fail(ErrorKind::Index, "the node has no output ", index);
+    if (index < 0 || index >= receiver->contents.outputs.size())
+      fail(ErrorKind::Index, "the node has no output ", index);
     node->contents.edges.push_back({new_reference(receiver), uint32_t(index), -1, 0});
   }
   return node;
@@ -31,7 +33,8 @@ template <void (*kSet)(Tensor*, Node*, uint32_t)>
 Ref<> change_history(Arguments args) {
   Node* node = args.optional(1) ? expect_node(args[1]) : nullptr;
   const int64_t index = to_int64(args[2]);
-  if (node && (index < 0 || index >= node->contents.outputs.size())) fail(ErrorKind::Index, "the node has no output ", index);
+  if (node && (index < 0 || index >= node->contents.outputs.size()))
+    fail(ErrorKind::Index, "the node has no output ", index);
   kSet(expect_tensor(args[0]), node, uint32_t(index));
   return none();
 }
@@ -39,15 +42,25 @@ Ref<> change_history(Arguments args) {
 PyMethodDef functions[] = {
     function_entry("make_node", [](Arguments args) { return make_node(args); }),
     function_entry("set_history", [](Arguments args) { return change_history<set_history>(args); }),
-    function_entry("rewrite_history", [](Arguments args) { return change_history<rewrite_history>(args); }),
-    function_entry("backward_order", [](Arguments args) { return backward_order(args[0], args.optional(1)); }),
-    function_entry("gradient_receiver", [](Arguments args) { return or_none(gradient_receiver(expect_tensor(args[0])).get()); }),
-    function_entry("geometry", [](Arguments args) { return abandon_recording(), geometry_tuple(expect_tensor(args[0])); }),
-    function_entry("finish_write", [](Arguments args) { return finish_write(expect_tensor(args[0])), none(); }),
+    function_entry("rewrite_history",
+                   [](Arguments args) { return change_history<rewrite_history>(args); }),
+    function_entry("backward_order",
+                   [](Arguments args) { return backward_order(args[0], args.optional(1)); }),
+    function_entry(
+        "gradient_receiver",
+        [](Arguments args) { return or_none(gradient_receiver(expect_tensor(args[0])).get()); }),
+    function_entry(
+        "geometry",
+        [](Arguments args) { return abandon_recording(), geometry_tuple(expect_tensor(args[0])); }),
+    function_entry("finish_write",
+                   [](Arguments args) { return finish_write(expect_tensor(args[0])), none(); }),
     function_entry("check_write_allowed",
-                   [](Arguments args) { return check_write_allowed(expect_tensor(args[0]), args.flag(1)), none(); }),
-    function_entry("version_identity",
-                   [](Arguments args) { return own(PyLong_FromVoidPtr(expect_tensor(args[0])->version)); }),
+                   [](Arguments args) {
+                     return check_write_allowed(expect_tensor(args[0]), args.flag(1)), none();
+                   }),
+    function_entry(
+        "version_identity",
+        [](Arguments args) { return own(PyLong_FromVoidPtr(expect_tensor(args[0])->version)); }),
     function_entry("mark_function_view",
                    [](Arguments args) {
                      Tensor* tensor = expect_tensor(args[0]);

@@ -26,9 +26,9 @@ int count_indexed_dims(Key key) {
     if (item == Py_Ellipsis) {
       if (++ellipses > 1) return -1;
     } else if (item != Py_None) {
-      const bool is_plain = PyLong_CheckExact(item) || is_plain_slice(item) ||
-                            (is_tensor(item) && as_tensor(item)->dtype == DType::Int64 &&
-                             as_tensor(item)->ndim > 0);
+      const bool is_plain =
+          PyLong_CheckExact(item) || is_plain_slice(item) ||
+          (is_tensor(item) && as_tensor(item)->dtype == DType::Int64 && as_tensor(item)->ndim > 0);
       if (!is_plain) return -1;
       ++dims;
     }
@@ -41,7 +41,8 @@ int64_t checked_position(PyObject* item, int64_t size, int dim) {
   const int64_t index = PyLong_AsLongLongAndOverflow(item, &overflow);
   if (overflow) fail(ErrorKind::Value, "the index for dimension ", dim, " overflows 64 bits");
   if (index < -size || index >= size) {
-    fail(ErrorKind::Index, "index ", index, " is out of bounds for dimension ", dim, " with size ", size);
+    fail(ErrorKind::Index, "index ", index, " is out of bounds for dimension ", dim, " with size ",
+         size);
   }
   return index < 0 ? index + size : index;
 }
@@ -50,10 +51,11 @@ int64_t checked_position(PyObject* item, int64_t size, int dim) {
 // the view operators; without one they are only arithmetic on the strides.
 class BasicIndexer {
  public:
-  BasicIndexer(Tensor* source, Key key, int indexed_dims) : source_(source), offset_(source->offset) {
+  BasicIndexer(Tensor* source, Key key, int indexed_dims)
+      : source_(source), offset_(source->offset) {
     if (indexed_dims > source->ndim) {
-      fail(ErrorKind::Index, "too many indices for tensor of dimension ", int(source->ndim), ": got ",
-           indexed_dims, source->ndim == 0 ? "; use item() to read a 0-dim tensor" : "");
+      fail(ErrorKind::Index, "too many indices for tensor of dimension ", int(source->ndim),
+           ": got ", indexed_dims, source->ndim == 0 ? "; use item() to read a 0-dim tensor" : "");
     }
     if (!shortcuts_enabled || (thread_state.grad_enabled && source->requires_grad())) {
       stepwise_ = share(source);
@@ -107,7 +109,8 @@ class BasicIndexer {
   }
 
   void keep_dims(int count) {
-    for (; count > 0; --count, ++dim_) layout_.push_back(source_->sizes[dim_], source_->strides()[dim_]);
+    for (; count > 0; --count, ++dim_)
+      layout_.push_back(source_->sizes[dim_], source_->strides()[dim_]);
   }
 
   void select(int64_t position) {
@@ -135,7 +138,8 @@ class BasicIndexer {
   void unsqueeze() {
     static Imported unsqueeze_op("rushlight.ops.views", "unsqueeze");
     step(unsqueeze_op);
-    layout_.push_back(1, dim_ < source_->ndim ? source_->sizes[dim_] * source_->strides()[dim_] : 1);
+    layout_.push_back(1,
+                      dim_ < source_->ndim ? source_->sizes[dim_] * source_->strides()[dim_] : 1);
   }
 
   Tensor* source_;
@@ -147,7 +151,9 @@ class BasicIndexer {
   SmallVector<PyObject*, 8> indices_;
 };
 
-Key items_of_key(PyObject* const& key) { return PyTuple_Check(key) ? Key(items(key)) : Key(&key, 1); }
+Key items_of_key(PyObject* const& key) {
+  return PyTuple_Check(key) ? Key(items(key)) : Key(&key, 1);
+}
 
 void fill_directly(Tensor* view, PyObject* number) {
   static const Kernel fill = find_kernel("fill");

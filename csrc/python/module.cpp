@@ -19,19 +19,28 @@ Ref<> exchange_flag(bool& flag, Arguments args) {
 
 PyMethodDef functions[] = {
     function_entry("make_op", [](Arguments args) { return make_op(args); }),
-    function_entry("grad_enabled", [](Arguments args) { return exchange_flag(thread_state.grad_enabled, args); }),
-    function_entry("inference_enabled", [](Arguments args) { return exchange_flag(thread_state.inference, args); }),
-    function_entry("overrides_enabled", [](Arguments args) { return exchange_flag(thread_state.overrides_enabled, args); }),
-    function_entry("shortcuts_enabled", [](Arguments args) { return exchange_flag(shortcuts_enabled, args); }),
-    function_entry("anomaly_enabled", [](Arguments args) { return exchange_flag(anomaly_detection, args); }),
-    function_entry("default_dtype",
-                   [](Arguments args) {
-                     return share(dtype_object(args.count ? std::exchange(default_dtype, expect_dtype(args[0])) : default_dtype));
-                   }),
+    function_entry("grad_enabled",
+                   [](Arguments args) { return exchange_flag(thread_state.grad_enabled, args); }),
+    function_entry("inference_enabled",
+                   [](Arguments args) { return exchange_flag(thread_state.inference, args); }),
+    function_entry(
+        "overrides_enabled",
+        [](Arguments args) { return exchange_flag(thread_state.overrides_enabled, args); }),
+    function_entry("shortcuts_enabled",
+                   [](Arguments args) { return exchange_flag(shortcuts_enabled, args); }),
+    function_entry("anomaly_enabled",
+                   [](Arguments args) { return exchange_flag(anomaly_detection, args); }),
+    function_entry(
+        "default_dtype",
+        [](Arguments args) {
+          return share(dtype_object(args.count ? std::exchange(default_dtype, expect_dtype(args[0]))
+                                               : default_dtype));
+        }),
     function_entry("default_device",
                    [](Arguments args) {
                      Device& device = thread_state.default_device;
-                     return share(device_object(args.count ? std::exchange(device, expect_device(args[0])) : device));
+                     return share(device_object(
+                         args.count ? std::exchange(device, expect_device(args[0])) : device));
                    }),
     function_entry("pack_saved",
                    [](Arguments args) {
@@ -42,14 +51,23 @@ PyMethodDef functions[] = {
     function_entry("thread_count",
                    [](Arguments args) {
                      const int old = thread_count();
-                     if (args.count) set_thread_count(int(std::min<int64_t>(to_int64(args[0]), INT32_MAX)));
+                     if (args.count)
+                       set_thread_count(int(std::min<int64_t>(to_int64(args[0]), INT32_MAX)));
                      return integer(old);
                    }),
-    function_entry("set_flush_denormal", [](Arguments args) { return boolean(set_flush_denormal(args.flag(0))); }),
+    function_entry("set_flush_denormal",
+                   [](Arguments args) { return boolean(set_flush_denormal(args.flag(0))); }),
     {}};
 
-PyModuleDef definition = {PyModuleDef_HEAD_INIT, "rushlight._core", nullptr, -1, functions,
-                          nullptr, nullptr, nullptr, nullptr};
+PyModuleDef definition = {PyModuleDef_HEAD_INIT,
+                          "rushlight._core",
+                          nullptr,
+                          -1,
+                          functions,
+                          nullptr,
+                          nullptr,
+                          nullptr,
+                          nullptr};
 
 }  // namespace
 }  // namespace rl

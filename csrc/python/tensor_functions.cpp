@@ -22,7 +22,8 @@ bool is_within(const Tensor* view, const Tensor* source) {
   const Reach inner = reach_of(view->geometry()), outer = reach_of(source->geometry());
   const int inner_size = itemsize(view->dtype), outer_size = itemsize(source->dtype);
   return (view->offset + inner.low) * inner_size >= (source->offset + outer.low) * outer_size &&
-         (view->offset + inner.high + 1) * inner_size <= (source->offset + outer.high + 1) * outer_size;
+         (view->offset + inner.high + 1) * inner_size <=
+             (source->offset + outer.high + 1) * outer_size;
 }
 
 Ref<> restride(Arguments args) {
@@ -32,8 +33,9 @@ Ref<> restride(Arguments args) {
   const Tensor* source = expect_tensor(args[0]);
   const DType dtype = args.optional(4) ? expect_dtype(args[4]) : source->dtype;
   if (source->byte_offset() % itemsize(dtype) != 0) {
-    fail(ErrorKind::Runtime, "the storage offset ", source->offset, " of a torch.", name_of(source->dtype),
-         " tensor is not a whole number of torch.", name_of(dtype), " elements");
+    fail(ErrorKind::Runtime, "the storage offset ", source->offset, " of a torch.",
+         name_of(source->dtype), " tensor is not a whole number of torch.", name_of(dtype),
+         " elements");
   }
   int64_t offset;
   if (__builtin_add_overflow(source->byte_offset() / itemsize(dtype), shift, &offset) ||
@@ -62,7 +64,8 @@ Ref<> strides_following(Arguments args) {
   const Tensor* tensor = expect_tensor(args[0]);
   const Geometry geometry = tensor->geometry();
   const Dims own_strides{tensor->strides(), tensor->ndim};
-  const bool is_forward = std::ranges::all_of(own_strides, [](int64_t stride) { return stride >= 0; });
+  const bool is_forward =
+      std::ranges::all_of(own_strides, [](int64_t stride) { return stride >= 0; });
   if (is_forward && is_dense(geometry)) return tuple_of(own_strides);
   layout.set_shape(tensor->shape());
   follow_inputs(layout, {&geometry, 1});
@@ -103,14 +106,15 @@ Ref<> from_buffer(Arguments args) {
   Layout layout;
   for (int dim = 0; dim < buffer.ndim; ++dim) {
     if (buffer.strides[dim] % size != 0 && buffer.shape[dim] > 1) {
-      fail(ErrorKind::Value, "the stride of ", buffer.strides[dim], " bytes is not a multiple of the ",
-           size, "-byte element; copy the array first");
+      fail(ErrorKind::Value, "the stride of ", buffer.strides[dim],
+           " bytes is not a multiple of the ", size, "-byte element; copy the array first");
     }
     layout.push_back(buffer.shape[dim], buffer.strides[dim] / size);
   }
   const Reach reach = buffer.len == 0 ? Reach{0, -1} : reach_of(layout);
-  const Ref<Storage> storage = borrow_storage(static_cast<char*>(buffer.buf) + reach.low * size,
-                                              (reach.high - reach.low + 1) * size, memory, buffer.readonly);
+  const Ref<Storage> storage =
+      borrow_storage(static_cast<char*>(buffer.buf) + reach.low * size,
+                     (reach.high - reach.low + 1) * size, memory, buffer.readonly);
   return wrap_storage(storage, dtype, -reach.low, layout);
 }
 
@@ -122,9 +126,9 @@ Ref<> is_unshared(Arguments args) {
   const Tensor* tensor = expect_tensor(item);
   const Tensor* base = tensor->base;
   const bool base_is_private = base && Py_REFCNT(base) == 1 && base->storage == tensor->storage;
-  return boolean(Py_REFCNT(tensor) == 1 && Py_TYPE(tensor) == tensor_type && !tensor->storage->owner &&
-                 Py_REFCNT(tensor->storage) == 1 + base_is_private && !tensor->conj && !tensor->neg &&
-                 is_dense(tensor->geometry()));
+  return boolean(Py_REFCNT(tensor) == 1 && Py_TYPE(tensor) == tensor_type &&
+                 !tensor->storage->owner && Py_REFCNT(tensor->storage) == 1 + base_is_private &&
+                 !tensor->conj && !tensor->neg && is_dense(tensor->geometry()));
 }
 
 PyMethodDef functions[] = {
@@ -138,13 +142,18 @@ PyMethodDef functions[] = {
     function_entry("result_type", [](Arguments args) { return result_type(args); }),
     function_entry("from_buffer", [](Arguments args) { return from_buffer(args); }),
     function_entry("is_unshared", [](Arguments args) { return is_unshared(args); }),
-    function_entry("is_dense", [](Arguments args) { return boolean(is_dense(expect_tensor(args[0])->geometry())); }),
+    function_entry(
+        "is_dense",
+        [](Arguments args) { return boolean(is_dense(expect_tensor(args[0])->geometry())); }),
     function_entry("promote_types",
                    [](Arguments args) {
-                     return share(dtype_object(promote_types(expect_dtype(args[0]), expect_dtype(args[1]))));
+                     return share(
+                         dtype_object(promote_types(expect_dtype(args[0]), expect_dtype(args[1]))));
                    }),
     function_entry("check_fits",
-                   [](Arguments args) { return check_fits(to_scalar(args[0]), expect_dtype(args[1])), none(); }),
+                   [](Arguments args) {
+                     return check_fits(to_scalar(args[0]), expect_dtype(args[1])), none();
+                   }),
     function_entry("from_list",
                    [](Arguments args) {
                      const DType dtype = args.optional(1) ? expect_dtype(args[1]) : DType{};
@@ -157,7 +166,9 @@ PyMethodDef functions[] = {
                      return wrap_storage(storage, expect_dtype(args[1]), 0, {&none, &one, 1});
                    }),
     function_entry("assign_data",
-                   [](Arguments args) { return assign_data(expect_tensor(args[0]), expect_tensor(args[1])), none(); }),
+                   [](Arguments args) {
+                     return assign_data(expect_tensor(args[0]), expect_tensor(args[1])), none();
+                   }),
     function_entry("resize",
                    [](Arguments args) {
                      Layout layout;
@@ -174,7 +185,8 @@ PyMethodDef functions[] = {
                    }),
     function_entry("as_subclass",
                    [](Arguments args) {
-                     return as_subclass(expect_tensor(args[0]), reinterpret_cast<PyTypeObject*>(args[1]));
+                     return as_subclass(expect_tensor(args[0]),
+                                        reinterpret_cast<PyTypeObject*>(args[1]));
                    }),
     {}};
 

@@ -12,8 +12,8 @@ namespace rl {
 namespace {
 
 // The value of a method's one optional argument, given by position or by name.
-PyObject* sole_argument(const char* method, const char* name, PyObject* const* args, Py_ssize_t count,
-                        PyObject* keywords) {
+PyObject* sole_argument(const char* method, const char* name, PyObject* const* args,
+                        Py_ssize_t count, PyObject* keywords) {
   const bool is_named = keywords && !items(keywords).empty();
   if (count + (is_named ? items(keywords).size() : 0) > 1 ||
       (is_named && PyUnicode_CompareWithASCIIString(items(keywords)[0], name) != 0)) {
@@ -23,7 +23,8 @@ PyObject* sole_argument(const char* method, const char* name, PyObject* const* a
 }
 
 template <bool kStrides>
-PyObject* size_or_stride(Tensor* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
+PyObject* size_or_stride(Tensor* self, PyObject* const* args, Py_ssize_t count,
+                         PyObject* keywords) {
   return guarded([&] {
     constexpr const char* kMethod = kStrides ? "stride" : "size";
     PyObject* argument = sole_argument(kMethod, "dim", args, count, keywords);
@@ -31,7 +32,8 @@ PyObject* size_or_stride(Tensor* self, PyObject* const* args, Py_ssize_t count, 
     if (!argument) return tuple_of(dims(), kStrides ? nullptr : static_cast<PyObject*>(size_class));
     const int64_t dim = to_int64(argument), ndim = self->ndim;
     if (dim < -ndim || dim >= ndim) {
-      fail(ErrorKind::Index, kMethod, "(): dim ", dim, " is out of range for a tensor of ", ndim, " dims");
+      fail(ErrorKind::Index, kMethod, "(): dim ", dim, " is out of range for a tensor of ", ndim,
+           " dims");
     }
     return integer(dims()[dim < 0 ? dim + ndim : dim]);
   });
@@ -51,7 +53,9 @@ PyMethodDef keyword_entry(const char* name, const char* doc, Function function) 
           METH_FASTCALL | METH_KEYWORDS, doc};
 }
 
-Ref<> detach(Tensor* self) { return detached(self, has_override(as_object(self)) ? Py_TYPE(self) : tensor_type); }
+Ref<> detach(Tensor* self) {
+  return detached(self, has_override(as_object(self)) ? Py_TYPE(self) : tensor_type);
+}
 
 Ref<> get_grad(Tensor* self) {
   static Imported warn_of_missing_grad("rushlight.autograd._hooks", "warn_of_missing_grad");
@@ -66,7 +70,8 @@ void set_grad(Tensor* self, PyObject* value) {
     if (grad == self) fail(ErrorKind::Runtime, "grad: a tensor cannot be its own gradient");
     if (grad->dtype != self->dtype || grad->device() != self->device() ||
         !same_dims(grad->shape(), self->shape())) {
-      fail(ErrorKind::Runtime, "grad: a gradient of torch.", name_of(grad->dtype), text_of(grad->shape()),
+      fail(ErrorKind::Runtime, "grad: a gradient of torch.", name_of(grad->dtype),
+           text_of(grad->shape()),
            " does not match the dtype, shape or device of a tensor of torch.", name_of(self->dtype),
            text_of(self->shape()));
     }
@@ -77,22 +82,32 @@ void set_grad(Tensor* self, PyObject* value) {
 void set_data(Tensor* self, PyObject* value) {
   const Tensor* data = expect_tensor(value);
   if (self->requires_grad() && !is_inexact(data->dtype)) {
-    fail(ErrorKind::Runtime, "data: a tensor that requires grad cannot hold torch.", name_of(data->dtype));
+    fail(ErrorKind::Runtime, "data: a tensor that requires grad cannot hold torch.",
+         name_of(data->dtype));
   }
   assign_data(self, data);
 }
 
 PyMethodDef methods[] = {
     keyword_entry("size", "The shape, or the size of one dim.", size_or_stride<false>),
-    keyword_entry("stride", "The step between elements along each dim, or along one.", size_or_stride<true>),
-    keyword_entry("is_contiguous", "Whether the elements lie in order without gaps.", is_contiguous),
-    method_entry<Tensor>("dim", "The number of dims.", [](Tensor* self) { return integer(self->ndim); }),
-    method_entry<Tensor>("numel", "The number of elements.", [](Tensor* self) { return integer(self->numel); }),
-    method_entry<Tensor>("item", "The one element, as a Python number.", [](Tensor* self) { return item_of(self); }),
-    method_entry<Tensor>("tolist", "The elements as nested lists of Python numbers.", [](Tensor* self) { return to_list(self); }),
-    method_entry<Tensor>("detach", "The same elements, outside the graph.", [](Tensor* self) { return detach(self); }),
-    method_entry<Tensor>("is_conj", "Whether conjugation is pending.", [](Tensor* self) { return boolean(self->conj); }),
-    method_entry<Tensor>("is_neg", "Whether negation is pending.", [](Tensor* self) { return boolean(self->neg); }),
+    keyword_entry("stride", "The step between elements along each dim, or along one.",
+                  size_or_stride<true>),
+    keyword_entry("is_contiguous", "Whether the elements lie in order without gaps.",
+                  is_contiguous),
+    method_entry<Tensor>("dim", "The number of dims.",
+                         [](Tensor* self) { return integer(self->ndim); }),
+    method_entry<Tensor>("numel", "The number of elements.",
+                         [](Tensor* self) { return integer(self->numel); }),
+    method_entry<Tensor>("item", "The one element, as a Python number.",
+                         [](Tensor* self) { return item_of(self); }),
+    method_entry<Tensor>("tolist", "The elements as nested lists of Python numbers.",
+                         [](Tensor* self) { return to_list(self); }),
+    method_entry<Tensor>("detach", "The same elements, outside the graph.",
+                         [](Tensor* self) { return detach(self); }),
+    method_entry<Tensor>("is_conj", "Whether conjugation is pending.",
+                         [](Tensor* self) { return boolean(self->conj); }),
+    method_entry<Tensor>("is_neg", "Whether negation is pending.",
+                         [](Tensor* self) { return boolean(self->neg); }),
     method_entry<Tensor>("is_inference", "Whether the tensor was made in inference mode.",
                          [](Tensor* self) { return boolean(self->inference); }),
     method_entry<Tensor>("storage_offset", "Where in its storage the first element is.",
@@ -102,40 +117,53 @@ PyMethodDef methods[] = {
     method_entry<Tensor>("data_ptr", "The address of the first element.",
                          [](Tensor* self) {
                            const bool has_data = self->numel > 0 && self->device() == Device::Cpu;
-                           return integer(has_data ? reinterpret_cast<intptr_t>(host_data(self)) : 0);
+                           return integer(has_data ? reinterpret_cast<intptr_t>(host_data(self))
+                                                   : 0);
                          }),
     {}};
 
 PyGetSetDef properties[] = {
-    property_entry<Tensor>("shape", "The size of each dim.", [](Tensor* self) { return tuple_of(self->shape(), size_class); }),
-    property_entry<Tensor>("ndim", "The number of dims.", [](Tensor* self) { return integer(self->ndim); }),
-    property_entry<Tensor>("dtype", "The type of the elements.", [](Tensor* self) { return share(dtype_object(self->dtype)); }),
-    property_entry<Tensor>("device", "Where the elements are.", [](Tensor* self) { return share(device_object(self->device())); }),
-    property_entry<Tensor>("data", "The same elements, with writes hidden from autograd.",
-                           [](Tensor* self) { return alias_of(self); },
-                           [](Tensor* self, PyObject* value) { set_data(self, value); }),
-    property_entry<Tensor>("requires_grad", "Whether operators on the tensor are recorded.",
-                           [](Tensor* self) { return boolean(self->requires_grad()); },
-                           [](Tensor* self, PyObject* value) {
-                             if (!PyBool_Check(value)) {
-                               fail(ErrorKind::Runtime, "requires_grad must be a bool, not ", Py_TYPE(value)->tp_name);
-                             }
-                             set_requires_grad(self, value == Py_True);
-                           }),
-    property_entry<Tensor>("grad", "The gradient that backward() has accumulated.",
-                           [](Tensor* self) { return get_grad(self); },
-                           [](Tensor* self, PyObject* value) { set_grad(self, value); }),
-    property_entry<Tensor>("grad_fn", "The node that made the tensor.", [](Tensor* self) { return or_none(current_grad_fn(self)); }),
-    property_entry<Tensor>("is_leaf", "Whether the tensor has no grad_fn.", [](Tensor* self) { return boolean(!current_grad_fn(self)); }),
-    property_entry<Tensor>("output_nr", "Which output of its grad_fn the tensor is.",
-                           [](Tensor* self) { return integer(current_grad_fn(self) ? self->output_index : 0); }),
+    property_entry<Tensor>("shape", "The size of each dim.",
+                           [](Tensor* self) { return tuple_of(self->shape(), size_class); }),
+    property_entry<Tensor>("ndim", "The number of dims.",
+                           [](Tensor* self) { return integer(self->ndim); }),
+    property_entry<Tensor>("dtype", "The type of the elements.",
+                           [](Tensor* self) { return share(dtype_object(self->dtype)); }),
+    property_entry<Tensor>("device", "Where the elements are.",
+                           [](Tensor* self) { return share(device_object(self->device())); }),
+    property_entry<Tensor>(
+        "data", "The same elements, with writes hidden from autograd.",
+        [](Tensor* self) { return alias_of(self); },
+        [](Tensor* self, PyObject* value) { set_data(self, value); }),
+    property_entry<Tensor>(
+        "requires_grad", "Whether operators on the tensor are recorded.",
+        [](Tensor* self) { return boolean(self->requires_grad()); },
+        [](Tensor* self, PyObject* value) {
+          if (!PyBool_Check(value)) {
+            fail(ErrorKind::Runtime, "requires_grad must be a bool, not ", Py_TYPE(value)->tp_name);
+          }
+          set_requires_grad(self, value == Py_True);
+        }),
+    property_entry<Tensor>(
+        "grad", "The gradient that backward() has accumulated.",
+        [](Tensor* self) { return get_grad(self); },
+        [](Tensor* self, PyObject* value) { set_grad(self, value); }),
+    property_entry<Tensor>("grad_fn", "The node that made the tensor.",
+                           [](Tensor* self) { return or_none(current_grad_fn(self)); }),
+    property_entry<Tensor>("is_leaf", "Whether the tensor has no grad_fn.",
+                           [](Tensor* self) { return boolean(!current_grad_fn(self)); }),
+    property_entry<Tensor>(
+        "output_nr", "Which output of its grad_fn the tensor is.",
+        [](Tensor* self) { return integer(current_grad_fn(self) ? self->output_index : 0); }),
     property_entry<Tensor>("_base", "", [](Tensor* self) { return or_none(self->base); }),
-    property_entry<Tensor>("_version", "", [](Tensor* self) { return integer(self->version_count()); }),
-    property_entry<Tensor>("_hooks", "",
-                           [](Tensor* self) { return or_none(self->grad_state ? self->grad_state->hooks : nullptr); },
-                           [](Tensor* self, PyObject* value) {
-                             replace(self->ensure_grad_state().hooks, value == Py_None ? nullptr : value);
-                           }),
+    property_entry<Tensor>("_version", "",
+                           [](Tensor* self) { return integer(self->version_count()); }),
+    property_entry<Tensor>(
+        "_hooks", "",
+        [](Tensor* self) { return or_none(self->grad_state ? self->grad_state->hooks : nullptr); },
+        [](Tensor* self, PyObject* value) {
+          replace(self->ensure_grad_state().hooks, value == Py_None ? nullptr : value);
+        }),
     {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},
     {}};
 
@@ -165,7 +193,8 @@ Ref<> call_slot_override(const char* name, std::initializer_list<PyObject*> args
 
 PyObject* subscript(PyObject* self, PyObject* key) {
   return guarded([&] {
-    if (Py_TYPE(self) != tensor_type && has_override(self)) return call_slot_override("__getitem__", {self, key});
+    if (Py_TYPE(self) != tensor_type && has_override(self))
+      return call_slot_override("__getitem__", {self, key});
     return get_item(as_tensor(self), key);
   });
 }
@@ -173,7 +202,8 @@ PyObject* subscript(PyObject* self, PyObject* key) {
 int assign_subscript(PyObject* self, PyObject* key, PyObject* value) {
   return guarded([&] {
     if (!value) fail(ErrorKind::Type, "a tensor's elements cannot be deleted");
-    if (Py_TYPE(self) != tensor_type && has_override(self)) return void(call_slot_override("__setitem__", {self, key, value}));
+    if (Py_TYPE(self) != tensor_type && has_override(self))
+      return void(call_slot_override("__setitem__", {self, key, value}));
     set_item(as_tensor(self), key, value);
   });
 }

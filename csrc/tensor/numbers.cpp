@@ -80,7 +80,8 @@ bool fits(const Scalar& scalar, DType dtype) {
   if (is_inexact(scalar.dtype)) {
     return value.real >= (is_signed(dtype) ? -limit : 0) && value.real <= limit - 1;
   }
-  return holds_integer(dtype, scalar) || (!is_signed(dtype) && value.real < 0 && -value.real < limit);
+  return holds_integer(dtype, scalar) ||
+         (!is_signed(dtype) && value.real < 0 && -value.real < limit);
 }
 
 bool is_plain_sequence(PyObject* object) {
@@ -175,7 +176,8 @@ Scalar to_scalar(PyObject* number) {
   if (!PyComplex_CheckExact(number)) {
     fail(ErrorKind::Type, "expected a number, not ", Py_TYPE(number)->tp_name);
   }
-  return Scalar::of(Complex<double>(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number)));
+  return Scalar::of(
+      Complex<double>(PyComplex_RealAsDouble(number), PyComplex_ImagAsDouble(number)));
 }
 
 DType natural_dtype(const Scalar& scalar) {
@@ -212,7 +214,8 @@ Ref<> item_of(const Tensor* tensor) {
     fail(ErrorKind::Runtime, "item(): a tensor with ", tensor->numel,
          " elements cannot be converted to a number");
   }
-  if (tensor->device() == Device::Meta) fail(ErrorKind::Runtime, "item(): a meta tensor has no data");
+  if (tensor->device() == Device::Meta)
+    fail(ErrorKind::Runtime, "item(): a meta tensor has no data");
   return visit_any(tensor->dtype, [&]<class T>() { return element<T>(tensor, host_data(tensor)); });
 }
 

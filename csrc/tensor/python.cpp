@@ -15,8 +15,9 @@ void set_python_error() {
     throw;
   } catch (const PythonError&) {
   } catch (const Error& error) {
-    PyObject* const classes[] = {PyExc_RuntimeError, PyExc_IndexError,    PyExc_ValueError,
-                                 PyExc_TypeError,    PyExc_OverflowError, PyExc_NotImplementedError};
+    PyObject* const classes[] = {PyExc_RuntimeError,  PyExc_IndexError,
+                                 PyExc_ValueError,    PyExc_TypeError,
+                                 PyExc_OverflowError, PyExc_NotImplementedError};
     PyErr_SetString(classes[int(error.kind)], error.message.c_str());
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();

@@ -188,9 +188,11 @@ PyMethodDef method_entry(const char* name, const char* doc, Body) {
     return {name, entry, METH_NOARGS, doc};
   } else {
     const auto entry = +[](PyObject* self, PyObject* const* values, Py_ssize_t count) {
-      return guarded([&] { return Body{}(reinterpret_cast<Self*>(self), Arguments{values, count}); });
+      return guarded(
+          [&] { return Body{}(reinterpret_cast<Self*>(self), Arguments{values, count}); });
     };
-    return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL, doc};
+    return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL,
+            doc};
   }
 }
 

@@ -95,7 +95,7 @@ void copy_read_only(Storage* storage) {
                      "writing to a tensor over read-only memory: the tensor now has its own copy, "
                      "and the array or buffer is unchanged",
                      1));
-  if (!storage->read_only) return;  // another thread got there during the warning
+  if (!storage->read_only) return;              // another thread got there during the warning
   move_to_new_block(storage, storage->nbytes);  // the owner stays, for arrays made earlier
   storage->read_only = false;
 }
@@ -111,9 +111,10 @@ void add_storage_type(PyObject* module) {
   static PyMethodDef methods[] = {
       method_entry<Storage>("nbytes", "The size in bytes.",
                             [](Storage* self) { return integer(self->nbytes); }),
-      method_entry<Storage>(
-          "data_ptr", "The address of the first byte.",
-          [](Storage* self) { return own(PyLong_FromVoidPtr(self->nbytes ? self->data : nullptr)); }),
+      method_entry<Storage>("data_ptr", "The address of the first byte.",
+                            [](Storage* self) {
+                              return own(PyLong_FromVoidPtr(self->nbytes ? self->data : nullptr));
+                            }),
       method_entry<Storage>("resizable", "Whether resize_ may be called.",
                             [](Storage* self) { return boolean(self->resizable); }),
       method_entry<Storage>("resize_", "Change the size, keeping the bytes that fit.",
@@ -129,8 +130,9 @@ void add_storage_type(PyObject* module) {
   PyType_Slot slots[] = {slot(Py_tp_new, construct),           slot(Py_tp_dealloc, deallocate),
                          slot(Py_tp_methods, methods),         slot(Py_tp_getset, properties),
                          slot(Py_bf_getbuffer, export_buffer), {}};
-  storage_type = add_type(module, "UntypedStorage",
-                          {"rushlight.UntypedStorage", sizeof(Storage), 0, Py_TPFLAGS_DEFAULT, slots});
+  storage_type =
+      add_type(module, "UntypedStorage",
+               {"rushlight.UntypedStorage", sizeof(Storage), 0, Py_TPFLAGS_DEFAULT, slots});
 }
 
 }  // namespace rl

@@ -48,7 +48,8 @@ void drop_version(Tensor* tensor) {
 }  // namespace
 
 Tensor* expect_tensor(PyObject* object) {
-  if (!is_tensor(object)) fail(ErrorKind::Type, "expected a Tensor, not ", Py_TYPE(object)->tp_name);
+  if (!is_tensor(object))
+    fail(ErrorKind::Type, "expected a Tensor, not ", Py_TYPE(object)->tp_name);
   return as_tensor(object);
 }
 

@@ -1,24 +1,89 @@
 """A small, fast tensor library that runs PyTorch programs: `import rushlight as torch`."""
 
-from . import _core, _tensor, autograd, linalg, special
+from math import e, inf, nan, pi
+
+from . import _core, _tensor, autograd, cuda, linalg, random, special
 from ._core import Tensor, UntypedStorage
 from ._device import device, get_default_device, set_default_device
 from ._dtypes import (
-    bfloat16, can_cast, complex32, complex64, complex128, dtype, float8_e4m3fn, float8_e5m2, float16, float32, float64,
-    int8, int16, int32, int64, uint8, uint16, uint32, uint64,
+    bfloat16,
+    can_cast,
+    complex32,
+    complex64,
+    complex128,
+    dtype,
+    float8_e4m3fn,
+    float8_e5m2,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
 )
 from ._dtypes import bool_ as bool
 from ._functions import *
 from ._generator import Generator, default_generator
-from ._layout import channels_last, channels_last_3d, contiguous_format, layout, memory_format, preserve_format, strided
+from ._layout import (
+    channels_last,
+    channels_last_3d,
+    contiguous_format,
+    layout,
+    memory_format,
+    preserve_format,
+    strided,
+)
 from ._numpy import from_numpy
 from ._printing import set_printoptions
+from ._settings import (
+    are_deterministic_algorithms_enabled,
+    get_default_dtype,
+    get_deterministic_debug_mode,
+    get_float32_matmul_precision,
+    get_num_interop_threads,
+    get_num_threads,
+    is_deterministic_algorithms_warn_only_enabled,
+    set_default_dtype,
+    set_deterministic_debug_mode,
+    set_float32_matmul_precision,
+    set_flush_denormal,
+    set_num_interop_threads,
+    set_num_threads,
+    use_deterministic_algorithms,
+)
 from ._size import Size
-from .autograd.grad_mode import enable_grad, inference_mode, is_grad_enabled, is_inference_mode_enabled, no_grad, set_grad_enabled
+from ._typed import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+    set_default_tensor_type,
+    typename,
+)
+from .autograd.grad_mode import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    no_grad,
+    set_grad_enabled,
+)
+from .random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 
 __version__ = "0.1.0"
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128
-manual_seed = default_generator.manual_seed
+newaxis = None

@@ -37,10 +37,14 @@ def reduced_dims(dims: tuple[int, ...] | None, ndim: int) -> tuple[int, ...]:
 def check_ndim(name: str, tensor: Tensor, *allowed: int) -> None:
     if tensor.ndim not in allowed:
         counts = " or ".join(map(str, allowed))
-        raise RuntimeError(f"'{name}' must have {counts} dims, but has the shape {list(tensor.shape)}")
+        raise RuntimeError(
+            f"'{name}' must have {counts} dims, but has the shape {list(tensor.shape)}"
+        )
 
 
-def check_category(dtype: DType, categories: int, error: type[Exception] = NotImplementedError) -> None:
+def check_category(
+    dtype: DType, categories: int, error: type[Exception] = NotImplementedError
+) -> None:
     """PyTorch's class for a refused dtype varies from operator to operator, hence `error`."""
     if not dtype.category & categories:
         verb = "implemented" if error is NotImplementedError else "supported"

@@ -45,14 +45,18 @@ class _Walk:
         elif isinstance(data, (int, float, complex)):
             kind = next(kind for kind in (bool, int, float, complex) if isinstance(data, kind))
             self.add_leaf(kind(data), depth)
-        elif hasattr(data, "__len__") and hasattr(data, "__getitem__") and not hasattr(data, "keys"):
+        elif (
+            hasattr(data, "__len__") and hasattr(data, "__getitem__") and not hasattr(data, "keys")
+        ):
             self.visit_sequence(data, depth)
         else:
             raise RuntimeError(f"could not infer the dtype of {type(data).__name__}")
 
     def visit_sequence(self, data: Any, depth: int) -> None:
         if depth == _DEEPEST:
-            raise ValueError(f"the data is nested more than {_DEEPEST} deep; does it contain itself?")
+            raise ValueError(
+                f"the data is nested more than {_DEEPEST} deep; does it contain itself?"
+            )
         self.note_length(len(data), depth)
         for index in range(len(data)):
             self.visit(data[index], depth + 1)
@@ -61,7 +65,9 @@ class _Walk:
         if depth == len(self.lengths) and self.leaf_depth is None:
             self.lengths.append(length)
         elif depth >= len(self.lengths):
-            raise TypeError(f"the data is ragged: expected a number at dim {depth}, found a sequence")
+            raise TypeError(
+                f"the data is ragged: expected a number at dim {depth}, found a sequence"
+            )
         elif length != self.lengths[depth]:
             raise ValueError(
                 f"the data is ragged: expected a sequence of length {self.lengths[depth]} at dim "
@@ -74,11 +80,15 @@ class _Walk:
             depth += 1
         self.leaf_depth = depth
         if depth != len(self.lengths):
-            raise TypeError(f"the data is ragged: expected a sequence at dim {depth}, found a number")
+            raise TypeError(
+                f"the data is ragged: expected a sequence at dim {depth}, found a number"
+            )
         self.leaves.append(leaf)
 
     def common_dtype(self) -> DType:
-        samples = {leaf.dtype if isinstance(leaf, Tensor) else type(leaf): leaf for leaf in self.leaves}
+        samples = {
+            leaf.dtype if isinstance(leaf, Tensor) else type(leaf): leaf for leaf in self.leaves
+        }
         dtype, *others = [_core.result_type(leaf) for leaf in samples.values() or [0.0]]
         for other in others:
             dtype = _core.promote_types(dtype, other)

@@ -24,11 +24,17 @@ class device:
     _type: str
     _index: int | None
 
-    def __new__(cls, type: str | int | device = "", index: int | None = None, **named: str) -> device:
+    def __new__(
+        cls, type: str | int | device = "", index: int | None = None, **named: str
+    ) -> device:
         text = named.pop("device", type)
         if named or isinstance(text, bool) or not isinstance(text, (str, int, device)):
-            raise TypeError(f"device(): expected a string, an index or a device, not {named or text!r}")
-        name, colon, number = (f"cuda:{text}" if isinstance(text, int) else str(text)).partition(":")
+            raise TypeError(
+                f"device(): expected a string, an index or a device, not {named or text!r}"
+            )
+        name, colon, number = (f"cuda:{text}" if isinstance(text, int) else str(text)).partition(
+            ":"
+        )
         if name not in _TYPES or (colon and not (number.isascii() and number.isdigit())):
             raise RuntimeError(
                 f"device(): {text!r} is not a device; expected one of {', '.join(_TYPES)}, "

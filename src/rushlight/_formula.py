@@ -19,7 +19,14 @@ VALUE, MASK = "value", "mask"
 ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*"}
 BITWISE = {ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 BY_FUNCTION = {ast.Div: "divide", ast.LShift: "shift_left", ast.RShift: "shift_right"}
-COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+COMPARISONS = {
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+}
 # Methods that ask about the type, and are answered when the kernel is compiled.
 TYPE_TESTS = {"is_complex": "kIsComplex<V>", "is_floating_point": "kIsFloat<V>"}
 LIBM_MASKS = {"isnan", "isinf", "isfinite", "signbit"}
@@ -118,7 +125,9 @@ class Library:
         if self.formulas.setdefault(formula.name, formula) is not formula:
             raise SyntaxError(f"{family}.py: there is already a formula named {formula.name}")
         if kind == "pointwise":
-            self.methods[ast.literal_eval(options["name"]) if "name" in options else node.name] = formula
+            self.methods[ast.literal_eval(options["name"]) if "name" in options else node.name] = (
+                formula
+            )
 
     def translated(self, formula: Formula) -> Formula:
         if not formula.code:
@@ -156,15 +165,23 @@ class Translator:
         formula = self.formula
         body = self.block(formula.definition.body)
         types = {VALUE: "V", MASK: "Mask<V>"}
-        declared = {name: f"[[maybe_unused]] {types[kind]} {name}_" for name, kind in self.variables.items()}
+        declared = {
+            name: f"[[maybe_unused]] {types[kind]} {name}_" for name, kind in self.variables.items()
+        }
         parameters = ", ".join(declared.pop(name) for name in formula.parameters)
-        result = types[formula.returns] if formula.outputs == 1 else f"std::array<V, {formula.outputs}>"
+        result = (
+            types[formula.returns] if formula.outputs == 1 else f"std::array<V, {formula.outputs}>"
+        )
         lines = [f"{local}{{}};" for local in declared.values()] + body
         if formula.decorator == "reduction":
-            formula.combine = self.use(self.library.formulas[ast.unparse(formula.options["combine"])])
+            formula.combine = self.use(
+                self.library.formulas[ast.unparse(formula.options["combine"])]
+            )
             start = evaluate(formula.options["identity"], formula.constants)
             is_extreme = math.isinf(start)
-            formula.identity = f"extreme<V>({int(start > 0)})" if is_extreme else f"splat<V>({start})"
+            formula.identity = (
+                f"extreme<V>({int(start > 0)})" if is_extreme else f"splat<V>({start})"
+            )
         inlining = "inline" if formula.branches else "RL_INLINE"
         head = f"template <class V>\n{inlining} {result} {formula.identifier}({parameters}) {{"
         formula.code = "\n  ".join([head, *lines]) + "\n}\n"

@@ -57,10 +57,14 @@ class Generator:
         if not isinstance(new_state, Tensor) or new_state.dtype is not uint8:
             raise TypeError("set_state(): the state must be a tensor of torch.uint8")
         if new_state.numel() != _STATE_BYTES:
-            raise RuntimeError(f"set_state(): expected {_STATE_BYTES} bytes, got {new_state.numel()}")
+            raise RuntimeError(
+                f"set_state(): expected {_STATE_BYTES} bytes, got {new_state.numel()}"
+            )
         state = new_state.flatten().clone()
         remaining, is_seeded, position, high_half = state[8:24].view(int32).tolist()
-        if not (is_seeded and 0 < remaining <= _WORDS and 0 <= position <= _WORDS and not high_half):
+        if not (
+            is_seeded and 0 < remaining <= _WORDS and 0 <= position <= _WORDS and not high_half
+        ):
             raise RuntimeError("set_state(): the bytes are not a Mersenne Twister's state")
         self._state.copy_(state)
         return self

@@ -35,7 +35,9 @@ def _items_of(key: Any) -> tuple[Any, ...]:
     if isinstance(key, tuple):
         return key
     is_short_list = isinstance(key, list) and len(key) <= _LONGEST_LIST_AS_TUPLE
-    if is_short_list and any(v is None or v is ... or type(v) is slice or _is_sequence(v) for v in key):
+    if is_short_list and any(
+        v is None or v is ... or type(v) is slice or _is_sequence(v) for v in key
+    ):
         warn("a list of sequences or slices is read as a tuple here; write x[tuple(key)]")
         return tuple(key)
     return (key,)
@@ -79,10 +81,14 @@ def _is_mask(item: Any) -> bool:
 
 def _simplify(input: Tensor, items: list[Any]) -> tuple[Tensor, tuple[Any, ...]]:
     """Spell out ellipses and masks. A 0-dim mask indexes a new dim of size 1."""
-    widths = [item.ndim if _is_mask(item) else int(item is not None and item is not ...) for item in items]
+    widths = [
+        item.ndim if _is_mask(item) else int(item is not None and item is not ...) for item in items
+    ]
     spare = input.ndim - sum(widths)
     if spare < 0:
-        raise IndexError(f"too many indices for tensor of dimension {input.ndim}: got {sum(widths)}")
+        raise IndexError(
+            f"too many indices for tensor of dimension {input.ndim}: got {sum(widths)}"
+        )
     key: list[Any] = []
     dim = 0
     for item, width in zip(items, widths):
@@ -104,16 +110,22 @@ def _simplify(input: Tensor, items: list[Any]) -> tuple[Tensor, tuple[Any, ...]]
     return input, tuple(key)
 
 
-def simplify_tensors(input: Tensor, indices: tuple[Tensor | None, ...]) -> tuple[Tensor | None, ...]:
+def simplify_tensors(
+    input: Tensor, indices: tuple[Tensor | None, ...]
+) -> tuple[Tensor | None, ...]:
     """The indices of index_put_, with masks spelled out. Here a 0-dim tensor stays a tensor."""
     if all(index is None for index in indices):
         raise IndexError("expected at least one index tensor")
-    items = [slice(None) if i is None else _simplify_item(i if i.ndim else i[None]) for i in indices]
+    items = [
+        slice(None) if i is None else _simplify_item(i if i.ndim else i[None]) for i in indices
+    ]
     return tuple(item if isinstance(item, Tensor) else None for item in _simplify(input, items)[1])
 
 
 def _is_whole_mask(input: Tensor, items: list[Any]) -> bool:
-    return len(items) == 1 and _is_mask(items[0]) and items[0].shape == input.shape and input.ndim > 0
+    return (
+        len(items) == 1 and _is_mask(items[0]) and items[0].shape == input.shape and input.ndim > 0
+    )
 
 
 def get_item(input: Tensor, key: Any) -> Tensor:
@@ -149,7 +161,12 @@ def assign(view: Tensor, indices: tuple[Tensor | None, ...], value: Any) -> None
     try:
         value = _as_value(value)
         if indices:
-            put_at(view, indices, value if isinstance(value, Tensor) else view.new_full((), value), False)
+            put_at(
+                view,
+                indices,
+                value if isinstance(value, Tensor) else view.new_full((), value),
+                False,
+            )
         elif not isinstance(value, Tensor) or (value.ndim == 0 and view.ndim > 0):
             view.fill_(value)
         else:

@@ -65,7 +65,11 @@ def _integer_parameter(position: int, name: str) -> Rule:
 
 
 def _hundred_steps(args: list[Any], kwargs: dict[str, Any]) -> str | None:
-    if len(args) > 2 or "steps" in kwargs or len(args) + ("start" in kwargs) + ("end" in kwargs) != 2:
+    if (
+        len(args) > 2
+        or "steps" in kwargs
+        or len(args) + ("start" in kwargs) + ("end" in kwargs) != 2
+    ):
         return None
     kwargs["steps"] = 100
     return "steps=100, which is no longer the default"
@@ -100,7 +104,11 @@ _TABLE: dict[str, list[Rule]] = {
     "masked_select": [_byte_mask(1, "mask")],
     "median": [_separate_outputs],
     "mode": [_separate_outputs],
-    "normal": [_renamed("means", "mean"), _integer_parameter(0, "mean"), _integer_parameter(1, "std")],
+    "normal": [
+        _renamed("means", "mean"),
+        _integer_parameter(0, "mean"),
+        _integer_parameter(1, "std"),
+    ],
     "sort": [_none_for_default("dim")],
     "split": [_renamed("split_size", "split_size_or_sections")],
     "squeeze": [_none_for_default("dim"), _view_into_out],

@@ -31,8 +31,15 @@ def set_printoptions(
 ) -> None:
     """Choose how tensors print. `profile` is "default", "short" or "full"; the rest override it."""
     if profile is not None and profile not in _PROFILES:
-        raise ValueError(f"set_printoptions(): the profile {profile!r} is not one of {list(_PROFILES)}")
-    given = {"precision": precision, "threshold": threshold, "edgeitems": edgeitems, "linewidth": linewidth}
+        raise ValueError(
+            f"set_printoptions(): the profile {profile!r} is not one of {list(_PROFILES)}"
+        )
+    given = {
+        "precision": precision,
+        "threshold": threshold,
+        "edgeitems": edgeitems,
+        "linewidth": linewidth,
+    }
     _options.update(_PROFILES[profile] if profile else {}, sci_mode=sci_mode)
     _options.update({name: value for name, value in given.items() if value is not None})
 
@@ -87,7 +94,9 @@ class _Body:
     """The brackets and numbers."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self.shown = _shown(tensor, _options["edgeitems"] if tensor.numel() > _options["threshold"] else None)
+        self.shown = _shown(
+            tensor, _options["edgeitems"] if tensor.numel() > _options["threshold"] else None
+        )
         numbers = list(_leaves(self.shown))
         self.imaginary = _Column([z.imag for z in numbers], True) if tensor.is_complex() else None
         reals = [z.real for z in numbers] if self.imaginary else numbers
@@ -108,7 +117,9 @@ class _Body:
             width = self.real.width + 2 + (self.imaginary.width + 1 if self.imaginary else 0)
             count = max(1, (_options["linewidth"] - indent) // width)
             items = ["..."] if shown == [...] else [self.element(number) for number in shown]
-            parts = [", ".join(items[start : start + count]) for start in range(0, len(items), count)]
+            parts = [
+                ", ".join(items[start : start + count]) for start in range(0, len(items), count)
+            ]
         else:
             parts = ["..." if row is ... else self.text(row, ndim - 1, indent + 1) for row in shown]
         return "[" + ("," + "\n" * max(ndim - 1, 1) + " " * (indent + 1)).join(parts) + "]"
@@ -120,7 +131,9 @@ def _suffixes(tensor: Tensor) -> Iterator[str]:
         yield f"device='{tensor.device}'"
     if tensor.is_meta or (not has_numbers and tensor.ndim != 1):
         yield f"size={tuple(tensor.shape)}"
-    evident = (default, default.to_complex(), _dtypes.int64, _dtypes.bool_) if has_numbers else (default,)
+    evident = (
+        (default, default.to_complex(), _dtypes.int64, _dtypes.bool_) if has_numbers else (default,)
+    )
     if tensor.dtype not in evident:
         yield f"dtype={tensor.dtype}"
     try:

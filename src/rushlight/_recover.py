@@ -11,7 +11,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_NAMED_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, NotImplementedError, OverflowError)
+_NAMED_ERRORS = (
+    RuntimeError,
+    IndexError,
+    ValueError,
+    TypeError,
+    NotImplementedError,
+    OverflowError,
+)
 
 
 def recover(

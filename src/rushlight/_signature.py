@@ -36,7 +36,9 @@ def _unwrapped(value: Any) -> Any:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, (numpy.number, numpy.bool_)):
         return value.item()
-    return next((kind(value) for kind in (bool, int, float, complex) if isinstance(value, kind)), None)
+    return next(
+        (kind(value) for kind in (bool, int, float, complex) if isinstance(value, kind)), None
+    )
 
 
 def _to_number(value: Any) -> Any:
@@ -179,7 +181,11 @@ class Description:
     def __init__(self, declaration: Declaration) -> None:
         body = self.body = declaration.body
         names = _names_of(body)
-        self.kind, self.traits, self.name = declaration.kind, declaration.forms & TRAITS, declaration.name
+        self.kind, self.traits, self.name = (
+            declaration.kind,
+            declaration.forms & TRAITS,
+            declaration.name,
+        )
         self.arity, self.positional = len(names), body.__code__.co_argcount
         self.keyword_names = tuple(names[self.positional :]) or None
 
@@ -197,7 +203,8 @@ class Description:
         self.dtype_index = positions.get("dtype", -1)
 
         self.derivatives = [
-            Derivative(declaration, n, names) if n in declaration.derivatives else None for n in names
+            Derivative(declaration, n, names) if n in declaration.derivatives else None
+            for n in names
         ]
         fields = declaration.returns
         self.result_class = result_class(declaration.name, fields) if fields else None
@@ -219,7 +226,9 @@ def public_signature(op: Op | _core.Method) -> object:
     for index, parameter in enumerate(description.parameters):
         if op.form & AS_METHOD and index == description.out_index:
             continue
-        kind = Formal.POSITIONAL_OR_KEYWORD if index < description.positional else Formal.KEYWORD_ONLY
+        kind = (
+            Formal.POSITIONAL_OR_KEYWORD if index < description.positional else Formal.KEYWORD_ONLY
+        )
         default = Formal.empty if parameter.required else parameter.default
         name = "self" if op.form & AS_METHOD and index == 0 else parameter.name
         formals.append(Formal(name, kind, default=default))

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from . import _core, _dtypes, _layout
-from ._checks import warn
+from . import _core, _dtypes, _layout, _typed
 from ._core import Tensor
 from ._device import CPU, META
 from ._device import device as Device
@@ -15,7 +14,7 @@ from .ops.memory import convert
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
     from typing import Any
 
 
@@ -129,7 +128,9 @@ class TensorMethods:
             raise TypeError(f"to(): expected a device, a dtype, non_blocking and copy, not {args}")
         return convert(self, device, dtype, copy or rest[1:] == [True], memory_format)
 
-    def cuda(self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None) -> Tensor:
+    def cuda(
+        self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None
+    ) -> Tensor:
         """The tensor on a GPU."""
         return self.to(Device("cuda" if device is None else device), memory_format=memory_format)
 
@@ -140,10 +141,14 @@ class TensorMethods:
     def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
         array = self.numpy()
         if copy is False and dtype is not None and array.dtype != dtype:
-            raise ValueError(f"a tensor of {self.dtype} cannot become an array of {dtype} without a copy")
+            raise ValueError(
+                f"a tensor of {self.dtype} cannot become an array of {dtype} without a copy"
+            )
         return array.astype(dtype or array.dtype, copy=bool(copy))
 
-    def __array_wrap__(self: Tensor, array: Any, context: Any = None, return_scalar: bool = False) -> Tensor:
+    def __array_wrap__(
+        self: Tensor, array: Any, context: Any = None, return_scalar: bool = False
+    ) -> Tensor:
         return from_any_array(array)
 
     # ---- Python's protocols ----
@@ -218,6 +223,8 @@ class TensorMethods:
     retain_grad = _hooks.retain_grad
     retains_grad = property(_hooks.retains_grad)
     numpy = to_numpy
+    new = _typed.new
+    type = _typed.type_method
 
 
 def add_methods(methods: type, target: type = Tensor) -> None:

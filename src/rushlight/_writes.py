@@ -41,7 +41,9 @@ def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
 
 
 def _check_cast(result: Tensor, target: Tensor, same_dtype: bool) -> None:
-    if result.dtype is not target.dtype and (same_dtype or not can_cast(result.dtype, target.dtype)):
+    if result.dtype is not target.dtype and (
+        same_dtype or not can_cast(result.dtype, target.dtype)
+    ):
         raise RuntimeError(
             f"result type {result.dtype} can't be cast to the desired output type {target.dtype}"
         )

@@ -27,23 +27,25 @@ void copy_array(const Array& to, const Array& from) {
   const int size = itemsize(to.dtype);
   if (!conj && !neg && is_one_run(to, from)) {
     return parallel_for(numel, kCopyGrain, [&](int64_t begin, int64_t end) {
-      cast_run(to.dtype, to.data + begin * size, from.dtype, from.data + begin * itemsize(from.dtype),
-               end - begin);
+      cast_run(to.dtype, to.data + begin * size, from.dtype,
+               from.data + begin * itemsize(from.dtype), end - begin);
     });
   }
   StridedLoop loop({to, from});
   if (!conj && !neg && to.dtype == from.dtype) {
-    return Tiling(loop, 0).for_each(kCopyGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
-      copy_block(size, blocks[0], blocks[1], columns, rows);
-    });
+    return Tiling(loop, 0).for_each(kCopyGrain,
+                                    [&](const Block* blocks, int64_t columns, int64_t rows) {
+                                      copy_block(size, blocks[0], blocks[1], columns, rows);
+                                    });
   }
   const Conversion source{from.dtype, to.dtype, to.dtype, from.conj, from.neg};
   const Conversion target{to.dtype, to.dtype, to.dtype, to.conj, to.neg};
-  Tiling(loop, source.widest()).for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
-    char* dense = tile_buffer(0);
-    source.load(dense, blocks[1], columns, rows);
-    target.store(blocks[0], dense, columns, rows);
-  });
+  Tiling(loop, source.widest())
+      .for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+        char* dense = tile_buffer(0);
+        source.load(dense, blocks[1], columns, rows);
+        target.store(blocks[0], dense, columns, rows);
+      });
 }
 
 }  // namespace
@@ -70,7 +72,8 @@ RL_KERNEL(arange) {
       char* dense = tile_buffer(0);
       for (; begin < end; begin += kBatch) {
         const int64_t count = std::min(kBatch, end - begin), stride = result.byte_stride(0);
-        for (int64_t i = 0; i < count; ++i) write<T>(dense + i * sizeof(T), start + T(begin + i) * step);
+        for (int64_t i = 0; i < count; ++i)
+          write<T>(dense + i * sizeof(T), start + T(begin + i) * step);
         conversion.store({result.data + begin * stride, stride, 0}, dense, count, 1);
       }
     });

@@ -52,7 +52,8 @@ void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
     char* target = to.data + row * to.pitch;
     const char* source = from.data + row * from.pitch;
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < columns; ++i) write(target + i * to.step, read<T>(source + i * from.step));
+    for (int64_t i = 0; i < columns; ++i)
+      write(target + i * to.step, read<T>(source + i * from.step));
   }
 }
 
@@ -149,13 +150,15 @@ void copy_run(char* to, const char* from, int64_t count) {
 
 template <class To, class From>
 constexpr TransferLoops::Cast choose_cast() {
-  constexpr auto kEitherIs = []<class T>(T*) { return std::is_same_v<To, T> || std::is_same_v<From, T>; };
+  constexpr auto kEitherIs = []<class T>(T*) {
+    return std::is_same_v<To, T> || std::is_same_v<From, T>;
+  };
   if constexpr (std::is_same_v<To, From>) {
     return copy_run<sizeof(To)>;
   } else if constexpr (kEitherIs((Complex<Half>*)nullptr) && !kEitherIs((Complex<float>*)nullptr)) {
     return cast_in_two_steps<To, Complex<float>, From>;
-  } else if constexpr ((kIsNarrowFloat<To> || kIsNarrowFloat<From>) && !kEitherIs((float*)nullptr) &&
-                       !kEitherIs((Complex<Half>*)nullptr)) {
+  } else if constexpr ((kIsNarrowFloat<To> || kIsNarrowFloat<From>) &&
+                       !kEitherIs((float*)nullptr) && !kEitherIs((Complex<Half>*)nullptr)) {
     return cast_in_two_steps<To, float, From>;
   } else if constexpr (std::is_integral_v<From> && std::is_signed_v<To> && std::is_integral_v<To>) {
     return cast<std::make_unsigned_t<To>, From>;  // the same bits

@@ -30,5 +30,7 @@ class Variable(metaclass=_EveryTensor):
 
     def __new__(cls, data: Tensor, requires_grad: bool = False) -> Tensor:  # type: ignore[misc]
         if not isinstance(data, Tensor):
-            raise TypeError(f"Variable(): argument 'data' must be a Tensor, not {type(data).__name__}")
+            raise TypeError(
+                f"Variable(): argument 'data' must be a Tensor, not {type(data).__name__}"
+            )
         return data.detach().requires_grad_(requires_grad)

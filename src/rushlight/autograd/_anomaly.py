@@ -45,7 +45,11 @@ def overwritten_error(
 ) -> RuntimeError:
     tensors = [item for item in saved if item is not None] if isinstance(saved, tuple) else [saved]
     what = "its result" if argument is None else f"its argument {argument!r}"
-    who = f"{operator} ({node.name()}) saved {what}" if operator else f"{node.name()} saved tensor {argument}"
+    who = (
+        f"{operator} ({node.name()}) saved {what}"
+        if operator
+        else f"{node.name()} saved tensor {argument}"
+    )
     shapes = ", ".join(f"{tensor.dtype}{list(tensor.shape)}" for tensor in tensors)
     line = _writes.get((_core.version_identity(tensors[0]), version + 1))
     hint = "Run under torch.autograd.detect_anomaly() to see the line that overwrote it."
@@ -57,12 +61,16 @@ def overwritten_error(
     )
 
 
-def evaluate_watched(node: Node, grads: list[Tensor | None], wanted: set[Node] | None) -> Sequence[Any]:
+def evaluate_watched(
+    node: Node, grads: list[Tensor | None], wanted: set[Node] | None
+) -> Sequence[Any]:
     try:
         gradients = [materialized(gradient) for gradient in node._evaluate(grads, wanted)]
         for index, gradient in enumerate(gradients if _check_nan else ()):
             if gradient is not None and gradient.isnan().any():
-                raise RuntimeError(f"Function '{node.name()}' returned nan values in its {index}th output.")
+                raise RuntimeError(
+                    f"Function '{node.name()}' returned nan values in its {index}th output."
+                )
     except Exception:
         stack = "".join(node.metadata.get("traceback_", ["  (made outside anomaly detection)\n"]))
         warn(f"Error detected in {node.name()}. The forward call that made it:\n{stack}")

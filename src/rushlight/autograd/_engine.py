@@ -40,7 +40,9 @@ class Pass:
         self.sums: dict[Node, Gradients] = {}
         self.wanted: set[Node] | None = None
 
-    def run(self, outputs: Sequence[Tensor | Edge], seeds: Sequence[Tensor | None], create_graph: bool) -> None:
+    def run(
+        self, outputs: Sequence[Tensor | Edge], seeds: Sequence[Tensor | None], create_graph: bool
+    ) -> None:
         root = _core.make_node(GraphRoot, outputs)
         root.seeds = seeds
         order = _core.backward_order((root,), self.targets)
@@ -97,7 +99,9 @@ def _as_tuple(value: Any) -> tuple[Any, ...]:
 def _edge_of(operation: str, role: str, index: int, value: Any) -> Edge:
     if not isinstance(value, Tensor):
         if not hasattr(value, "output_nr"):
-            raise TypeError(f"{operation}(): {role} {index} is a {type(value).__name__}, not a Tensor")
+            raise TypeError(
+                f"{operation}(): {role} {index} is a {type(value).__name__}, not a Tensor"
+            )
         return value.node, value.output_nr
     if (node := _core.gradient_receiver(value)) is not None:
         return node, value.output_nr
@@ -124,7 +128,9 @@ def _seed_for(operation: str, index: int, output: Any, given: Any) -> Tensor:
             )
         return _core.new_empty(shape, dtype, device).fill_(1)
     if not isinstance(given, Tensor):
-        raise TypeError(f"{operation}(): gradient {index} is a {type(given).__name__}, not a Tensor")
+        raise TypeError(
+            f"{operation}(): gradient {index} is a {type(given).__name__}, not a Tensor"
+        )
     if given.shape != shape or given.is_complex() != dtype.is_complex:
         raise RuntimeError(
             f"{operation}(): gradient {index} is {given.dtype}{list(given.shape)}, which does not "
@@ -139,7 +145,9 @@ def _roots(operation: str, outputs: Any, grads: Any) -> tuple[list[Edge], list[T
     if len(grads) != len(outputs):
         raise RuntimeError(f"{operation}(): got {len(outputs)} tensors and {len(grads)} gradients")
     edges = [_edge_of(operation, "tensors", index, output) for index, output in enumerate(outputs)]
-    return edges, [_seed_for(operation, index, *pair) for index, pair in enumerate(zip(outputs, grads))]
+    return edges, [
+        _seed_for(operation, index, *pair) for index, pair in enumerate(zip(outputs, grads))
+    ]
 
 
 def _input_edges(operation: str, inputs: tuple[Any, ...]) -> list[Edge]:
@@ -198,7 +206,9 @@ def grad(
         if result is not None:
             continue
         if materialize_grads:
-            results[index] = inputs[index].new_zeros(inputs[index].shape, requires_grad=create_graph)
+            results[index] = inputs[index].new_zeros(
+                inputs[index].shape, requires_grad=create_graph
+            )
         elif not allow_unused:
             raise RuntimeError(
                 f"grad(): input {index} appears to not have been used in the graph; set "
@@ -207,7 +217,9 @@ def grad(
     return tuple(results) if names is None else dict(zip(names, results))
 
 
-def _gradients(outputs: Any, edges: list[Edge], seeds: Any, keep: bool, create_graph: bool) -> Gradients:
+def _gradients(
+    outputs: Any, edges: list[Edge], seeds: Any, keep: bool, create_graph: bool
+) -> Gradients:
     task = Pass(edges, True, keep)
     task.run(*_roots("grad", outputs, seeds), create_graph)
     return [task.captured[node][index] if node in task.captured else None for node, index in edges]

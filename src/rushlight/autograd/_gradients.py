@@ -22,7 +22,9 @@ class Placed:
 
     __slots__ = ("grad", "select", "shape")
 
-    def __init__(self, grad: Tensor, shape: tuple[int, ...], select: Callable[[Tensor], Tensor]) -> None:
+    def __init__(
+        self, grad: Tensor, shape: tuple[int, ...], select: Callable[[Tensor], Tensor]
+    ) -> None:
         self.grad, self.shape, self.select = grad, shape, select
 
     def whole(self) -> Tensor:

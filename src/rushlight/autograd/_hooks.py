@@ -76,7 +76,9 @@ def register_hook(self: Tensor, hook: Hook) -> RemovableHandle:
     hooks = _hooks_of_tensor(self, "register_hook")
     if self.grad_fn is None:
         return RemovableHandle(hooks.on_gradient, hook)
-    return RemovableHandle(hooks_of_node(self.grad_fn).on_outputs.setdefault(self.output_nr, {}), hook)
+    return RemovableHandle(
+        hooks_of_node(self.grad_fn).on_outputs.setdefault(self.output_nr, {}), hook
+    )
 
 
 def register_post_accumulate_grad_hook(self: Tensor, hook: Hook) -> RemovableHandle:
@@ -145,9 +147,13 @@ def run_node_hooks(table: dict[int, Hook], grads: Sequence[Any], *more: object) 
         if (new := hook(tuple(grads), *more)) is None:
             continue
         if not isinstance(new, tuple):
-            raise TypeError(f"the hook {_name_of(hook)} returned a {type(new).__name__}, not a tuple")
+            raise TypeError(
+                f"the hook {_name_of(hook)} returned a {type(new).__name__}, not a tuple"
+            )
         if len(new) != len(grads):
-            raise RuntimeError(f"the hook {_name_of(hook)} returned {len(new)} values, not {len(grads)}")
+            raise RuntimeError(
+                f"the hook {_name_of(hook)} returned {len(new)} values, not {len(grads)}"
+            )
         grads = [_checked_replacement(hook, *pair) for pair in zip(grads, new)]
     return list(grads)
 
@@ -157,5 +163,3 @@ def store_retained(hooks: NodeHooks, grads: Sequence[Tensor | None]) -> None:
         tensor, grad = reference(), grads[index]
         if tensor is not None and grad is not None:
             tensor.grad = grad.clone() if tensor.grad is None else tensor.grad + grad
-
-

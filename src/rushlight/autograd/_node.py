@@ -78,6 +78,8 @@ class AccumulateGrad(Node):
 def _in_layout_of(leaf: Tensor, grad: Tensor, is_unshared: bool) -> Tensor:
     """A first gradient takes a dense leaf's strides, so that updates run through both in order."""
     strides = leaf.stride() if _core.is_dense(leaf) else None
-    if is_unshared and (grad.stride() == strides or (grad.is_contiguous() and leaf.is_contiguous())):
+    if is_unshared and (
+        grad.stride() == strides or (grad.is_contiguous() and leaf.is_contiguous())
+    ):
         return grad.detach()
     return _core.new_empty(leaf.shape, grad.dtype, grad.device, strides).copy_(grad)

@@ -19,7 +19,11 @@ class Packed:
     def __init__(self, tensor: Tensor, hooks: saved_tensors_hooks) -> None:
         self._edge = _core.gradient_receiver(tensor), tensor.output_nr
         self._unpack = hooks.unpack_hook
-        outer, was_enabled, version = _core.pack_saved(None), _core.grad_enabled(False), tensor._version
+        outer, was_enabled, version = (
+            _core.pack_saved(None),
+            _core.grad_enabled(False),
+            tensor._version,
+        )
         try:
             self._payload = hooks.pack_hook(tensor)
         finally:
@@ -40,7 +44,9 @@ class Packed:
 class saved_tensors_hooks:
     """Within this context, nodes keep pack_hook(tensor), and call unpack_hook on it in backward."""
 
-    def __init__(self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]) -> None:
+    def __init__(
+        self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
+    ) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
         self._outer: list[Any] = []
 

@@ -35,7 +35,9 @@ class CopySlices(Node):
     def name(self) -> str:
         return "torch::autograd::CopySlices"
 
-    def _backward(self, grads: list[Tensor | None], wanted: set[Node] | None) -> Sequence[Tensor | None]:
+    def _backward(
+        self, grads: list[Tensor | None], wanted: set[Node] | None
+    ) -> Sequence[Tensor | None]:
         grad, edges = grads[0], self.next_functions
         if grad is None:
             return [None] * len(edges)
@@ -44,7 +46,10 @@ class CopySlices(Node):
         as_base = frame.lay(buffer, self.base).copy_(grad)
         as_view = frame.lay(buffer, self.view)
         if wanted is not None and edges[0][0] in wanted:
-            wanted = {*(node for node, _ in edges if node in wanted), self.write.next_functions[0][0]}
+            wanted = {
+                *(node for node, _ in edges if node in wanted),
+                self.write.next_functions[0][0],
+            }
         replaced, *others = self.write._evaluate([as_view.clone()], wanted)
         if replaced is None:
             as_view.zero_()

@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from .. import _libm as libm
 from .._declare import pointwise
-from .._forms import ALL, COMPLEX, EACH_DTYPE, FLOAT, INTEGER, INTERNAL, PROMOTE, SAME_OUT, TO_FLOAT, TO_REAL
+from .._forms import (
+    ALL,
+    COMPLEX,
+    EACH_DTYPE,
+    FLOAT,
+    INTEGER,
+    PROMOTE,
+    SAME_OUT,
+    TO_FLOAT,
+    TO_REAL,
+)
 from .._types import Factor, Operand, Scalar, Tensor
 from .selection import where
 
@@ -25,7 +35,14 @@ def _(grad: Tensor, alpha: Scalar) -> Tensor:
     return grad if alpha == 1 else grad * alpha.conjugate()
 
 
-@pointwise(EACH_DTYPE, ALL, symbol="sub", aliases=("subtract",), dtypes=NUMERIC, refusal="use ^ or ~ on masks")
+@pointwise(
+    EACH_DTYPE,
+    ALL,
+    symbol="sub",
+    aliases=("subtract",),
+    dtypes=NUMERIC,
+    refusal="use ^ or ~ on masks",
+)
 def sub(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     """`input - alpha * other`."""
     return libm.multiply_add(-alpha, other, input)
@@ -71,7 +88,14 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return -grad * (input / other / other).conj()
 
 
-@pointwise(PROMOTE, ALL | SAME_OUT, symbol="neg", aliases=("negative",), dtypes=NUMERIC, refusal="use ~ on masks")
+@pointwise(
+    PROMOTE,
+    ALL | SAME_OUT,
+    symbol="neg",
+    aliases=("negative",),
+    dtypes=NUMERIC,
+    refusal="use ~ on masks",
+)
 def neg(input: Tensor) -> Tensor:
     """The negative of each element."""
     return -input

@@ -19,10 +19,16 @@ NEW = METHOD | FACTORY | LAZY_BITS
 
 @primitive(SIZED)
 def empty(
-    size: Ints, *, dtype: DType | None = None, device: Device | None = None, memory_format: MemoryFormat | None = None
+    size: Ints,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """A tensor whose elements are whatever the memory held."""
-    return new_empty(size, dtype or _core.default_dtype(), resolve(device), strides_in(memory_format, size))
+    return new_empty(
+        size, dtype or _core.default_dtype(), resolve(device), strides_in(memory_format, size)
+    )
 
 
 @primitive(SIZED)
@@ -38,14 +44,22 @@ def ones(size: Ints, *, dtype: DType | None = None, device: Device | None = None
 
 
 @primitive(SIZED)
-def full(size: Ints, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+def full(
+    size: Ints, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
     """A tensor with `fill_value` everywhere, by default of that number's kind."""
-    return empty(size, dtype=dtype or _core.result_type(fill_value), device=device).fill_(fill_value)
+    return empty(size, dtype=dtype or _core.result_type(fill_value), device=device).fill_(
+        fill_value
+    )
 
 
 @primitive(LIKE)
 def empty_like(
-    input: Tensor, *, dtype: DType | None = None, device: Device | None = None, memory_format: MemoryFormat | None = None
+    input: Tensor,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """An uninitialised tensor with `input`'s shape and, by default, its dtype and layout."""
     strides = strides_like(input, memory_format)
@@ -54,7 +68,11 @@ def empty_like(
 
 @primitive(LIKE)
 def zeros_like(
-    input: Tensor, *, dtype: DType | None = None, device: Device | None = None, memory_format: MemoryFormat | None = None
+    input: Tensor,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """Zeros in the shape of `input`."""
     return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).zero_()
@@ -62,7 +80,11 @@ def zeros_like(
 
 @primitive(LIKE)
 def ones_like(
-    input: Tensor, *, dtype: DType | None = None, device: Device | None = None, memory_format: MemoryFormat | None = None
+    input: Tensor,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """Ones in the shape of `input`."""
     return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).fill_(1)
@@ -70,33 +92,51 @@ def ones_like(
 
 @primitive(LIKE)
 def full_like(
-    input: Tensor, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None, memory_format: MemoryFormat | None = None
+    input: Tensor,
+    fill_value: Scalar,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """`fill_value` in the shape of `input`."""
-    return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).fill_(fill_value)
+    return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).fill_(
+        fill_value
+    )
 
 
 @primitive(NEW, name="new_empty")
-def new_uninitialised(input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+def new_uninitialised(
+    input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
     """An uninitialised tensor, by default with this one's dtype and device."""
     return empty(size, dtype=dtype or input.dtype, device=device or input.device)
 
 
 @primitive(NEW)
-def new_zeros(input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+def new_zeros(
+    input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
     """Zeros, by default with this tensor's dtype and device."""
     return input.new_empty(size, dtype=dtype, device=device).zero_()
 
 
 @primitive(NEW)
-def new_ones(input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
+def new_ones(
+    input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None
+) -> Tensor:
     """Ones, by default with this tensor's dtype and device."""
     return input.new_empty(size, dtype=dtype, device=device).fill_(1)
 
 
 @primitive(NEW)
 def new_full(
-    input: Tensor, size: Ints, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None
+    input: Tensor,
+    size: Ints,
+    fill_value: Scalar,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """`fill_value` everywhere, by default with this tensor's dtype and device."""
     return input.new_empty(size, dtype=dtype, device=device).fill_(fill_value)
@@ -104,7 +144,12 @@ def new_full(
 
 @primitive(SIZED)
 def arange(
-    start: Scalar = 0, end: Scalar | None = None, step: Scalar = 1, *, dtype: DType | None = None, device: Device | None = None
+    start: Scalar = 0,
+    end: Scalar | None = None,
+    step: Scalar = 1,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """Numbers `step` apart from `start` up to, and without, `end`. A lone argument is the end."""
     if end is None:

@@ -6,8 +6,8 @@ from .. import _core
 from .._checks import check_broadcasts_to, check_same_dtype
 from .._core import launch, new_empty, restride
 from .._declare import composite, primitive
-from .._dtypes import bool_, int64
-from .._forms import BOTH, DISJOINT, EXPANDED_OK, IN_PLACE, INTERNAL, SAME_OUT, WITH_OUT
+from .._dtypes import int64
+from .._forms import DISJOINT, EXPANDED_OK, INTERNAL, SAME_OUT, WITH_OUT
 from .._types import Indices, Ints, Mask, Tensor, Tensors
 
 # How the scatter kernel merges a value with what is already there.
@@ -27,7 +27,9 @@ class Lookup:
             block = _core.broadcast_shapes(*[index.shape for index in used.values()])
         except RuntimeError:
             shapes = ", ".join(str(list(index.shape)) for index in used.values())
-            raise IndexError(f"index tensors of shapes {shapes} do not broadcast together") from None
+            raise IndexError(
+                f"index tensors of shapes {shapes} do not broadcast together"
+            ) from None
         others = [dim for dim in range(tensor.ndim) if dim not in used]
         place = min(used) if max(used) - min(used) < len(used) else 0
         sizes, strides = [tensor.size(d) for d in others], [tensor.stride(d) for d in others]
@@ -77,7 +79,9 @@ def put_at(input: Tensor, indices: Indices, values: Tensor, accumulate: bool) ->
     check_broadcasts_to("values", values, lookup.shape)
     if (target := lookup.spread()) is not None:
         mode = ADD if accumulate else ASSIGN
-        launch("scatter", values.expand(lookup.shape), target, *lookup.indices, mode, *lookup.bounds)
+        launch(
+            "scatter", values.expand(lookup.shape), target, *lookup.indices, mode, *lookup.bounds
+        )
     return input
 
 
@@ -89,7 +93,11 @@ def _(grad: Tensor, indices: Indices, accumulate: bool) -> Tensor:
 @put_at.derivative("values")
 def _(grad: Tensor, indices: Indices, values_shape: Ints) -> Tensor:
     picked = index(grad, indices)
-    return picked[(None,) * (len(values_shape) - picked.ndim)] if len(values_shape) > picked.ndim else picked
+    return (
+        picked[(None,) * (len(values_shape) - picked.ndim)]
+        if len(values_shape) > picked.ndim
+        else picked
+    )
 
 
 def _simple_indices(input: Tensor, indices: Indices) -> Indices:

@@ -7,13 +7,23 @@ from .._checks import check_broadcasts_to, warn
 from .._core import launch, new_empty
 from .._declare import composite, primitive
 from .._device import CPU, META, resolve
-from .._forms import BOTH, EXPANDED_OK, INTERNAL, LAZY_BITS, MAY_RETURN_INPUT, METHOD, FUNCTION
-from .._layout import contiguous_format, has_format, preserve_format, strides_in, strides_like, suggested_format
+from .._forms import BOTH, EXPANDED_OK, INTERNAL, LAZY_BITS, MAY_RETURN_INPUT, METHOD
+from .._layout import (
+    contiguous_format,
+    has_format,
+    preserve_format,
+    strides_like,
+    suggested_format,
+)
 from .._types import Device, DType, MemoryFormat, Tensor, TensorOrScalar
 
 
 def _copy_elements(target: Tensor, source: Tensor) -> Tensor:
-    if source.dtype.is_complex and not target.dtype.is_complex and target.dtype is not _dtypes.bool_:
+    if (
+        source.dtype.is_complex
+        and not target.dtype.is_complex
+        and target.dtype is not _dtypes.bool_
+    ):
         warn(f"casting complex values to {target.dtype} discards the imaginary part")
     if source.device is META and target.device is CPU:
         raise NotImplementedError("cannot copy out of a meta tensor: it has no data")
@@ -36,7 +46,9 @@ def fill_(input: Tensor, value: TensorOrScalar) -> Tensor:
     """Set every element to a number, or to the value of a 0-dim tensor."""
     if isinstance(value, Tensor):
         if value.ndim > 0:
-            raise RuntimeError(f"'value' must be a number or 0-dim, not of shape {list(value.shape)}")
+            raise RuntimeError(
+                f"'value' must be a number or 0-dim, not of shape {list(value.shape)}"
+            )
         return _copy_elements(input, value)
     _core.check_fits(value, input.dtype)
     launch("fill", input, value)

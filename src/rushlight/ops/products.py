@@ -19,7 +19,9 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
     left = input.unsqueeze(0) if input.ndim == 1 else input
     right = other.unsqueeze(1) if other.ndim == 1 else other
     if min(left.ndim, right.ndim) == 0 or left.size(-1) != right.size(-2):
-        raise RuntimeError(f"shapes {list(input.shape)} and {list(other.shape)} cannot be multiplied")
+        raise RuntimeError(
+            f"shapes {list(input.shape)} and {list(other.shape)} cannot be multiplied"
+        )
     batch = _core.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     result = new_empty((*batch, left.size(-2), right.size(-1)), input.dtype, input.device)
     if right.ndim == 2 and left.is_contiguous():  # one tall product beats a batch of short ones

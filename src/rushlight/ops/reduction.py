@@ -7,7 +7,7 @@ import math
 from .._checks import check_category, reduced_dims
 from .._declare import formula, primitive, reduction
 from .._dtypes import bool_, computed_in, int64, uint8
-from .._forms import BOOL, INEXACT, INTEGRAL, REAL, SAME_OUT, WITH_OUT
+from .._forms import INEXACT, INTEGRAL, REAL, SAME_OUT, WITH_OUT
 from .._types import Dims, DType, Ints, Tensor
 from .selection import larger, smaller
 
@@ -116,7 +116,9 @@ amin.derivative("input")(shared_among_ties)
 
 def _truth(reduce: Callable[..., Tensor], input: Tensor, dim: Dims | None, keepdim: bool) -> Tensor:
     dims = () if dim == () else reduced_dims(dim, input.ndim)
-    return reduce(dims, keepdim, bool_, input, result_dtype=uint8 if input.dtype is uint8 else bool_)
+    return reduce(
+        dims, keepdim, bool_, input, result_dtype=uint8 if input.dtype is uint8 else bool_
+    )
 
 
 @primitive(WITH_OUT, name="any")

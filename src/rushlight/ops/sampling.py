@@ -19,7 +19,9 @@ def in_memory_order(input: Tensor) -> Tensor:
 
 
 @primitive(METHOD)
-def uniform_(input: Tensor, a: float = 0.0, to: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+def uniform_(
+    input: Tensor, a: float = 0.0, to: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
     """Fill with numbers drawn evenly from `a` up to, and without, `to`."""
     check_category(input.dtype, INEXACT)
     for bound in (a, to, to - a):
@@ -33,7 +35,11 @@ def uniform_(input: Tensor, a: float = 0.0, to: float = 1.0, *, generator: Gener
 
 @primitive(SIZED)
 def rand(
-    size: Ints, *, generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None
+    size: Ints,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """Numbers drawn evenly from 0 up to 1."""
     return uniform_(empty(size, dtype=dtype, device=device), generator=generator)

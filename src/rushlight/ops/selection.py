@@ -3,9 +3,23 @@
 from __future__ import annotations
 
 from .. import _libm as libm
-from .._checks import check_broadcasts_to
 from .._declare import formula, front, pointwise
-from .._forms import ALL, BOTH, FUNCTION, IN_PLACE, INTEGER, FLOAT, INTERNAL, METHOD, OUT, PROMOTE, REAL, SAME_OUT, WITH_OUT, EXPANDED_OK
+from .._forms import (
+    ALL,
+    BOTH,
+    EXPANDED_OK,
+    FLOAT,
+    FUNCTION,
+    IN_PLACE,
+    INTEGER,
+    INTERNAL,
+    METHOD,
+    OUT,
+    PROMOTE,
+    REAL,
+    SAME_OUT,
+    WITH_OUT,
+)
 from .._types import Fill, Mask, Tensor, TensorOrScalar, Value
 from .indexing import nonzero
 
@@ -166,7 +180,9 @@ _clamp_above = clamp_max.recorded_as("ClampBackward1")
 
 
 @front(ALL, aliases=("clip",))
-def clamp(input: Tensor, min: TensorOrScalar | None = None, max: TensorOrScalar | None = None) -> Tensor:
+def clamp(
+    input: Tensor, min: TensorOrScalar | None = None, max: TensorOrScalar | None = None
+) -> Tensor:
     """Each element, limited to the range from `min` to `max`."""
     if min is None and max is None:
         raise RuntimeError("at least one of 'min' and 'max' must be given")

@@ -40,7 +40,9 @@ class Frame:
 
 def _may_overlap(geometry: Geometry) -> bool:
     reach = 0
-    for stride, size in sorted((abs(stride), size) for size, stride in zip(*geometry[:2]) if size > 1):
+    for stride, size in sorted(
+        (abs(stride), size) for size, stride in zip(*geometry[:2]) if size > 1
+    ):
         if stride <= reach:
             return True
         reach += (size - 1) * stride
@@ -86,23 +88,36 @@ def reinterpret(
 
 @reinterpret.derivative("input")
 def _(
-    grad: Tensor, input_geometry: Geometry, size: Ints, stride: Ints, shift: int, dtype: DType, conj: bool, neg: bool
+    grad: Tensor,
+    input_geometry: Geometry,
+    size: Ints,
+    stride: Ints,
+    shift: int,
+    dtype: DType,
+    conj: bool,
+    neg: bool,
 ) -> Tensor:
     offset = input_geometry[2] * input_geometry[3].itemsize // dtype.itemsize + shift
     return pull_back(grad, input_geometry, (size, stride, offset, dtype, conj, neg))
 
 
 @view(BOTH | IN_PLACE)
-def as_strided(input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None) -> Tensor:
+def as_strided(
+    input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
+) -> Tensor:
     """A view of the storage with the given sizes, strides and offset."""
     if min(stride, default=0) < 0 or (storage_offset or 0) < 0:
-        raise RuntimeError(f"the strides {list(stride)} and offset {storage_offset} must not be negative")
+        raise RuntimeError(
+            f"the strides {list(stride)} and offset {storage_offset} must not be negative"
+        )
     shift = 0 if storage_offset is None else storage_offset - input.storage_offset()
     return restride(input, size, stride, shift)
 
 
 @as_strided.derivative("input")
-def _(grad: Tensor, input_geometry: Geometry, size: Ints, stride: Ints, storage_offset: int | None) -> Tensor:
+def _(
+    grad: Tensor, input_geometry: Geometry, size: Ints, stride: Ints, storage_offset: int | None
+) -> Tensor:
     offset = input_geometry[2] if storage_offset is None else storage_offset
     return pull_back(grad, input_geometry, (size, stride, offset, *input_geometry[3:]))
 
@@ -151,7 +166,11 @@ def view_as_complex(input: Tensor) -> Tensor:
         raise RuntimeError(f"expected half, float or double elements, not {input.dtype}")
     *sizes, parts = input.shape or (0,)
     *strides, step = input.stride() or (0,)
-    if parts != 2 or step != 1 or any(stride % 2 and size > 1 for size, stride in zip(sizes, strides)):
+    if (
+        parts != 2
+        or step != 1
+        or any(stride % 2 and size > 1 for size, stride in zip(sizes, strides))
+    ):
         raise RuntimeError(
             "expected a contiguous last dim of size 2 and even strides elsewhere, but the size is "
             f"{list(input.shape)} and the strides {list(input.stride())}"
@@ -187,4 +206,6 @@ def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts."""
     if not input.dtype.is_complex:
         raise RuntimeError(f"expected a complex tensor, not one of {input.dtype}")
-    return negated(imag(conjugated(input))) if input.is_conj() else stored_parts(input).select(-1, 1)
+    return (
+        negated(imag(conjugated(input))) if input.is_conj() else stored_parts(input).select(-1, 1)
+    )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from .. import _core
 from .._checks import wrap_dim, wrap_dims
 from .._core import restride
 from .._declare import composite, view
@@ -35,7 +34,9 @@ def _inferred_shape(input: Tensor, size: Ints) -> Ints:
     """`size` with its -1, if any, worked out."""
     numel, known = input.numel(), math.prod([length for length in size if length != -1])
     if size.count(-1) > 1 or any(length < -1 for length in size):
-        raise RuntimeError(f"the shape {list(size)} is invalid: only one size can be -1, and none less")
+        raise RuntimeError(
+            f"the shape {list(size)} is invalid: only one size can be -1, and none less"
+        )
     if -1 not in size and known == numel:
         return size
     if -1 not in size or known == 0 or numel % known:
@@ -85,7 +86,9 @@ view_with_shape.derivative("input")(_in_shape_of_input)
 def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     old, new = input.dtype.itemsize, dtype.itemsize
     if input.is_conj() or input.is_neg():
-        raise RuntimeError("a lazily conjugated or negated tensor cannot change dtype; resolve it first")
+        raise RuntimeError(
+            "a lazily conjugated or negated tensor cannot change dtype; resolve it first"
+        )
     if old == new:
         return restride(input, input.shape, input.stride(), 0, dtype)
     *sizes, row = input.shape or (0,)
@@ -104,7 +107,9 @@ def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape: a view if the strides allow, otherwise a copy."""
     shape = _inferred_shape(input, shape)
     result = _reshaped_view(input, shape)
-    return restride(input.clone(memory_format=contiguous_format), shape) if result is None else result
+    return (
+        restride(input.clone(memory_format=contiguous_format), shape) if result is None else result
+    )
 
 
 reshape.derivative("input")(_in_shape_of_input)
@@ -126,7 +131,9 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
 def squeeze(input: Tensor, dim: Dims = ...) -> Tensor:  # type: ignore[assignment]
     """Drop the dims of size 1: all of them, or those among `dim`."""
     chosen = range(input.ndim) if dim is ... else wrap_dims(dim, input.ndim)  # type: ignore[comparison-overlap]
-    return _with_dims(input, [d for d, size in enumerate(input.shape) if size != 1 or d not in chosen])
+    return _with_dims(
+        input, [d for d, size in enumerate(input.shape) if size != 1 or d not in chosen]
+    )
 
 
 squeeze.derivative("input")(_in_shape_of_input)
@@ -205,7 +212,9 @@ def _(grad: Tensor) -> Tensor:
 def matrix_transpose(input: Tensor) -> Tensor:
     """The last two dims exchanged."""
     if input.ndim == 1:
-        raise RuntimeError(f"expected a matrix or a batch of them, but the shape is {list(input.shape)}")
+        raise RuntimeError(
+            f"expected a matrix or a batch of them, but the shape is {list(input.shape)}"
+        )
     return transpose(input, -2, -1) if input.ndim else input
 
 
@@ -225,7 +234,9 @@ def expand(input: Tensor, size: Ints) -> Tensor:
     for dim in reversed(range(len(size))):
         wanted = sizes[dim] if size[dim] == -1 and dim >= extra else size[dim]
         if wanted < 0 or sizes[dim] not in (1, wanted):
-            raise RuntimeError(f"{mismatch}: size {sizes[dim]} does not match {wanted} at dim {dim}")
+            raise RuntimeError(
+                f"{mismatch}: size {sizes[dim]} does not match {wanted} at dim {dim}"
+            )
         if wanted != sizes[dim]:
             sizes[dim], strides[dim] = wanted, 0
         elif dim < extra and input.ndim > 0:

@@ -1,0 +1,82 @@
+"""Run a program with `torch` bound to rushlight.
+
+usage: python -m rushlight (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
+"""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+from types import ModuleType, TracebackType
+
+from .compat import alias_as_torch
+
+
+def _run(arguments: list[str]) -> None:
+    """Set up sys.argv, sys.path and __main__ as the interpreter would, and run the program."""
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    option = arguments[0][:2] if arguments[0][:2] in ("-c", "-m") else ""
+    if option and arguments[0] != option:  # joined, as in -mpytest
+        arguments = [option, arguments[0][2:], *arguments[1:]]
+    target, *rest = arguments[1:] if option else arguments
+    sys.argv = [option or target, *rest]
+    if option == "-m":
+        runpy._run_module_as_main(target)  # type: ignore[attr-defined]
+        return
+    if not sys.flags.safe_path:
+        sys.path[0] = "" if option or target == "-" else os.path.dirname(os.path.realpath(target))
+    source: str | bytes
+    if option:
+        source, name = target, "<string>"
+    elif target == "-":
+        source, name = sys.stdin.buffer.read(), "<stdin>"
+    elif os.path.isdir(target) or target.endswith((".zip", ".pyz")):
+        sys.path[: not sys.flags.safe_path] = [os.path.abspath(target)]
+        runpy._run_module_as_main("__main__", False)  # type: ignore[attr-defined]
+        return
+    else:
+        name = main.__file__ = os.path.abspath(target)
+        source = _read_script(name)
+    exec(compile(source, name, "exec", dont_inherit=True), vars(main))
+
+
+def _read_script(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        print(f"rushlight: can't open file {path!r}: {error.strerror}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _hide_launcher_frames() -> None:
+    """An uncaught error's traceback starts in the program, whichever hook prints it."""
+    print_error = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, frames: TracebackType | None) -> None:
+        while frames and frames.tb_frame.f_code is not _run.__code__:
+            frames = frames.tb_next
+        frames = frames.tb_next if frames else None
+        print_error(kind, error.with_traceback(frames), frames)
+
+    sys.excepthook = hook
+
+
+def main(arguments: list[str]) -> None:
+    if arguments[:1] in (["-h"], ["--help"]):
+        print(__doc__, end="")
+        return
+    if arguments in ([], ["-c"], ["-m"]):
+        print(__doc__, end="", file=sys.stderr)
+        sys.exit(2)
+    alias_as_torch()
+    try:
+        _run(arguments)
+    except BaseException:
+        _hide_launcher_frames()
+        raise
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

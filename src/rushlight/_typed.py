@@ -1,0 +1,158 @@
+"""Tensor(...), the typed classes such as FloatTensor, and the default tensor type."""
+
+from __future__ import annotations
+
+from . import _core, _dtypes
+from ._construct import tensor
+from ._core import Tensor, UntypedStorage
+from ._device import CPU
+from ._device import device as Device
+from ._dtypes import dtype as DType
+from ._layout import strided
+from ._numpy import from_any_array, is_numpy
+from ._recover import name_error
+from ._settings import set_default_dtype
+from ._size import Size
+from .ops.creation import empty
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# The word for a dtype in the names of tensor and storage classes.
+TYPE_WORDS = {
+    _dtypes.float32: "Float",
+    _dtypes.float64: "Double",
+    _dtypes.float16: "Half",
+    _dtypes.bfloat16: "BFloat16",
+    _dtypes.uint8: "Byte",
+    _dtypes.int8: "Char",
+    _dtypes.int16: "Short",
+    _dtypes.int32: "Int",
+    _dtypes.int64: "Long",
+    _dtypes.bool_: "Bool",
+    _dtypes.complex64: "ComplexFloat",
+    _dtypes.complex128: "ComplexDouble",
+}
+
+
+def _from_arguments(args: tuple[Any, ...], dtype: DType, device: Any, any_tensor: bool) -> Tensor:
+    """Sizes give an uninitialised tensor, a sequence gives its numbers, and a tensor an alias."""
+    data = args[0] if len(args) == 1 else None
+    if isinstance(data, Tensor):
+        if not any_tensor and data.dtype is not dtype:
+            raise TypeError(f"expected a tensor of {dtype}, not one of {data.dtype}")
+        return data[...]
+    if isinstance(data, UntypedStorage) or hasattr(data, "untyped"):
+        return empty(0, dtype=dtype, device=device).set_(data)
+    if is_numpy(data) and data.ndim > 0:  # type: ignore[union-attr]
+        return from_any_array(data).to(device, dtype)
+    if hasattr(data, "__len__") and not isinstance(data, Size):
+        return tensor(data, dtype=dtype, device=device)
+    if isinstance(data, (float, complex)):
+        raise TypeError(f"the data must be a sequence, not the {type(data).__name__} {data}")
+    return empty(*args or (0,), dtype=dtype, device=device)
+
+
+def _construct(
+    name: str, dtype: DType, args: tuple[Any, ...], kwargs: dict[str, Any], device: Device = CPU
+) -> Tensor:
+    try:
+        device = kwargs.pop("device", None) or device
+        args += tuple([kwargs.pop(key) for key in ("data", "size", "other") if key in kwargs])
+        if kwargs:
+            raise TypeError(f"got the unexpected keywords {list(kwargs)}; use torch.tensor()")
+        return _from_arguments(args, dtype, device, any_tensor=name == "Tensor")
+    except Exception as error:
+        name_error(error, name)
+        raise
+
+
+def construct(args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Tensor:
+    return _construct("Tensor", _core.default_dtype(), args, dict(kwargs or {}))
+
+
+def new(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+    """A tensor of this one's dtype and device: uninitialised for sizes, or holding a sequence."""
+    return _construct("new", self.dtype, args, kwargs, self.device)
+
+
+class tensortype(type):
+    """The class of FloatTensor and its like, whose instances are plain tensors of one dtype."""
+
+    dtype: DType
+    layout, is_cuda, is_sparse = strided, False, False
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Tensor:
+        return _construct(cls.__name__, cls.dtype, args, kwargs)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Tensor) and value.dtype is cls.dtype and value.device is CPU
+
+    def __repr__(cls) -> str:
+        return f"<class 'torch.{cls.__name__}'>"
+
+
+def _typed_class(dtype: DType) -> tensortype:
+    members = {"dtype": dtype, "__module__": "rushlight", "__doc__": f"CPU tensors of {dtype}."}
+    return tensortype(f"{TYPE_WORDS[dtype]}Tensor", (), members)
+
+
+FloatTensor = _typed_class(_dtypes.float32)
+DoubleTensor = _typed_class(_dtypes.float64)
+HalfTensor = _typed_class(_dtypes.float16)
+BFloat16Tensor = _typed_class(_dtypes.bfloat16)
+ByteTensor = _typed_class(_dtypes.uint8)
+CharTensor = _typed_class(_dtypes.int8)
+ShortTensor = _typed_class(_dtypes.int16)
+IntTensor = _typed_class(_dtypes.int32)
+LongTensor = _typed_class(_dtypes.int64)
+BoolTensor = _typed_class(_dtypes.bool_)
+
+
+def _type_name(dtype: DType) -> str:
+    word = TYPE_WORDS.get(dtype) or dtype.name.capitalize().replace("Uint", "UInt")
+    return f"{word}Tensor"
+
+
+def _dtype_named(operation: str, kind: Any) -> DType:
+    if isinstance(kind, tensortype):
+        return kind.dtype
+    if kind is Tensor or kind == "torch.Tensor":
+        return _core.default_dtype()
+    if not isinstance(kind, str):
+        raise TypeError(f"{operation}(): expected a tensor type or its name, not {kind!r}")
+    if kind.startswith("torch.cuda."):
+        raise RuntimeError(f"{operation}(): the device of {kind} is not available")
+    for dtype in _dtypes.BY_CODE:
+        if kind == f"torch.{_type_name(dtype)}":
+            return dtype
+    raise ValueError(f"{operation}(): {kind!r} is not a tensor type")
+
+
+def type_method(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The name of the tensor's type; or, given a type or a dtype, the tensor cast to it."""
+    if dtype is None:
+        place = "" if self.device is CPU else f"{self.device.type}."
+        return f"torch.{place}{_type_name(self.dtype)}"
+    if isinstance(dtype, DType):
+        return self.to(dtype, non_blocking)
+    return self.to(CPU, _dtype_named("type", dtype), non_blocking)
+
+
+def typename(obj: object, /) -> str:
+    """A tensor's type, such as "torch.FloatTensor", or any other object's qualified class name."""
+    if isinstance(obj, Tensor):
+        return type_method(obj)
+    named = obj if hasattr(obj, "__qualname__") else type(obj)
+    module = getattr(obj, "__module__", None)
+    prefix = f"{module}." if module and module != "builtins" else ""
+    return prefix + named.__qualname__  # type: ignore[attr-defined]
+
+
+def set_default_tensor_type(t: Any, /) -> None:
+    """Make a floating point tensor type, such as DoubleTensor, the default."""
+    dtype = _dtype_named("set_default_tensor_type", t)
+    if not dtype.is_floating_point:
+        raise TypeError(f"set_default_tensor_type(): {t} is not a floating point type")
+    set_default_dtype(dtype)

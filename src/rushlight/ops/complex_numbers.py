@@ -1,0 +1,1 @@
+"""Making complex numbers, and their angles."""

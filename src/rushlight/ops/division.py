@@ -1,0 +1,1 @@
+"""Quotients and remainders."""

@@ -1,0 +1,1 @@
+"""The largest and smallest elements, and where they are."""

@@ -1,0 +1,1 @@
+"""Evenly spaced numbers."""

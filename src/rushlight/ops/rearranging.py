@@ -1,0 +1,1 @@
+"""Flipping, rolling and repeating."""

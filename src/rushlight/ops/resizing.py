@@ -1,0 +1,1 @@
+"""Changing a tensor's size or storage in place."""

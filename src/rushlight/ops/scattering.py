@@ -1,0 +1,1 @@
+"""Gathering and scattering along a dim."""

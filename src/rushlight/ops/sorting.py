@@ -1,0 +1,1 @@
+"""Sorting, ranks and binary search."""

@@ -1,0 +1,1 @@
+"""Splitting a tensor into views."""

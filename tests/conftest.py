@@ -1,0 +1,20 @@
+import pytest
+
+from rushlight import _core
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run whole checks, not seeded slices")
+
+
+@pytest.fixture
+def full(request):
+    return request.config.getoption("--full")
+
+
+@pytest.fixture(params=[True, False], ids=["shortcuts", "general"])
+def both_paths(request):
+    """Runs a test with the call path's shortcuts on, and again with them off."""
+    before = _core.shortcuts_enabled(request.param)
+    yield
+    _core.shortcuts_enabled(before)
