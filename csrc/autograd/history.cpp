@@ -6,11 +6,18 @@
 namespace rl {
 namespace {
 
-PyTypeObject* node_type_of(Op* op) {
+PyTypeObject* node_type_of(const Call& call) {
   static Imported usual_name("rushlight._signature", "node_name");
+  for (const auto& [index, type] : call.declaration.node_variants) {
+    const Parameter& parameter = call.declaration.parameters[index];
+    PyObject* value = call.values[index];
+    const bool takes_both = parameter.accepts == Accepts::TensorOrNumber;
+    if (takes_both ? !is_tensor(value) : value != parameter.default_value) return type;
+  }
+  Op* op = call.op;
   if (!op->node_type) {
     const Ref<> name =
-        op->node_name != Py_None ? share(op->node_name) : call(usual_name, op->source);
+        op->node_name != Py_None ? share(op->node_name) : rl::call(usual_name, op->source);
     op->node_type = node_type_named(name);
   }
   return op->node_type;
@@ -106,7 +113,7 @@ void add_edge(Node* node, Tensor* input, int parameter, int position) {
 
 Ref<Node> start_node(const Call& call, Tensor* target, DType common) {
   const Declaration& declaration = call.declaration;
-  Ref<Node> node = new_node(node_type_of(call.op));
+  Ref<Node> node = new_node(node_type_of(call));
   node->declaration = &declaration;
   node->common = common;
   for (int i = 0; i < declaration.arity; ++i) {
@@ -145,12 +152,12 @@ void finish_node(Node* node, std::span<Tensor* const> results, bool written) {
   }
 }
 
-void rename_new_node(PyObject* result, Op* op, int64_t first_new_node) {
+void rename_new_node(PyObject* result, const Call& call, int64_t first_new_node) {
   if (PyTuple_Check(result) && !items(result).empty()) result = items(result)[0];
   Node* node = is_tensor(result) ? as_tensor(result)->grad_fn : nullptr;
   if (!node || !node->declaration || node->sequence < first_new_node) return;
   PyTypeObject* old_type = Py_TYPE(node);
-  Py_SET_TYPE(node, new_reference(node_type_of(op)));
+  Py_SET_TYPE(node, new_reference(node_type_of(call)));
   Py_DECREF(old_type);
 }
 

@@ -27,7 +27,7 @@ void add_edge(Node* node, Tensor* input, int parameter = 0, int position = -1);
 Ref<Node> start_node(const Call& call, Tensor* target, DType common = {});
 void finish_node(Node* node, std::span<Tensor* const> results, bool written);
 // Shows the node that a composite made last under the composite's own name.
-void rename_new_node(PyObject* result, Op* op, int64_t first_new_node);
+void rename_new_node(PyObject* result, const Call& call, int64_t first_new_node);
 
 void attach_view(Tensor* view, Tensor* source, bool one_of_several);
 void check_view_is_ordinary(const Tensor* view, const char* event);

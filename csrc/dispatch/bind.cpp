@@ -6,10 +6,10 @@
 namespace rl {
 namespace {
 
-// NumPy's names, which every operator also takes.
+// NumPy's names, which every operator also takes, and one that Python reserves.
 constexpr std::pair<const char*, const char*> kSynonyms[] = {
-    {"axis", "dim"}, {"keepdims", "keepdim"}, {"x", "input"},
-    {"a", "input"},  {"x1", "input"},         {"x2", "other"}};
+    {"axis", "dim"}, {"keepdims", "keepdim"}, {"x", "input"},   {"a", "input"},
+    {"x1", "input"}, {"x2", "other"},         {"from", "from_"}};
 
 const char* text_of(PyObject* name) {
   const char* text = PyUnicode_AsUTF8(name);

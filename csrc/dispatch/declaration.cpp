@@ -1,4 +1,5 @@
 // Reads a declaration from its description in rushlight/_signature.py.
+#include "autograd/node.h"
 #include "dispatch/launch.h"
 #include "dispatch/op.h"
 #include "tensor/constants.h"
@@ -84,6 +85,10 @@ const Declaration& read_declaration(Op* op) {
     declaration.differentiable = true;
     declaration.differentiates_all_results |=
         std::ranges::count(derivative->sources, Source{Source::Grads, 0}) > 0;
+  }
+  for (PyObject* variant : items(fields.object("node_variants"))) {
+    declaration.node_variants.emplace_back(to_int64(items(variant)[0]),
+                                           node_type_named(items(variant)[1]));
   }
   op->declaration = new Declaration(std::move(declaration));
   return *op->declaration;

@@ -41,7 +41,7 @@ Ref<> call_front(Call& call) {
 Ref<> call_composite(Call& call) {
   const int64_t first_new_node = next_sequence_number();
   Ref<> result = call_body(call);
-  if (call.op->node_name != Py_None) rename_new_node(result, call.op, first_new_node);
+  if (call.op->node_name != Py_None) rename_new_node(result, call, first_new_node);
   return result;
 }
 

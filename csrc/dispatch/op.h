@@ -116,8 +116,9 @@ struct Declaration {
   // The body's `arity` parameters, `positional` of them first, then the options of its forms.
   std::vector<Parameter> parameters;
   int arity, positional;
-  int out_index, dtype_index, requires_grad_index;     // or -1
-  std::vector<std::optional<Derivative>> derivatives;  // by parameter
+  int out_index, dtype_index, requires_grad_index;           // or -1
+  std::vector<std::optional<Derivative>> derivatives;        // by parameter
+  std::vector<std::pair<int, PyTypeObject*>> node_variants;  // a parameter, and the name it causes
   bool differentiable;
   bool differentiates_all_results;
 

@@ -59,6 +59,7 @@ void make_writable(Tensor* target, bool allow_expanded) {
 }
 
 Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint) {
+  if (disjoint && target == input) refuse_overlap();  // even if empty: it may yet be resized
   const bool same_storage = target->storage == input->storage;
   // Two storages can share memory only if one borrows it.
   if (!same_storage && !target->storage->owner && !input->storage->owner) return Overlap::None;

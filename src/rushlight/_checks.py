@@ -9,6 +9,14 @@ from ._core import Tensor
 from ._dtypes import dtype as DType
 
 PACKAGE_FOLDER = __file__.rpartition("_checks")[0]
+_NAMED_ERRORS = (
+    RuntimeError,
+    IndexError,
+    ValueError,
+    TypeError,
+    NotImplementedError,
+    OverflowError,
+)
 
 
 def wrap_dim(dim: int, ndim: int) -> int:
@@ -84,3 +92,11 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def name_error(error: Exception, operation: str) -> Exception:
+    """Put the operation that the user called, not one that it used, in front of the message."""
+    if type(error) in _NAMED_ERRORS and len(error.args) == 1:
+        reason = vars(error).setdefault("_reason", error.args[0])
+        error.args = (f"{operation}(): {reason}",)
+    return error

@@ -6,8 +6,10 @@ This runs for every operator at import, so it only takes notes. A signature is r
 from __future__ import annotations
 
 from . import _core
+from ._checks import name_error
 from ._core import Op, Tensor, launch, make_op, new_empty, restride
 from ._forms import ANY_DTYPE, BOTH, FUNCTION, IN_PLACE, METHOD, PROPERTY, WRITES
+from ._overrides import dispatch, has_torch_function
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ AS_FUNCTION, AS_METHOD, AS_IN_PLACE, AS_SYMBOL, AS_REFLECTED = 0, 1, 2, 4, 8
 _ONE_SIDED_SYMBOLS = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert"}
 
 # Public functions, by module; "" is the top level.
-EXPORTS: dict[str, dict[str, Op]] = {"": {}, "linalg": {}, "special": {}}
+EXPORTS: dict[str, dict[str, Function]] = {"": {}, "linalg": {}, "special": {}}
 RESULT_FIELDS: dict[str, tuple[str, ...]] = {}
 
 
@@ -39,6 +41,8 @@ class Declaration:
     symbol: the operator symbol, as in "add" for `+`, `+=` and the reflected `+`.
     returns: the fields of a named result tuple, which derivatives may ask for by name.
     node: the name of the grad_fn, if it is not NameBackward0.
+    node_if: other names, by parameter. One applies when its argument is a number where a tensor
+        could stand, or, for any other parameter, is not the default.
     """
 
     def __init__(
@@ -51,12 +55,13 @@ class Declaration:
         symbol: str = "",
         returns: tuple[str, ...] = (),
         node: str | None = None,
+        node_if: dict[str, str] | None = None,
         dtypes: int = ANY_DTYPE,
         refusal: str | None = None,
         second_dtype: DType | None = None,
     ) -> None:
         self.kind, self.forms, self.name, self.aliases = kind, forms, name, aliases
-        self.symbol, self.returns, self.node = symbol, returns, node
+        self.symbol, self.returns, self.node, self.node_if = symbol, returns, node, node_if
         self.dtypes, self.refusal, self.second_dtype = dtypes, refusal, second_dtype
         self.derivatives: dict[str, tuple[Function | None, bool]] = {}
         self.overloads: tuple[Op, ...] = ()
@@ -135,6 +140,25 @@ def front(forms: int = BOTH, **options: Any) -> Declaration:
     That operator is then called in the caller's form, so in-place and `out=` cost no copy.
     """
     return Declaration(FRONT, forms, **options)
+
+
+def exported(body: Body) -> Body:
+    """A top-level function in plain Python, for a signature that an operator cannot have."""
+
+    def function(*args: Any, **kwargs: Any) -> Any:
+        if has_torch_function([*args, *kwargs.values()]):
+            return dispatch(function, args, kwargs)
+        try:
+            return body(*args, **kwargs)
+        except Exception as error:
+            name_error(error, body.__name__)
+            raise
+
+    function.__name__ = function.__qualname__ = body.__name__
+    function.__doc__, function.__module__ = body.__doc__, "rushlight"
+    vars(function)["__wrapped__"] = body
+    EXPORTS[""][body.__name__] = function
+    return function  # type: ignore[return-value]
 
 
 def formula(body: Body) -> Body:

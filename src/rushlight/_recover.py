@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ._checks import name_error
 from ._core import Op, make_op
 from ._declare import AS_IN_PLACE, AS_METHOD, AS_SYMBOL
 from ._old_spellings import call_respelled
@@ -10,15 +11,6 @@ from ._overrides import dispatch, has_torch_function
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-_NAMED_ERRORS = (
-    RuntimeError,
-    IndexError,
-    ValueError,
-    TypeError,
-    NotImplementedError,
-    OverflowError,
-)
 
 
 def recover(
@@ -51,11 +43,3 @@ def _in_form_of(op: Op, overload: Op) -> Op:
     if form not in forms:
         forms[form] = make_op(overload.declaration, op.__name__, form, overload.declaration.node)
     return forms[form]
-
-
-def name_error(error: Exception, operation: str) -> Exception:
-    """Put the operation that the user called, not one that it used, in front of the message."""
-    if type(error) in _NAMED_ERRORS and len(error.args) == 1:
-        reason = vars(error).setdefault("_reason", error.args[0])
-        error.args = (f"{operation}(): {reason}",)
-    return error

@@ -206,6 +206,9 @@ class Description:
             Derivative(declaration, n, names) if n in declaration.derivatives else None
             for n in names
         ]
+        self.node_variants = [
+            (positions[n], node) for n, node in (declaration.node_if or {}).items()
+        ]
         fields = declaration.returns
         self.result_class = result_class(declaration.name, fields) if fields else None
         self.kernel = body.__name__ if self.kind == POINTWISE else None

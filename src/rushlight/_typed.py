@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import _core, _dtypes
+from ._checks import name_error
 from ._construct import tensor
 from ._core import Tensor, UntypedStorage
 from ._device import CPU
@@ -10,7 +11,6 @@ from ._device import device as Device
 from ._dtypes import dtype as DType
 from ._layout import strided
 from ._numpy import from_any_array, is_numpy
-from ._recover import name_error
 from ._settings import set_default_dtype
 from ._size import Size
 from .ops.creation import empty
