@@ -52,7 +52,7 @@ int export_buffer(Storage* storage, Py_buffer* view, int flags) {
 }
 
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
-  static Imported from_arguments("rushlight._storage", "from_arguments");
+  static Imported from_arguments("rushlight.storage", "from_arguments");
   return guarded([&] { return own(PyObject_Call(from_arguments, args, kwargs)); });
 }
 

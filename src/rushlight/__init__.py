@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _core, _tensor, autograd, cuda, linalg, random, special
+from . import _core, _lazy, _tensor, autograd, linalg, random, special, storage
 from ._core import Tensor, UntypedStorage
 from ._device import device, get_default_device, set_default_device
 from ._dtypes import (
@@ -39,7 +39,6 @@ from ._layout import (
     strided,
 )
 from ._numpy import from_numpy
-from ._printing import set_printoptions
 from ._settings import (
     are_deterministic_algorithms_enabled,
     get_default_dtype,
@@ -54,9 +53,13 @@ from ._settings import (
     set_flush_denormal,
     set_num_interop_threads,
     set_num_threads,
+    set_warn_always,
+    is_warn_always_enabled,
     use_deterministic_algorithms,
 )
 from ._size import Size
+from ._tensor import is_tensor
+from .storage import TypedStorage, is_storage
 from ._typed import (
     BFloat16Tensor,
     BoolTensor,
@@ -87,3 +90,20 @@ short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
 cfloat, cdouble = complex64, complex128
 newaxis = None
+Storage = TypedStorage
+globals().update({kind.__name__: kind for kind in storage.CLASSES.values()})
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import cuda, overrides, return_types, testing, utils
+    from ._limits import finfo, iinfo
+    from ._printing import set_printoptions
+    from .autograd._anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
+else:
+    __getattr__ = _lazy.on_first_use(
+        __name__,
+        modules="cuda overrides return_types testing utils",
+        _limits="finfo iinfo",
+        _printing="set_printoptions",
+        **{"autograd._anomaly": "is_anomaly_check_nan_enabled is_anomaly_enabled"},
+    )

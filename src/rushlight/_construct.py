@@ -9,6 +9,7 @@ from ._checks import warn
 from ._core import Tensor, from_list
 from ._declare import composite
 from ._device import CPU, resolve
+from ._dtypes import uint8
 from ._forms import FACTORY, FUNCTION, METHOD
 from ._numpy import from_any_array, is_numpy
 from ._types import Device, DType
@@ -142,3 +143,50 @@ def new_tensor(
 ) -> Tensor:
     """A copy of `data`, by default with this tensor's dtype and device."""
     return tensor(data, dtype=dtype or input.dtype, device=device or input.device)
+
+
+@composite(FUNCTION | FACTORY)
+def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -> Tensor:
+    """A vector over the bytes of a buffer: `count` elements, or all, from byte `offset` on."""
+    try:
+        memory = memoryview(buffer).cast("B")
+    except TypeError as error:
+        raise ValueError(f"'buffer' does not offer contiguous bytes: {error}") from None
+    length = len(memory) - offset if count < 0 else count * dtype.itemsize
+    if offset < 0 or not 0 < length <= len(memory) - offset or length % dtype.itemsize:
+        raise ValueError(
+            f"a buffer of {len(memory)} bytes does not hold count={count} elements of {dtype} "
+            f"from offset={offset}"
+        )
+    return _core.from_buffer(memory[offset : offset + length], uint8).view(dtype)
+
+
+def _shared_with(obj: Any, dtype: DType | None) -> Tensor | None:
+    """A tensor over the memory of `obj`, if it has any to share."""
+    if isinstance(obj, Tensor):
+        return obj
+    if is_numpy(obj):
+        return from_any_array(obj)
+    try:
+        memory = memoryview(obj)
+    except TypeError:
+        return None
+    return frombuffer(memory, dtype=dtype or _core.default_dtype())
+
+
+@composite(FUNCTION)
+def asarray(
+    obj: Any, *, dtype: DType | None = None, device: Device | None = None, copy: bool | None = None,
+    requires_grad: bool | None = None,
+) -> Tensor:
+    """`obj` as a tensor. It shares memory if it can; copy=True forbids that, and False demands it."""
+    shared = _shared_with(obj, dtype)
+    if shared is None:
+        result = tensor(obj, dtype=dtype, device=device)
+    else:
+        result = shared.to(device or shared.device, dtype or shared.dtype, copy=bool(copy))
+    if copy is False and result is not shared:
+        raise ValueError(f"copy=False, but this {type(obj).__name__} must be copied to be converted")
+    if requires_grad is None or requires_grad == result.requires_grad:
+        return result
+    return result.requires_grad_() if requires_grad else result.detach()

@@ -8,6 +8,7 @@ from ._dtypes import dtype
 _interop_threads: int | None = None
 _deterministic = {"mode": False, "warn_only": False}
 _matmul_precision = "highest"
+_warns_always = False
 
 
 def get_default_dtype() -> dtype:
@@ -97,3 +98,14 @@ def set_float32_matmul_precision(precision: str) -> None:
 def get_float32_matmul_precision() -> str:
     """The least precision that float32 products may have."""
     return _matmul_precision
+
+
+def set_warn_always(b: bool, /) -> None:
+    """Ask for every warning, not only the first of a kind. Python's filters alone hide any."""
+    global _warns_always
+    _warns_always = b
+
+
+def is_warn_always_enabled() -> bool:
+    """What set_warn_always() was last given."""
+    return _warns_always

@@ -71,6 +71,10 @@ class TensorMethods:
         """Whether the memory is page-locked for an accelerator, which it never is."""
         return False
 
+    def is_shared(self: Tensor) -> bool:
+        """Whether the memory is shared between processes, which it never is."""
+        return False
+
     def get_device(self: Tensor) -> int:
         """The index of the accelerator that holds the tensor, or -1."""
         return -1
@@ -105,7 +109,19 @@ class TensorMethods:
         """Whether the elements are on a GPU."""
         return self.device.type == "cuda"
 
+    # The layouts and devices that no tensor has.
+    is_sparse = is_sparse_csr = is_nested = is_quantized = is_mkldnn = False
+    is_mps = is_xpu = is_xla = is_ipu = is_mtia = False
+
     # ---- Conversions ----
+
+    def to_dense(self: Tensor, dtype: DType | None = None) -> Tensor:
+        """The tensor itself, cast to `dtype`: every tensor is dense."""
+        return self.to(dtype=dtype)
+
+    def pin_memory(self: Tensor) -> Tensor:
+        """A copy in page-locked memory, which needs an accelerator."""
+        return self.new_empty(self.shape, pin_memory=True).copy_(self)
 
     def to(
         self: Tensor,
@@ -133,6 +149,10 @@ class TensorMethods:
     ) -> Tensor:
         """The tensor on a GPU."""
         return self.to(Device("cuda" if device is None else device), memory_format=memory_format)
+
+    @staticmethod
+    def _make_subclass(cls: type[Tensor], data: Tensor, require_grad: bool = False) -> Tensor:
+        return _core.as_subclass(data.detach(), cls).requires_grad_(require_grad)
 
     def as_subclass(self: Tensor, cls: type[Tensor]) -> Tensor:
         """The same data and history as an instance of `cls`."""
@@ -194,6 +214,19 @@ class TensorMethods:
             return format(self.item(), spec)
         return object.__format__(self, spec)
 
+    def __reversed__(self: Tensor) -> Tensor:
+        return self.flip(0) if self.ndim else self
+
+    def __reduce_ex__(self: Tensor, protocol: Any) -> tuple[Any, ...]:
+        from ._utils import reduce_tensor
+
+        return reduce_tensor(self)
+
+    def __deepcopy__(self: Tensor, memo: dict[int, Any]) -> Tensor:
+        from ._utils import copy_deeply
+
+        return copy_deeply(self, memo)
+
     # ---- Autograd ----
 
     def backward(
@@ -231,6 +264,11 @@ def add_methods(methods: type, target: type = Tensor) -> None:
     for name, member in vars(methods).items():
         if name not in ("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"):
             setattr(target, name, member)
+
+
+def is_tensor(obj: object, /) -> bool:
+    """Whether `obj` is a Tensor."""
+    return isinstance(obj, Tensor)
 
 
 add_methods(TensorMethods)

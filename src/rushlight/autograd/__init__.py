@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 from .._core import Tensor
-from ._anomaly import detect_anomaly, set_detect_anomaly
+from .._lazy import on_first_use
+from . import _node  # noqa: F401
 from ._engine import backward, grad
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
-    "Variable",
-    "backward",
-    "detect_anomaly",
-    "enable_grad",
-    "grad",
-    "inference_mode",
-    "no_grad",
-    "set_detect_anomaly",
-    "set_grad_enabled",
+    "Function", "Variable", "backward", "detect_anomaly", "enable_grad", "functional", "grad", "gradcheck", "gradgradcheck",
+    "graph", "inference_mode", "no_grad", "set_detect_anomaly", "set_grad_enabled",
 ]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import functional, graph
+    from ._anomaly import detect_anomaly, set_detect_anomaly
+    from ._gradcheck import gradcheck, gradgradcheck
+    from .function import Function
+else:
+    __getattr__ = on_first_use(
+        __name__,
+        modules="function functional graph",
+        _anomaly="detect_anomaly set_detect_anomaly",
+        _gradcheck="GradcheckError gradcheck gradgradcheck",
+        function="Function",
+    )
 
 
 class _EveryTensor(type):

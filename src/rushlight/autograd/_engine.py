@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from .. import _core
 from .._core import Node, Tensor
 from ._gradients import materialized
@@ -11,6 +13,7 @@ from ._node import AccumulateGrad
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
+    from types import FrameType
     from typing import Any
 
     Edge = tuple[Node, int]
@@ -39,13 +42,14 @@ class Pass:
         self.captured: dict[Node, Gradients] = {}
         self.sums: dict[Node, Gradients] = {}
         self.wanted: set[Node] | None = None
+        self.notes: dict[object, Any] = {}  # for hooks that act once a pass
 
     def run(
         self, outputs: Sequence[Tensor | Edge], seeds: Sequence[Tensor | None], create_graph: bool
     ) -> None:
         root = _core.make_node(GraphRoot, outputs)
         root.seeds = seeds
-        order = _core.backward_order((root,), self.targets)
+        order = self.order = _core.backward_order((root,), self.targets)
         wanted = self.wanted = None if self.targets is None else set(order)
         targets, sums, release = self.targets or (), self.sums, self.release
         is_watched = _core.anomaly_enabled()
@@ -90,13 +94,23 @@ class Pass:
         return evaluate_watched(node, grads, self.wanted)
 
 
+def current_pass() -> Pass:
+    """The innermost pass on this thread's stack. Looking for it keeps its cost off every pass."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code is not Pass.run.__code__:
+        frame = frame.f_back
+    if frame is None:
+        raise RuntimeError("this can be called only during a backward pass")
+    return frame.f_locals["self"]
+
+
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Tensor) or hasattr(value, "output_nr"):
         return (value,)
     return tuple(value.values() if isinstance(value, dict) else value)
 
 
-def _edge_of(operation: str, role: str, index: int, value: Any) -> Edge:
+def edge_of(operation: str, role: str, index: int, value: Any) -> Edge:
     if not isinstance(value, Tensor):
         if not hasattr(value, "output_nr"):
             raise TypeError(
@@ -144,7 +158,7 @@ def _roots(operation: str, outputs: Any, grads: Any) -> tuple[list[Edge], list[T
     grads = (None,) * len(outputs) if grads is None else _as_tuple(grads)
     if len(grads) != len(outputs):
         raise RuntimeError(f"{operation}(): got {len(outputs)} tensors and {len(grads)} gradients")
-    edges = [_edge_of(operation, "tensors", index, output) for index, output in enumerate(outputs)]
+    edges = [edge_of(operation, "tensors", index, output) for index, output in enumerate(outputs)]
     return edges, [
         _seed_for(operation, index, *pair) for index, pair in enumerate(zip(outputs, grads))
     ]
@@ -153,7 +167,7 @@ def _roots(operation: str, outputs: Any, grads: Any) -> tuple[list[Edge], list[T
 def _input_edges(operation: str, inputs: tuple[Any, ...]) -> list[Edge]:
     if not inputs:
         raise RuntimeError(f"{operation}(): 'inputs' is empty")
-    return [_edge_of(operation, "inputs", index, input) for index, input in enumerate(inputs)]
+    return [edge_of(operation, "inputs", index, input) for index, input in enumerate(inputs)]
 
 
 def backward(

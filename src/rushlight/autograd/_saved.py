@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
+
 from .. import _core
 from .._core import Tensor
 
@@ -9,6 +11,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
+
+
+class _Refusals(_thread._local):
+    """The messages of this thread's open disable_saved_tensors_hooks blocks."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+
+refusals = _Refusals()
 
 
 class Packed:
@@ -51,6 +63,8 @@ class saved_tensors_hooks:
         self._outer: list[Any] = []
 
     def __enter__(self) -> None:
+        if refusals.messages:
+            raise RuntimeError(refusals.messages[-1])
         self._outer.append(_core.pack_saved(lambda tensor: Packed(tensor, self)))
 
     def __exit__(self, *exception: object) -> None:

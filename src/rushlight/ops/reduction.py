@@ -1,15 +1,16 @@
-"""Sums, products and extremes over dims."""
+"""Sums, products and truth over dims."""
 
 from __future__ import annotations
 
 import math
 
 from .._checks import check_category, reduced_dims
-from .._declare import formula, primitive, reduction
+from .._declare import composite, formula, primitive, reduction
 from .._dtypes import bool_, computed_in, int64, uint8
-from .._forms import INEXACT, INTEGRAL, REAL, SAME_OUT, WITH_OUT
+from .._forms import FLOAT, INEXACT, INTEGRAL, REAL, SAME_OUT, WITH_OUT
 from .._types import Dims, DType, Ints, Tensor
-from .selection import larger, smaller
+from .selection import larger, smaller, where
+from .joining import cat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +24,21 @@ def plus(first: Tensor, second: Tensor) -> Tensor:
 
 @reduction(combine=plus, identity=0)
 def total(input: Tensor) -> Tensor:
+    return input
+
+
+@reduction(combine=plus, identity=0, dtypes=FLOAT)
+def total_of_numbers(input: Tensor) -> Tensor:
+    return where(input.isnan(), 0, input)
+
+
+@formula
+def times(first: Tensor, second: Tensor) -> Tensor:
+    return first * second
+
+
+@reduction(combine=times, identity=1)
+def product(input: Tensor) -> Tensor:
     return input
 
 
@@ -52,7 +68,7 @@ def with_dims_kept(result: Tensor, shape: Ints, dim: Dims | None) -> Tensor:
     return result.reshape([1 if d in dims else size for d, size in enumerate(shape)])
 
 
-@primitive(WITH_OUT, name="sum")
+@primitive(WITH_OUT, name="sum", node_if={"dim": "SumBackward1"})
 def sum_over(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -66,7 +82,7 @@ def _(grad: Tensor, input_shape: Ints, dim: Dims | None) -> Tensor:
     return (with_dims_kept(grad, input_shape, dim) if dim else grad).expand(input_shape)
 
 
-@primitive(WITH_OUT)
+@primitive(WITH_OUT, node_if={"dim": "MeanBackward1"})
 def mean(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -83,35 +99,66 @@ def _(grad: Tensor, input_shape: Ints, dim: Dims | None) -> Tensor:
     return (with_dims_kept(share, input_shape, dim) if dim else share).expand(input_shape)
 
 
-def nonempty_dims(input: Tensor, dim: Dims | None) -> Dims:
-    """The reduced dims of an operator that has no answer for no elements."""
-    dims = reduced_dims(dim, input.ndim)
-    if any(input.size(d) == 0 for d in dims):
-        error = IndexError if dim else RuntimeError
-        raise error(f"cannot reduce an empty dim of the shape {list(input.shape)}")
-    return dims
+@primitive(WITH_OUT)
+def nansum(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The sum of the elements that are not NaN."""
+    check_category(input.dtype, REAL, RuntimeError)
+    if not accumulating_dtype(input, dtype).is_floating_point:
+        return sum_over(input.masked_fill(input.isnan(), 0), dim, keepdim, dtype=dtype)
+    return total_of_numbers(reduced_dims(dim, input.ndim), keepdim, dtype or input.dtype, input)
 
 
-def shared_among_ties(grad: Tensor, input: Tensor, result: Tensor, dim: Dims | None) -> Tensor:
-    """The gradient of an extreme goes evenly to the elements that reach it."""
-    is_extreme = input == with_dims_kept(result, input.shape, dim)
-    return with_dims_kept(grad, input.shape, dim) / is_extreme.sum(dim, True) * is_extreme
+@nansum.derivative("input")
+def _(grad: Tensor, input: Tensor, dim: Dims | None) -> Tensor:
+    return where(input.isnan(), 0, with_dims_kept(grad, input.shape, dim))
 
 
-@primitive(WITH_OUT | SAME_OUT)
-def amax(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
-    """The largest value over `dim`, or of all elements."""
-    return largest(nonempty_dims(input, dim), keepdim, input.dtype, input)
+@composite(WITH_OUT)
+def nanmean(
+    input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The average of the elements that are not NaN."""
+    check_category(input.dtype, INEXACT, RuntimeError)
+    dtype = dtype or input.dtype
+    check_category(dtype, INEXACT, RuntimeError)
+    is_missing = input.isnan()
+    sums = sum_over(where(is_missing, 0, input), dim, keepdim, dtype=computed_in(dtype))
+    return (sums / (count_of(input.shape, dim) - is_missing.sum(dim, keepdim))).to(dtype)
 
 
-@primitive(WITH_OUT | SAME_OUT)
-def amin(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
-    """The smallest value over `dim`, or of all elements."""
-    return smallest(nonempty_dims(input, dim), keepdim, input.dtype, input)
+@primitive(WITH_OUT, node_if={"dim": "ProdBackward1"})
+def prod(
+    input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The product along `dim`, or of all elements."""
+    dims = reduced_dims(None if dim is None else (dim,), input.ndim)
+    dtype = accumulating_dtype(input, dtype)
+    return (smallest if dtype is bool_ else product)(dims, keepdim, dtype, input)
 
 
-amax.derivative("input")(shared_among_ties)
-amin.derivative("input")(shared_among_ties)
+def _product_of_earlier(rows: Tensor) -> Tensor:
+    return cat((rows.new_ones(*rows.shape[:-1], 1), rows[..., :-1].cumprod(-1)), -1)
+
+
+@prod.derivative("input")
+def _(grad: Tensor, input: Tensor, result: Tensor, dim: int | None) -> Tensor:
+    dims = None if dim is None else (dim,)
+    grad = with_dims_kept(grad, input.shape, dims)
+    if input.is_meta or input.all():
+        return grad * (with_dims_kept(result, input.shape, dims) / input).conj()
+    # With a zero there is no dividing, so each element's partners are multiplied out.
+    rows = input.flatten() if dim is None or input.ndim == 0 else input.transpose(dim, -1)
+    others = _product_of_earlier(rows) * _product_of_earlier(rows.flip(-1)).flip(-1)
+    is_flat = dim is None or input.ndim == 0
+    return grad * (others.view(input.shape) if is_flat else others.transpose(dim, -1)).conj()
+
+
+@primitive()
+def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
+    """How many elements over `dim` are not zero."""
+    return sum_over(input.bool(), dim)
 
 
 def _truth(reduce: Callable[..., Tensor], input: Tensor, dim: Dims | None, keepdim: bool) -> Tensor:

@@ -1,1 +1,105 @@
 """Running sums, products and extremes."""
+
+from __future__ import annotations
+
+from .._checks import check_category
+from .._core import launch, new_empty
+from .._declare import primitive
+from .._dtypes import int64
+from .._forms import ALL, ANY_DTYPE, BOOL, INEXACT, REAL, SAME_OUT, WITH_OUT
+from .._types import DType, Ints, Tensor
+from .joining import cat
+from .reduction import accumulating_dtype
+
+
+def _scan(kernel: str, input: Tensor, dim: int, dtype: DType) -> Tensor:
+    check_category(dtype, ANY_DTYPE & ~BOOL)
+    result = new_empty(input.shape, dtype, input.device)
+    source = input if input.dtype is dtype else result.copy_(input)
+    launch(kernel, result.transpose(dim, -1), source.transpose(dim, -1))
+    return result
+
+
+def _sum_from_the_end(terms: Tensor, dim: int) -> Tensor:
+    return terms.flip(dim).cumsum(dim).flip(dim)
+
+
+def _solve_from_the_end(terms: Tensor, factors: Tensor) -> Tensor:
+    """s[i] = terms[i] + factors[i] * s[i + 1] along the last dim, doubling the reach each round."""
+    reach = 1
+    while reach < terms.size(-1):
+        nearer = terms[..., :-reach] + factors * terms[..., reach:]
+        terms = cat((nearer, terms[..., -reach:]), -1)
+        factors = factors[..., :-reach] * factors[..., reach:]
+        reach *= 2
+    return terms
+
+
+@primitive(ALL)
+def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The running sum along `dim`."""
+    return _scan("cumsum", input, dim, accumulating_dtype(input, dtype))
+
+
+@cumsum.derivative("input")
+def _(grad: Tensor, dim: int) -> Tensor:
+    return _sum_from_the_end(grad, dim)
+
+
+@primitive(ALL)
+def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The running product along `dim`."""
+    return _scan("cumprod", input, dim, accumulating_dtype(input, dtype))
+
+
+@cumprod.derivative("input")
+def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
+    if input.numel() <= 1:
+        return grad
+    if input.is_meta or input.all():
+        return _sum_from_the_end(grad * result.conj(), dim) / input.conj()
+    grad, input, result = (part.transpose(dim, -1) for part in (grad, input.conj(), result.conj()))
+    earlier = cat((result.new_ones(*result.shape[:-1], 1), result[..., :-1]), -1)
+    return (earlier * _solve_from_the_end(grad, input[..., 1:])).transpose(dim, -1)
+
+
+@primitive(WITH_OUT | SAME_OUT)
+def logcumsumexp(input: Tensor, dim: int) -> Tensor:
+    """The logarithm of the running sum of exponentials, without overflow."""
+    check_category(input.dtype, INEXACT)
+    return _scan("logcumsumexp", input, dim, input.dtype)
+
+
+@logcumsumexp.derivative("input")
+def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
+    if input.ndim == 0:
+        return grad
+    grad, input, result = (part.transpose(dim, -1) for part in (grad, input.conj(), result.conj()))
+    later = _solve_from_the_end(grad, (result[..., :-1] - result[..., 1:]).exp())
+    return ((input - result).exp() * later).transpose(dim, -1)
+
+
+def _running_extreme(input: Tensor, dim: int, is_largest: bool) -> tuple[Tensor, Tensor]:
+    check_category(input.dtype, REAL)
+    values, indices = (new_empty(input.shape, dtype, input.device) for dtype in (input.dtype, int64))
+    rows = [part.transpose(dim, -1) for part in (values, indices, input)]
+    launch("cumulative_extremum", *rows, is_largest)
+    return values, indices
+
+
+@primitive(WITH_OUT | SAME_OUT, returns=("values", "indices"))
+def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The largest element so far along `dim`, and its index."""
+    return _running_extreme(input, dim, True)
+
+
+@primitive(WITH_OUT | SAME_OUT, returns=("values", "indices"))
+def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
+    """The smallest element so far along `dim`, and its index."""
+    return _running_extreme(input, dim, False)
+
+
+@cummax.derivative("input")
+@cummin.derivative("input")
+def _(grad: Tensor, input_shape: Ints, indices: Tensor, dim: int) -> Tensor:
+    return grad.new_zeros(input_shape).scatter_add_(dim, indices, grad)

@@ -1,1 +1,68 @@
 """Normalised exponentials."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._checks import check_category, reduced_dims
+from .._core import launch
+from .._declare import pointwise, primitive, reduction
+from .._dtypes import computed_in
+from .._forms import FLOAT, INEXACT, INTERNAL, PROMOTE, WITH_OUT
+from .._layout import contiguous_format
+from .._types import Dims, DType, Tensor
+from .reduction import largest, plus, with_dims_kept
+from .selection import where
+
+
+def _normalised(input: Tensor, dim: int, dtype: DType | None, as_logarithm: bool) -> Tensor:
+    dtype = dtype or input.dtype
+    check_category(dtype, FLOAT)
+    rows = input.to(dtype).transpose(dim, -1)
+    result = _core.new_empty(rows.shape, computed_in(dtype), input.device)
+    is_ready = rows.dtype is result.dtype and rows.stride()[-1:] == (1,)
+    launch("softmax", result, rows if is_ready else result.copy_(rows), as_logarithm)
+    return result.transpose(dim, -1).to(dtype, memory_format=contiguous_format).contiguous()
+
+
+@primitive(WITH_OUT, aliases=("special.softmax",))
+def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """The exponentials, scaled to sum to 1 along `dim`."""
+    return _normalised(input, dim, dtype, False)
+
+
+@softmax.derivative("input")
+def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
+    return result * (grad - (grad * result).sum(dim, True))
+
+
+@primitive(WITH_OUT, aliases=("special.log_softmax",))
+def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
+    """The logarithm of softmax, without its rounding."""
+    return _normalised(input, dim, dtype, True)
+
+
+@log_softmax.derivative("input")
+def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
+    return grad - result.exp() * grad.sum(dim, True)
+
+
+@reduction(combine=plus, identity=0, dtypes=INEXACT)
+def total_exponential(input: Tensor, shift: Tensor) -> Tensor:
+    return (input - shift).exp()
+
+
+@primitive(WITH_OUT, aliases=("special.logsumexp",))
+def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+    """The logarithm of the sum of exponentials over `dim`, without overflow."""
+    dims, dtype = reduced_dims(dim, input.ndim), _core.result_type(input, 1.0)
+    wide = computed_in(dtype)
+    peaks = largest(dims, True, wide.to_real(), input.real)
+    peaks = where(peaks.isinf(), 0, peaks)
+    sums = total_exponential(dims, keepdim, wide, input, peaks)
+    return sums.log_().add_(peaks.view(sums.shape)).to(dtype)
+
+
+@logsumexp.derivative("input")
+def _(grad: Tensor, input: Tensor, result: Tensor, dim: Dims) -> Tensor:
+    shares = (input - with_dims_kept(result, input.shape, dim)).exp()
+    return with_dims_kept(grad, input.shape, dim) * shares.conj()

@@ -1,1 +1,174 @@
 """Variances and covariances."""
+
+from __future__ import annotations
+
+from .. import _core
+from .._checks import check_category, reduced_dims, warn
+from .._declare import composite, front, primitive, reduction
+from .._dtypes import bool_, float64, int64
+from .._forms import FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
+from .._types import Dims, Scalar, Tensor, TensorOrScalar
+from .reduction import count_of, plus, total, with_dims_kept
+from .selection import where
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+@reduction(combine=plus, identity=0, dtypes=INEXACT)
+def total_deviation(input: Tensor, centre: Tensor) -> Tensor:
+    return input - centre
+
+
+@reduction(combine=plus, identity=0, dtypes=INEXACT)
+def total_squared_deviation(input: Tensor, centre: Tensor) -> Tensor:
+    deviation = input - centre
+    return deviation * deviation.conj()
+
+
+def _moments(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> tuple[Tensor, Tensor]:
+    """The variance and the mean, in two passes and in double precision."""
+    check_category(input.dtype, INEXACT, RuntimeError)
+    dims, count = reduced_dims(dim, input.ndim), count_of(input.shape, dim)
+    if count <= correction:
+        warn(f"the correction {correction} leaves {count} elements no degrees of freedom")
+    wide = _core.promote_types(input.dtype, float64)
+    mean = total(dims, True, wide, input).true_divide_(count)
+    if input.dtype is wide:  # no digits to spare, so the mean's own rounding is taken out
+        error = total_deviation(dims, True, wide, input, mean).true_divide_(count)
+        mean += where(error.isfinite(), error, 0)
+    squares = total_squared_deviation(dims, keepdim, wide, input, mean, result_dtype=float64)
+    return squares.true_divide_(max(count - correction, 0)), mean.view(squares.shape)
+
+
+@primitive(INTERNAL, name="var")
+def variance(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
+    return _moments(input, dim, correction, keepdim)[0].to(input.dtype.to_real())
+
+
+@variance.derivative("input")
+def _through_variance(grad: Tensor, input: Tensor, dim: Dims | None, correction: float) -> Tensor:
+    share = 2 * with_dims_kept(grad, input.shape, dim) / max(count_of(input.shape, dim) - correction, 0)
+    return share * (input - input.mean(dim, True))
+
+
+@primitive(INTERNAL, name="std")
+def deviation(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
+    return _moments(input, dim, correction, keepdim)[0].sqrt_().to(input.dtype.to_real())
+
+
+@deviation.derivative("input")
+def _through_deviation(
+    grad: Tensor, input: Tensor, result: Tensor, dim: Dims | None, correction: float
+) -> Tensor:
+    is_flat = result == 0
+    return _through_variance(where(is_flat, 0, grad / where(is_flat, 1, 2 * result)), input, dim, correction)
+
+
+@composite(INTERNAL)
+def variance_and_mean(
+    input: Tensor, dim: Dims | None, correction: float, keepdim: bool
+) -> tuple[Tensor, Tensor]:
+    return variance(input, dim, correction, keepdim), input.mean(dim, keepdim)
+
+
+@composite(INTERNAL)
+def deviation_and_mean(
+    input: Tensor, dim: Dims | None, correction: float, keepdim: bool
+) -> tuple[Tensor, Tensor]:
+    return deviation(input, dim, correction, keepdim), input.mean(dim, keepdim)
+
+
+def _settle(dim: Any, unbiased: bool | None, correction: Scalar | None) -> tuple[Any, Any]:
+    """The dims and the correction. A bool in the place of `dim` is `unbiased`."""
+    if type(dim) is bool and unbiased is None:
+        dim, unbiased = None, dim
+    if unbiased is None:
+        return dim, 1.0 if correction is None else correction
+    if correction is not None:
+        raise TypeError("'unbiased' is the older spelling of 'correction'; give one of them")
+    return dim, float(unbiased)
+
+
+@front(WITH_OUT)
+def var(
+    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+) -> Tensor:
+    """The variance over `dim`: squared deviations, divided by their count less `correction`."""
+    return variance, input, *_settle(dim, unbiased, correction), keepdim
+
+
+@front(WITH_OUT)
+def std(
+    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+) -> Tensor:
+    """The square root of the variance."""
+    return deviation, input, *_settle(dim, unbiased, correction), keepdim
+
+
+@front(FUNCTION)
+def var_mean(
+    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+) -> tuple[Tensor, Tensor]:
+    """The variance and the mean."""
+    return variance_and_mean, input, *_settle(dim, unbiased, correction), keepdim
+
+
+@front(FUNCTION)
+def std_mean(
+    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+) -> tuple[Tensor, Tensor]:
+    """The standard deviation and the mean."""
+    return deviation_and_mean, input, *_settle(dim, unbiased, correction), keepdim
+
+
+def _check_weights(name: str, weights: Tensor, count: int, is_whole: bool) -> None:
+    is_suited = weights.dtype.category == INTEGER if is_whole else weights.is_floating_point()
+    if weights.ndim > 1 or weights.numel() != count or not is_suited:
+        raise RuntimeError(
+            f"'{name}' must be a vector of {count} {'integers' if is_whole else 'floats'}, one for "
+            f"each observation, but is {weights.dtype}{list(weights.shape)}"
+        )
+    if not weights.is_meta and (weights < 0).any():
+        raise RuntimeError(f"'{name}' must not be negative, but holds {weights.min().item()}")
+
+
+@composite()
+def cov(
+    input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
+) -> Tensor:
+    """The covariances of the rows. `fweights` repeats columns, and `aweights` weighs them."""
+    if input.ndim > 2 or input.dtype is bool_:
+        raise RuntimeError(f"expected numbers in at most 2 dims, not {input.dtype}{list(input.shape)}")
+    rows = input if input.ndim == 2 else input.reshape(1, -1)
+    count, weights = rows.size(1), None
+    for name, given in (("fweights", fweights), ("aweights", aweights)):
+        if given is not None:
+            _check_weights(name, given, count, is_whole=given is fweights)
+            weights = given if weights is None else weights * given
+    weight = rows.new_full((), count, dtype=int64) if weights is None else weights.sum()
+    if weights is not None and not weight.is_meta and weight == 0:
+        raise RuntimeError("the weights sum to zero, so they cannot be normalised")
+    centred = rows - (rows if weights is None else rows * weights).sum(1, True) / weight
+    if weights is not None and aweights is not None:
+        freedom = weight - correction * (weights * aweights).sum() / weight
+    else:
+        freedom = weight - correction
+    if not freedom.is_meta and freedom <= 0:
+        warn(f"cov(): the correction {correction} leaves no degrees of freedom")
+    weighted = centred if weights is None else (centred * weights).to(centred.dtype)
+    return (centred @ weighted.mT.conj() / freedom.clamp(min=0)).squeeze()
+
+
+@composite()
+def corrcoef(input: Tensor) -> Tensor:
+    """The correlations of the rows."""
+    covariances = cov(input)
+    if covariances.ndim == 0:
+        return covariances / covariances
+    spreads = covariances.diagonal().real.sqrt()
+    ratios = covariances / spreads.unsqueeze(1) / spreads
+    if not ratios.is_complex():  # rounding may have pushed them past 1
+        return ratios.clamp(-1, 1)
+    return ratios.real.clamp(-1, 1) + 1j * ratios.imag.clamp(-1, 1)

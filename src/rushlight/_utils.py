@@ -1,0 +1,111 @@
+"""How tensors are pickled and copied. Stored data names the `_rebuild` functions, so they stay."""
+
+from __future__ import annotations
+
+import copy
+import copyreg
+from collections import OrderedDict
+
+from . import _core
+from ._core import Tensor
+from ._functions import empty_strided
+from ._typed import TYPE_WORDS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ._types import DType, Ints
+
+
+def _rebuild_tensor_v3(
+    storage: Any,
+    storage_offset: int,
+    size: Ints,
+    stride: Ints,
+    requires_grad: bool,
+    backward_hooks: object,
+    dtype: DType,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:
+    """Hooks are never stored, so `backward_hooks` is always empty."""
+    bits = metadata or {}
+    view = _core.restride(_core.from_storage(storage.untyped(), dtype), size, stride, storage_offset)
+    return _core.with_bits(view, bits.get("conj"), bits.get("neg")).requires_grad_(requires_grad)
+
+
+def _rebuild_tensor_v2(
+    storage: Any,
+    storage_offset: int,
+    size: Ints,
+    stride: Ints,
+    requires_grad: bool,
+    backward_hooks: object,
+    metadata: dict[str, bool] | None = None,
+) -> Tensor:
+    return _rebuild_tensor_v3(
+        storage, storage_offset, size, stride, requires_grad, backward_hooks, storage.dtype, metadata
+    )
+
+
+def _rebuild_meta_tensor_no_storage(dtype: DType, size: Ints, stride: Ints, requires_grad: bool) -> Tensor:
+    return empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
+
+
+def _rebuild_from_type_v2(
+    rebuild: Callable[..., Tensor], cls: type[Tensor], args: tuple[Any, ...], state: Any
+) -> Tensor:
+    return _restore(_core.as_subclass(rebuild(*args), cls), state)
+
+
+def _restore(tensor: Tensor, state: Any) -> Tensor:
+    if hasattr(tensor, "__setstate__"):
+        tensor.__setstate__(state)
+        return tensor
+    for attributes in state if isinstance(state, tuple) else (state,):  # the second holds slots
+        for name, value in (attributes or {}).items():
+            setattr(tensor, name, value)
+    return tensor
+
+
+def _reduce_elements(tensor: Tensor) -> tuple[Any, ...]:
+    plain = tensor.data
+    if min(plain.stride(), default=0) < 0:  # PyTorch could not read it
+        plain = plain.clone()
+    shape, strides, offset, dtype, conj, neg = _core.geometry(plain)
+    if plain.is_meta:
+        return _rebuild_meta_tensor_no_storage, (dtype, shape, strides, tensor.requires_grad)
+    place = (offset, shape, strides, tensor.requires_grad, OrderedDict[int, object]())
+    bits = [{name: True for name, bit in (("conj", conj), ("neg", neg)) if bit}] * (conj or neg)
+    if dtype in TYPE_WORDS:
+        return _rebuild_tensor_v2, (plain.storage(), *place, *bits)
+    return _rebuild_tensor_v3, (plain.untyped_storage(), *place, dtype, *bits)
+
+
+def _state_of(tensor: Tensor) -> Any:
+    if type(tensor).__getstate__ is not object.__getstate__:
+        return tensor.__getstate__()
+    names = copyreg._slotnames(type(tensor))  # type: ignore[attr-defined]
+    slots = {name: getattr(tensor, name) for name in names if hasattr(tensor, name)}
+    return (vars(tensor), slots) if slots else vars(tensor) or None
+
+
+def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
+    rebuild, args = _reduce_elements(tensor)
+    state = _state_of(tensor)
+    if type(tensor) is Tensor and state is None:
+        return rebuild, args
+    return _rebuild_from_type_v2, (rebuild, type(tensor), args, state)
+
+
+def copy_deeply(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
+    """Tensors that shared a storage share its copy."""
+    if not tensor.is_leaf:
+        raise RuntimeError("deepcopy(): only leaves of the graph can be copied; detach() it first")
+    shape, strides, offset, dtype, conj, neg = _core.geometry(tensor)
+    storage, bits = copy.deepcopy(tensor.untyped_storage(), memo), {"conj": conj, "neg": neg}
+    plain = _rebuild_tensor_v3(storage, offset, shape, strides, tensor.requires_grad, None, dtype, bits)
+    result = memo[id(tensor)] = _core.as_subclass(plain, type(tensor))
+    result.grad = copy.deepcopy(tensor.grad, memo)
+    return _restore(result, copy.deepcopy(_state_of(tensor), memo))

@@ -1,0 +1,222 @@
+"""Checks of gradients against finite differences."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .._checks import warn
+from .._core import Tensor
+from .._functions import allclose, cat, eye, rand, stack, view_as_complex, view_as_real, zeros_like
+from .._generator import Generator
+from ._engine import grad
+from .function import Function
+
+
+class GradcheckError(RuntimeError):
+    """A gradient disagrees with finite differences."""
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, (tuple, list)) else (value,)
+
+
+def _reals(tensor: Tensor) -> Tensor:
+    """A flat copy in which a complex number is two real ones, as gradients treat it."""
+    tensor = tensor.detach().resolve_conj()
+    return (view_as_real(tensor) if tensor.is_complex() else tensor).flatten().to(float, copy=True)
+
+
+def _shaped_like(reals: Tensor, model: Tensor) -> Tensor:
+    values = view_as_complex(reals.view(-1, 2)) if model.is_complex() else reals
+    return values.view(model.shape).to(model.dtype)
+
+
+def _directions(model: Tensor, generator: Generator | None) -> Iterator[Tensor]:
+    """Every axis of a tensor's real numbers in turn; or, with a generator, one random unit vector."""
+    count = model.numel() * (2 if model.is_complex() else 1)
+    if generator is not None:
+        vector = rand(count, generator=generator, dtype=float)
+        yield vector / vector.norm()
+        return
+    for axis in range(count):
+        vector = model.new_zeros(count, dtype=float)
+        vector[axis] = 1
+        yield vector
+
+
+class _WithoutGradient(Function):
+    """Passes a value on, and no gradient back."""
+
+    @staticmethod
+    def forward(ctx: Any, input: Tensor) -> Tensor:
+        return input.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *grad_outputs: Any) -> None:
+        return None
+
+
+class _Comparison:
+    def __init__(self, func: Callable[..., Any], inputs: Any) -> None:
+        self.func, self.arguments = func, _as_tuple(inputs)
+        self.inputs = [x for x in self.arguments if isinstance(x, Tensor) and x.requires_grad]
+        if not self.inputs:
+            raise ValueError("gradcheck(): no input requires a gradient")
+        for index, input in enumerate(self.inputs):
+            if input.dtype.to_real().itemsize < 8:
+                warn(f"gradcheck(): input {index} is {input.dtype}, too coarse for finite differences")
+            if any(stride == 0 and size > 1 for size, stride in zip(input.shape, input.stride())):
+                raise RuntimeError(f"gradcheck(): input {index} is expanded; call contiguous() on it")
+
+    def outputs(self) -> list[Tensor]:
+        results = _as_tuple(self.func(*self.arguments))
+        return [y for y in results if isinstance(y, Tensor) and (y.is_floating_point() or y.is_complex())]
+
+    def difference_quotients(self, input: Tensor, direction: Tensor, eps: float) -> list[Tensor]:
+        """The input itself is moved, since the function may reach it by another name."""
+        data, step = input.data, _shaped_like(direction, input) * eps
+        original, sides = data.clone(), []
+        try:
+            for moved in (original + step, original - step):
+                data.copy_(moved)
+                sides.append([_reals(y) for y in self.outputs()])
+        finally:
+            data.copy_(original)
+        return [(above - below) / (2 * eps) for above, below in zip(*sides)]
+
+    def gradients(self, output: Tensor, seed: Tensor, is_batched: bool = False) -> list[Tensor]:
+        grads = [None] * len(self.inputs)
+        if output.requires_grad:
+            grads = grad(output, self.inputs, seed, True, allow_unused=True, is_grads_batched=is_batched)
+        batch = seed.shape[:is_batched]
+        return [x.new_zeros((*batch, *x.shape)) if g is None else g for x, g in zip(self.inputs, grads)]
+
+    def check_jacobians(
+        self, eps: float, atol: float, rtol: float, nondet_tol: float, generator: Generator | None
+    ) -> None:
+        outputs = self.outputs()
+        is_any_live = any(output.requires_grad for output in outputs)
+        moves = [list(_directions(input, generator)) for input in self.inputs]
+        quotients = [
+            [self.difference_quotients(input, move, eps) for move in directions]
+            for input, directions in zip(self.inputs, moves)
+        ]
+        for i, output in enumerate(outputs):
+            # Where no output has a graph, all of them must be constant.
+            if output.numel() == 0 or (is_any_live and not output.requires_grad):
+                continue
+            seeds = stack(list(_directions(output, generator)))
+            first, again = ([self.gradients(output, _shaped_like(s, output)) for s in seeds] for _ in range(2))
+            for k in (k for k, input in enumerate(self.inputs) if input.numel() > 0):
+                rows, repeated = (stack([_reals(row[k]) for row in run]) for run in (first, again))
+                numerical, analytical = stack([q[i] for q in quotients[k]]), rows.T
+                if generator is not None:
+                    numerical, analytical = numerical @ seeds.T, stack(moves[k]) @ analytical
+                if not allclose(analytical, numerical, rtol, atol):
+                    raise GradcheckError(
+                        f"Jacobian mismatch for output {i} with respect to input {k},\n"
+                        f"numerical:{numerical}\nanalytical:{analytical}\n"
+                    )
+                if (rows - repeated).abs().max() > nondet_tol:
+                    raise GradcheckError(f"two backward passes differ by more than nondet_tol={nondet_tol}")
+
+    def check_zeros(self, with_undefined: bool) -> None:
+        """A zero gradient, or none at all, must give zeros."""
+        for output in (y for y in self.outputs() if y.requires_grad):
+            for end in (output, _WithoutGradient.apply(output))[: 1 + with_undefined]:
+                try:
+                    grads = self.gradients(end, zeros_like(output))
+                except RuntimeError as error:
+                    raise GradcheckError("backward fails on an undefined gradient") from error
+                if any(g.any() for g in grads):
+                    raise GradcheckError("backward is not multiplied by the output's gradient")
+
+    def check_batches(self, atol: float, rtol: float) -> None:
+        for output in (y for y in self.outputs() if y.requires_grad):
+            seeds = [_shaped_like(next(_directions(output, Generator().manual_seed(n))), output) for n in (0, 1)]
+            one_by_one = map(stack, zip(*[self.gradients(output, seed) for seed in seeds]))
+            together = self.gradients(output, stack(seeds), is_batched=True)
+            if not all(allclose(*pair, rtol, atol) for pair in zip(together, one_by_one)):
+                raise GradcheckError("batched gradients differ from those taken one by one")
+
+
+def _refuse(operation: str, **flags: bool | None) -> None:
+    for name, value in flags.items():
+        if value:
+            raise NotImplementedError(f"{operation}(): {name}=True is not implemented")
+
+
+def gradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    *,
+    eps: float = 1e-6,
+    atol: float = 1e-5,
+    rtol: float = 1e-3,
+    raise_exception: bool = True,
+    nondet_tol: float = 0.0,
+    check_undefined_grad: bool = True,
+    check_grad_dtypes: bool = False,
+    check_batched_grad: bool = False,
+    check_batched_forward_grad: bool = False,
+    check_forward_ad: bool = False,
+    check_backward_ad: bool = True,
+    fast_mode: bool = False,
+    masked: bool | None = None,
+) -> bool:
+    """Whether `func`'s gradients at `inputs`, which should be double, match finite differences.
+
+    `fast_mode` compares one random projection of each Jacobian. `check_grad_dtypes` always holds,
+    as the engine casts each gradient to its input's dtype.
+    """
+    _refuse(
+        "gradcheck", check_forward_ad=check_forward_ad, check_batched_forward_grad=check_batched_forward_grad,
+        masked=masked,
+    )
+    if not check_backward_ad:
+        raise AssertionError("gradcheck(): with check_backward_ad=False there is nothing to check")
+    comparison = _Comparison(func, inputs)
+    try:
+        comparison.check_jacobians(eps, atol, rtol, nondet_tol, Generator() if fast_mode else None)
+        comparison.check_zeros(check_undefined_grad)
+        if check_batched_grad:
+            comparison.check_batches(atol, rtol)
+    except GradcheckError:
+        if raise_exception:
+            raise
+        return False
+    return True
+
+
+def gradgradcheck(
+    func: Callable[..., Any],
+    inputs: Any,
+    grad_outputs: Any = None,
+    *,
+    gen_non_contig_grad_outputs: bool = False,
+    check_fwd_over_rev: bool = False,
+    check_rev_over_rev: bool = True,
+    **options: Any,
+) -> bool:
+    """gradcheck() of `func`'s gradients, for `grad_outputs` or random ones. It takes its options."""
+    _refuse("gradgradcheck", check_fwd_over_rev=check_fwd_over_rev)
+    arguments = _as_tuple(inputs)
+
+    def live(values: Sequence[Any]) -> list[Tensor]:
+        return [value for value in values if isinstance(value, Tensor) and value.requires_grad]
+
+    def random_like(output: Tensor) -> Tensor:
+        seed = output.new_empty((*output.shape, 1 + gen_non_contig_grad_outputs)).uniform_(-1, 1)
+        return seed[..., 0].detach().requires_grad_()
+
+    def gradients(*values: Any) -> list[Tensor]:
+        given, seeds = values[: len(arguments)], values[len(arguments) :]
+        outputs = live(_as_tuple(func(*given)))
+        grads = grad(outputs, live(given), seeds, create_graph=True, allow_unused=True)
+        return [g for g in grads if g is not None]
+
+    if grad_outputs is None:
+        grad_outputs = [random_like(output) for output in live(_as_tuple(func(*arguments)))]
+    everything = (*arguments, *_as_tuple(grad_outputs))
+    return gradcheck(gradients, everything, check_backward_ad=check_rev_over_rev, **options)

@@ -1,0 +1,206 @@
+"""Storages: the bytes behind tensors, seen as bytes or as elements of one dtype."""
+
+from __future__ import annotations
+
+from . import _core
+from ._core import Tensor, UntypedStorage
+from ._device import device as Device
+from ._dtypes import dtype as DType
+from ._dtypes import BY_CODE, uint8
+from ._functions import empty, tensor
+from ._tensor import add_methods
+from ._typed import TYPE_WORDS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+
+def _new_bytes(contents: Any, dtype: DType, device: Any) -> UntypedStorage:
+    """For a number, that many uninitialised elements; for a sequence, its numbers."""
+    if isinstance(contents, (bytes, bytearray)) and dtype is uint8:
+        return _core.from_buffer(contents, uint8).to(device, copy=True).untyped_storage()
+    make = tensor if hasattr(contents, "__len__") else empty
+    return make(contents, dtype=dtype, device=device).untyped_storage()
+
+
+def from_arguments(contents: Any = 0, /, *, device: Any = None) -> UntypedStorage:
+    return _new_bytes(contents, uint8, device or "cpu")
+
+
+class _Elements:
+    """What both kinds of storage do, by way of a tensor over all their elements."""
+
+    def _tensor(self: Any) -> Tensor:
+        dtype = getattr(self, "dtype", uint8)
+        return _core.restride(_core.from_storage(self.untyped(), dtype), (self.size(),))
+
+    def _like(self: Any, elements: Tensor) -> Any:
+        untyped = elements.untyped_storage()
+        is_typed = isinstance(self, TypedStorage)
+        return TypedStorage(wrap_storage=untyped, dtype=elements.dtype) if is_typed else untyped
+
+    def size(self: Any) -> int:
+        """The number of elements."""
+        return self.nbytes() // self.element_size()
+
+    __len__ = size
+
+    def element_size(self) -> int:
+        """The bytes in one element."""
+        return getattr(self, "dtype", uint8).itemsize
+
+    def __getitem__(self, key: int | slice) -> Any:
+        part = self._tensor()[key]
+        return part.item() if part.ndim == 0 else self._like(part.clone())
+
+    def __setitem__(self, key: int | slice, value: complex) -> None:
+        self._tensor()[key] = value
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.tolist())
+
+    def tolist(self) -> list[Any]:
+        """The elements as Python numbers."""
+        return self._tensor().tolist()
+
+    def clone(self) -> Any:
+        """A copy in new memory."""
+        return self._like(self._tensor().clone())
+
+    __copy__ = clone
+
+    def new(self) -> Any:
+        """An empty storage of the same kind."""
+        return self._like(self._tensor().new_empty(0))
+
+    def copy_(self, source: Any, non_blocking: bool = False) -> Any:
+        """Overwrite the elements with those of a storage of the same size."""
+        if source.size() != self.size():
+            raise RuntimeError(f"copy_(): the sizes {self.size()} and {source.size()} differ")
+        self._tensor().copy_(source._tensor(), non_blocking)
+        return self
+
+    def fill_(self, value: complex) -> Any:
+        """Set every element."""
+        self._tensor().fill_(value)
+        return self
+
+    def cpu(self: Any) -> Any:
+        """The storage in the host's memory."""
+        return self if self.device.type == "cpu" else self._like(self._tensor().cpu())
+
+    @property
+    def is_cuda(self: Any) -> bool:
+        return self.device.type == "cuda"
+
+    def is_pinned(self) -> bool:
+        """Whether the memory is page-locked for an accelerator."""
+        return self._tensor().is_pinned()
+
+    def __repr__(self: Any) -> str:
+        rows = ["..."] if self.device.type == "meta" else [f" {value}" for value in self]
+        is_typed = isinstance(self, TypedStorage)
+        kind = f"TypedStorage(dtype={self.dtype}, " if is_typed else "UntypedStorage("
+        return "\n".join([*rows, f"[torch.storage.{kind}device={self.device}) of size {len(self)}]"])
+
+
+class _UntypedMethods:
+    def untyped(self) -> Any:
+        """The storage itself."""
+        return self
+
+    def __reduce__(self: Any) -> tuple[object, ...]:
+        return from_arguments, (bytes(memoryview(self)),)
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> UntypedStorage:
+        return self.clone()
+
+
+add_methods(_Elements, UntypedStorage)
+add_methods(_UntypedMethods, UntypedStorage)
+
+
+class TypedStorage(_Elements):
+    """An UntypedStorage whose bytes are read as elements of `dtype`."""
+
+    dtype: DType
+
+    def __init__(
+        self,
+        contents: Any = 0,
+        /,
+        *,
+        wrap_storage: UntypedStorage | None = None,
+        dtype: DType | None = None,
+        device: Any = None,
+    ) -> None:
+        self.dtype = dtype or getattr(self, "dtype", _core.default_dtype())
+        is_new = wrap_storage is None
+        self._untyped: Any = _new_bytes(contents, self.dtype, device or "cpu") if is_new else wrap_storage
+
+    def untyped(self) -> UntypedStorage:
+        """The same memory as bytes."""
+        return self._untyped
+
+    @property
+    def device(self) -> Device:
+        return self._untyped.device
+
+    def nbytes(self) -> int:
+        """The size in bytes."""
+        return self._untyped.nbytes()
+
+    def data_ptr(self) -> int:
+        """The address of the first element."""
+        return self._untyped.data_ptr()
+
+    def resizable(self) -> bool:
+        """Whether resize_ may be called."""
+        return self._untyped.resizable()
+
+    def resize_(self, size: int) -> TypedStorage:
+        """Change the number of elements, keeping those that fit."""
+        self._untyped.resize_(size * self.dtype.itemsize)
+        return self
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _wrap, (self._untyped, self.dtype.name)
+
+
+def _wrap(untyped: UntypedStorage, dtype_name: str) -> TypedStorage:
+    dtype = next(dtype for dtype in BY_CODE if dtype.name == dtype_name)
+    return TypedStorage(wrap_storage=untyped, dtype=dtype)
+
+
+class _OfOneDType(type):
+    dtype: DType
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, TypedStorage) and value.dtype is cls.dtype
+
+
+# FloatStorage and its like.
+CLASSES = {
+    dtype: _OfOneDType(f"{word}Storage", (TypedStorage,), {"dtype": dtype, "__module__": "rushlight"})
+    for dtype, word in TYPE_WORDS.items()
+}
+
+
+def is_storage(obj: object, /) -> bool:
+    """Whether `obj` is a storage of either kind."""
+    return isinstance(obj, (UntypedStorage, TypedStorage))
+
+
+class _TensorMethods:
+    def storage(self: Tensor) -> TypedStorage:
+        """The whole storage, as elements of the tensor's dtype."""
+        return TypedStorage(wrap_storage=self.untyped_storage(), dtype=self.dtype)
+
+    def storage_type(self: Tensor) -> type:
+        """The class of the tensor's storage, such as FloatStorage."""
+        return CLASSES.get(self.dtype, TypedStorage)
+
+
+add_methods(_TensorMethods)
