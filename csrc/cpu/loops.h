@@ -19,28 +19,68 @@ inline constexpr bool kIsInteger = std::is_integral_v<Lane<V>>;
 template <class V>
 inline constexpr bool kIsFloat = std::is_floating_point_v<Lane<V>>;
 
+// A loop over bool works on bytes of a type that no dtype has, so that a formula can tell.
+using BoolByte = char8_t;
+template <class V>
+inline constexpr bool kIsBool = std::is_same_v<Lane<V>, BoolByte>;
+
+// Converts through each of the lane types in turn. Compilers vectorise only a doubling or a
+// halving.
+template <class Next, class... Rest, class V>
+RL_INLINE auto convert_through(V value) {
+  const auto converted = __builtin_convertvector(value, Vec<Next, kLanes<V>>);
+  if constexpr (sizeof...(Rest) == 0) {
+    return converted;
+  } else {
+    return convert_through<Rest...>(converted);
+  }
+}
+
+// Floating point divides integers that it holds exactly, and many times faster than they divide.
+template <class V>
+RL_INLINE V divide_as_floats(V top, V bottom) {
+  using T = Lane<V>;
+  if constexpr (sizeof(T) <= 2) {
+    using Half = std::conditional_t<sizeof(T) == 1, int16_t, T>;
+    const auto widen = [](V value) { return convert_through<Half, int32_t, float>(value); };
+    return convert_through<int32_t, Half, T>(widen(top) / widen(bottom));
+  } else if constexpr (sizeof(T) == 4) {
+    const auto widen = [](V value) { return convert_through<int32_t, double>(value); };
+    return convert_through<int32_t, T>(widen(top) / widen(bottom));
+  } else {
+    // Few processors convert 64-bit integers in vectors, so they ride in a float's low bits.
+    using Wide = Vec<double>;
+    const Wide rounder = splat<Wide>(kRounder<Wide>);
+    const auto widen = [&](V value) { return Wide(value + V(rounder)) - rounder; };
+    return V(trunc(widen(top) / widen(bottom)) + rounder) - V(rounder);
+  }
+}
+
+template <class T>
+RL_INLINE T divide_integers(T top, T bottom) {
+  if (bottom == 0) return top;
+  return std::is_signed_v<T> && bottom == T(-1) ? T(-top) : T(top / bottom);
+}
+
+template <class V>
+[[gnu::noinline]] V divide_by_lanes(V top, V bottom) {
+  return each_lane(divide_integers<Lane<V>>, top, bottom);
+}
+
 // Integers truncate. Zero is refused before the loop, but the lanes past a tail still hold it.
 template <class V>
 RL_INLINE V divide(V top, V bottom) {
-  if constexpr (kIsInteger<V>) {
-    using T = Lane<V>;
-    const auto quotient = [](T a, T b) {
-      return b == 0 ? a : std::is_signed_v<T> && b == T(-1) ? T(-a) : T(a / b);
-    };
-    if constexpr (Vector<V> && sizeof(T) >= 4) {
-      // float64 division is exact for these, and many times faster.
-      using Wide = Vec<double, kLanes<V>>;
-      constexpr T kExact = T(1) << (sizeof(T) == 4 ? 30 : 52);
-      const V magnitudes = abs(top) | abs(bottom);
-      if (!any((magnitudes & T(~(kExact - 1))) != 0)) {
-        const V divisor = bottom == 0 ? splat<V>(1) : bottom;
-        return __builtin_convertvector(
-            __builtin_convertvector(top, Wide) / __builtin_convertvector(divisor, Wide), V);
-      }
-    }
-    return each_lane(quotient, top, bottom);
-  } else {
+  using T = Lane<V>;
+  if constexpr (!kIsInteger<V>) {
     return top / bottom;
+  } else if constexpr (!Vector<V>) {
+    return divide_integers(top, bottom);
+  } else {
+    if constexpr (sizeof(T) >= 4) {
+      constexpr T kExact = T(1) << (sizeof(T) == 4 ? 31 : 51);
+      if (any((abs(top) | abs(bottom)) & T(-kExact))) return divide_by_lanes(top, bottom);
+    }
+    return divide_as_floats(top, bottom == 0 ? splat<V>(1) : bottom);
   }
 }
 
@@ -89,10 +129,10 @@ RL_INLINE V extreme(bool positive) {
 
 // ---- Operands ----
 
-// A loop over bool works on bytes, and brings them back to 0 or 1 as it loads and stores.
+// A loop over bool brings its bytes back to 0 or 1 as it loads and stores.
 template <class T, bool kVectorised>
 struct Working {
-  using Element = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;
+  using Element = std::conditional_t<std::is_same_v<T, bool>, BoolByte, T>;
   using type = typename std::conditional_t<kVectorised, VectorOf<Element, kVectorBytes / sizeof(T)>,
                                            std::type_identity<Element>>::type;
 };

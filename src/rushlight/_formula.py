@@ -1,7 +1,8 @@
 """Reads the formulas in the operator families and translates them to C++.
 
 A formula is a Python function over single elements. Every value in it has the one type V, which
-may be a vector; comparisons give masks. Without `if` statements or loops, it is vectorised.
+may be a vector; comparisons give masks. It is vectorised unless it has an `if` statement or a loop
+that elements could take differently; a test of `libm.any(mask)` is the same for a whole vector.
 The build loads this file by itself, so it imports nothing from the package.
 """
 
@@ -28,7 +29,11 @@ COMPARISONS = {
     ast.GtE: ">=",
 }
 # Methods that ask about the type, and are answered when the kernel is compiled.
-TYPE_TESTS = {"is_complex": "kIsComplex<V>", "is_floating_point": "kIsFloat<V>"}
+TYPE_TESTS = {
+    "is_complex": "kIsComplex<V>",
+    "is_floating_point": "kIsFloat<V>",
+    "is_bool": "kIsBool<V>",
+}
 LIBM_MASKS = {"isnan", "isinf", "isfinite", "signbit"}
 LIBM_CHEAP = LIBM_MASKS | {"abs", "copysign", "floor", "ceil", "trunc", "rint", "multiply_add"}
 
@@ -125,9 +130,8 @@ class Library:
         if self.formulas.setdefault(formula.name, formula) is not formula:
             raise SyntaxError(f"{family}.py: there is already a formula named {formula.name}")
         if kind == "pointwise":
-            self.methods[ast.literal_eval(options["name"]) if "name" in options else node.name] = (
-                formula
-            )
+            public_name = ast.literal_eval(options["name"]) if "name" in options else node.name
+            self.methods[public_name] = formula
 
     def translated(self, formula: Formula) -> Formula:
         if not formula.code:
@@ -237,19 +241,25 @@ class Translator:
                 combined = ast.BinOp(ast.Name(name, ast.Load()), op, value)
                 return self.assign([target], [ast.copy_location(combined, node)])
         self.require_kernel_only(node)
-        self.formula.branches = True
         match node:
             case ast.If(test=test, body=body, orelse=orelse):
                 otherwise = ["} else {", *self.block(orelse)] if orelse else []
-                return [f"if ({self.mask(test)}) {{", *self.block(body), *otherwise, "}"]
+                return [f"if ({self.condition(test)}) {{", *self.block(body), *otherwise, "}"]
             case ast.While(test=test, body=body, orelse=[]):
-                return [f"while ({self.mask(test)}) {{", *self.block(body), "}"]
+                return [f"while ({self.condition(test)}) {{", *self.block(body), "}"]
             case ast.For(target=ast.Name(id=name), iter=source, body=body, orelse=[]):
-                self.variables[name] = VALUE
+                self.variables[name], self.formula.branches = VALUE, True
                 return [self.loop_head(name, source), *self.block(body), "}"]
             case ast.Break() | ast.Continue():
                 return [f"{ast.unparse(node)};"]
         self.refuse(node)
+
+    def condition(self, node: ast.expr) -> str:
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="libm"), attr="any"), args=[mask]):
+                return f"any({self.mask(mask)})"
+        self.formula.branches = True
+        return self.mask(node)
 
     def loop_head(self, name: str, source: ast.expr) -> str:
         """A loop runs over a constant range, or a constant table of numbers."""

@@ -64,5 +64,11 @@ isfinite: Unary
 signbit: Unary
 multiply_add: Ternary
 
+# Only as the test of an `if` or a `while`. `any` asks about the elements that are computed together,
+# so the code that it guards must leave the others' results as they would be.
+any: Unary
+is_bool: Callable[[Tensor], bool]
+
 # For complex numbers: the real parts of the two arguments become the parts of the result.
+# `atan2` also takes complex numbers, and reads their real parts.
 make_complex: Binary

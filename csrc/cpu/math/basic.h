@@ -297,8 +297,19 @@ RL_INLINE V fma(V a, V b, V c) {
 }
 
 template <FloatVector V>
-[[gnu::noinline]] V fmod(V a, V b) {
+[[gnu::noinline]] V fmod_by_lanes(V a, V b) {
   return each_lane([](auto... lanes) { return std::fmod(lanes...); }, a, b);
+}
+
+// Exact: the rounded quotient is at most one too large, and a fused product loses nothing.
+template <FloatVector V>
+RL_INLINE V fmod(V a, V b) {
+  const V divisor = abs(b), count = trunc(abs(a) / divisor);
+  if (!kHasFusedMultiplyAdd || any((count >= kFirstWhole<V>) | isinf(b))) [[unlikely]] {
+    return fmod_by_lanes(a, b);
+  }
+  const V rest = multiply_add(-count, divisor, abs(a));
+  return copysign(rest < 0 ? rest + divisor : rest, a);
 }
 
 template <FloatVector V>

@@ -33,6 +33,11 @@ RL_INLINE Complex<T> abs(Complex<T> z) {
 }
 
 template <class T>
+RL_INLINE Complex<T> atan2(Complex<T> y, Complex<T> x) {
+  return std::atan2(y.real, x.real);
+}
+
+template <class T>
 RL_INLINE bool isnan(Complex<T> z) {
   return isnan(z.real) || isnan(z.imag);
 }

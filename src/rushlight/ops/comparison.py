@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from .. import _libm as libm
+from .._checks import check_same_dtype
 from .._declare import composite, pointwise
-from .._forms import ALL, BOTH, REAL, TO_BOOL
-from .._types import Operand, Tensor
+from .._forms import ALL, BOTH, INTERNAL, REAL, SAME_OUT, TO_BOOL, TO_FLOAT, WITH_OUT
+from .._types import Operand, Scalar, Tensor
 
 
 @pointwise(TO_BOOL, ALL, symbol="eq")
@@ -60,6 +61,52 @@ def isinf(input: Tensor) -> Tensor:
 def isfinite(input: Tensor) -> Tensor:
     """Whether each element is neither infinite nor NaN."""
     return libm.isfinite(input)
+
+
+@pointwise(TO_BOOL, WITH_OUT | SAME_OUT, dtypes=REAL, refusal="complex numbers have no sign")
+def isposinf(input: Tensor) -> Tensor:
+    """Whether each element is plus infinity."""
+    return libm.isinf(input) and input > 0
+
+
+@pointwise(TO_BOOL, WITH_OUT | SAME_OUT, dtypes=REAL, refusal="complex numbers have no sign")
+def isneginf(input: Tensor) -> Tensor:
+    """Whether each element is minus infinity."""
+    return libm.isinf(input) and input < 0
+
+
+@pointwise(TO_BOOL, WITH_OUT | SAME_OUT, dtypes=REAL)
+def signbit(input: Tensor) -> Tensor:
+    """Whether each element has its sign bit set, as -0.0 does."""
+    return libm.signbit(input)
+
+
+@pointwise(TO_FLOAT | TO_BOOL, INTERNAL)
+def within_tolerance(
+    input: Tensor, other: Tensor, rtol: Scalar, atol: Scalar, equal_nan: Scalar
+) -> Tensor:
+    error = libm.abs(input - other)
+    is_near = libm.isfinite(error) and error <= atol + libm.abs(rtol * other)
+    return input == other or is_near or (equal_nan and libm.isnan(input) and libm.isnan(other))
+
+
+@composite()
+def isclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+) -> Tensor:
+    """Whether each element is within `atol + rtol * abs(other)` of `other`."""
+    check_same_dtype(input=input, other=other)
+    if not (rtol >= 0 and atol >= 0):
+        raise RuntimeError(f"'rtol' and 'atol' must be at least zero, but are {rtol} and {atol}")
+    return within_tolerance(input, other, rtol, atol, int(equal_nan))
+
+
+@composite()
+def allclose(
+    input: Tensor, other: Tensor, rtol: float = 1e-05, atol: float = 1e-08, equal_nan: bool = False
+) -> bool:
+    """Whether every element is within `atol + rtol * abs(other)` of `other`."""
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
 @composite()

@@ -1,1 +1,80 @@
-"""Rounding to whole numbers."""
+"""Rounding, and steps between neighbouring floats."""
+
+from __future__ import annotations
+
+import math
+
+from .. import _libm as libm
+from .._declare import front, pointwise
+from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, SAME_OUT
+from .._types import Factor, Tensor
+from ._elementwise import has_zero_gradient
+
+
+@pointwise(PROMOTE, ALL | SAME_OUT, dtypes=INTEGER | FLOAT)
+def floor(input: Tensor) -> Tensor:
+    """Each element, rounded down to a whole number."""
+    if input.is_floating_point():
+        return libm.floor(input)
+    return input
+
+
+@pointwise(PROMOTE, ALL | SAME_OUT, dtypes=INTEGER | FLOAT)
+def ceil(input: Tensor) -> Tensor:
+    """Each element, rounded up to a whole number."""
+    if input.is_floating_point():
+        return libm.ceil(input)
+    return input
+
+
+@pointwise(PROMOTE, ALL | SAME_OUT, aliases=("fix",), dtypes=INTEGER | FLOAT)
+def trunc(input: Tensor) -> Tensor:
+    """Each element, rounded toward zero to a whole number."""
+    if input.is_floating_point():
+        return libm.trunc(input)
+    return input
+
+
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=INTEGER | FLOAT, node="RoundBackward0")
+def round_to_whole(input: Tensor) -> Tensor:
+    if input.is_floating_point():
+        return libm.rint(input)
+    return input
+
+
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=FLOAT, node="RoundBackward1")
+def round_to_fraction(input: Tensor, parts: Factor) -> Tensor:
+    return libm.rint(input * parts) / parts
+
+
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=FLOAT, node="RoundBackward1")
+def round_to_multiple(input: Tensor, step: Factor) -> Tensor:
+    return libm.rint(input / step) * step
+
+
+has_zero_gradient(floor, "input")
+has_zero_gradient(ceil, "input")
+has_zero_gradient(trunc, "input")
+has_zero_gradient(round_to_whole, "input")
+has_zero_gradient(round_to_fraction, "input")
+has_zero_gradient(round_to_multiple, "input")
+
+
+@front(ALL, name="round", aliases=("special.round",))
+def round_to_decimals(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
+    if decimals == 0:
+        return round_to_whole, input
+    if not input.is_floating_point():
+        raise NotImplementedError(f"decimals={decimals} is not implemented for {input.dtype}")
+    scale = 10.0 ** abs(decimals) if abs(decimals) <= 308 else math.inf
+    return round_to_fraction if decimals > 0 else round_to_multiple, input, scale
+
+
+@pointwise(PROMOTE, ALL | SAME_OUT, dtypes=FLOAT)
+def frac(input: Tensor) -> Tensor:
+    """The fractional part of each element, with the element's sign."""
+    return input - libm.trunc(input)
+
+
+frac.passes_gradient("input")

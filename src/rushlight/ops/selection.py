@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _libm as libm
 from .._declare import formula, front, pointwise
+from .._dtypes import bfloat16, float16, float32, float64
 from .._forms import (
     ALL,
     BOTH,
@@ -17,10 +18,12 @@ from .._forms import (
     OUT,
     PROMOTE,
     REAL,
+    SAME_DTYPE,
     SAME_OUT,
     WITH_OUT,
 )
-from .._types import Fill, Mask, Tensor, TensorOrScalar, Value
+from .._types import Factor, Fill, Mask, Tensor, TensorOrScalar, Value
+from ._elementwise import refuses_gradient
 from .indexing import nonzero
 
 _ORDERED_ONLY = "complex numbers have no order"
@@ -72,12 +75,17 @@ def _(grad: Tensor, mask: Mask) -> Tensor:
     return where(mask, grad, 0)
 
 
+_fill_where_by_tensor = fill_where.recorded_as("MaskedFillBackward1")
+
+
 @front(BOTH | IN_PLACE)
 def masked_fill(input: Tensor, mask: Mask, value: TensorOrScalar) -> Tensor:
     """`value` where `mask` holds, and `input` elsewhere."""
-    if isinstance(value, Tensor) and value.ndim > 0:
+    if not isinstance(value, Tensor):
+        return fill_where, input, mask, value
+    if value.ndim > 0:
         raise RuntimeError(f"'value' must be a number or 0-dim, not of shape {list(value.shape)}")
-    return fill_where, input, mask, value
+    return _fill_where_by_tensor, input, mask, value
 
 
 @formula
@@ -123,6 +131,38 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return where(other > input, 0, where(input == other, grad * 0.5, grad))
 
 
+@pointwise(PROMOTE, WITH_OUT, dtypes=REAL, refusal=_ORDERED_ONLY)
+def fmax(input: Tensor, other: Tensor) -> Tensor:
+    """The larger of each pair of elements, ignoring a NaN."""
+    return input if input >= other or libm.isnan(other) else other
+
+
+@fmax.derivative("input")
+def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return where((input >= other) | other.isnan(), grad, 0)
+
+
+@fmax.derivative("other")
+def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return where((input >= other) | other.isnan(), 0, grad)
+
+
+@pointwise(PROMOTE, WITH_OUT, dtypes=REAL, refusal=_ORDERED_ONLY)
+def fmin(input: Tensor, other: Tensor) -> Tensor:
+    """The smaller of each pair of elements, ignoring a NaN."""
+    return input if input <= other or libm.isnan(other) else other
+
+
+@fmin.derivative("input")
+def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return where((input <= other) | other.isnan(), grad, 0)
+
+
+@fmin.derivative("other")
+def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return where((input <= other) | other.isnan(), 0, grad)
+
+
 @pointwise(PROMOTE, ALL, dtypes=REAL)
 def clamp_min(input: Tensor, min: Value) -> Tensor:
     """Each element, raised to at least `min`."""
@@ -155,7 +195,7 @@ def _(grad: Tensor, input: Tensor, max: Tensor) -> Tensor:
     return where(input > max, grad, 0)
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="ClampBackward1")
+@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT)
 def clamp_between(input: Tensor, min: Value, max: Value) -> Tensor:
     return clamp_max(clamp_min(input, min), max)
 
@@ -175,8 +215,10 @@ def _(grad: Tensor, input: Tensor, min: Tensor, max: Tensor) -> Tensor:
     return where((input > max) | (max < min), grad, 0)
 
 
-_clamp_below = clamp_min.recorded_as("ClampBackward1")
-_clamp_above = clamp_max.recorded_as("ClampBackward1")
+_CLAMPS_BY_TENSOR, _CLAMPS_BY_NUMBER = (
+    [op.recorded_as(node) for op in (clamp_min, clamp_max, clamp_between)]
+    for node in ("ClampBackward0", "ClampBackward1")
+)
 
 
 @front(ALL, aliases=("clip",))
@@ -186,11 +228,13 @@ def clamp(
     """Each element, limited to the range from `min` to `max`."""
     if min is None and max is None:
         raise RuntimeError("at least one of 'min' and 'max' must be given")
+    by_tensor = isinstance(min, Tensor) or isinstance(max, Tensor)
+    below, above, between = _CLAMPS_BY_TENSOR if by_tensor else _CLAMPS_BY_NUMBER
     if max is None:
-        return _clamp_below, input, min
+        return below, input, min
     if min is None:
-        return _clamp_above, input, max
-    return clamp_between, input, min, max
+        return above, input, max
+    return between, input, min, max
 
 
 @pointwise(PROMOTE, BOTH | IN_PLACE, dtypes=INTEGER | FLOAT, refusal="it needs ordered numbers")
@@ -202,3 +246,63 @@ def relu(input: Tensor) -> Tensor:
 @relu.derivative("input")
 def _(grad: Tensor, result: Tensor) -> Tensor:
     return where(result <= 0, 0, grad)
+
+
+@pointwise(PROMOTE, WITH_OUT | SAME_OUT, dtypes=FLOAT)
+def hardshrink(input: Tensor, lambd: Fill = 0.5) -> Tensor:
+    """Each element, or zero if it is within `lambd` of zero."""
+    return 0 if libm.abs(input) <= lambd else input
+
+
+@hardshrink.derivative("input")
+def _(grad: Tensor, input: Tensor, lambd: Tensor) -> Tensor:
+    return where(input.abs() <= lambd, 0, grad)
+
+
+@pointwise(SAME_DTYPE, ALL | SAME_OUT, dtypes=REAL, refusal=_ORDERED_ONLY, node="NotImplemented")
+def heaviside(input: Tensor, values: Tensor) -> Tensor:
+    """0 for each negative element, 1 for each positive one, and `values` at zero."""
+    return values if input == 0 else input > 0
+
+
+refuses_gradient(heaviside, "input", "values")
+
+
+@formula
+def finite_part(part: Tensor, nan: Tensor, posinf: Tensor, neginf: Tensor) -> Tensor:
+    if_infinite = posinf if part > 0 else neginf
+    return nan if libm.isnan(part) else if_infinite if libm.isinf(part) else part
+
+
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, node="NanToNumBackward0")
+def replace_nonfinite(input: Tensor, nan: Factor, posinf: Factor, neginf: Factor) -> Tensor:
+    real = finite_part(input.real, nan, posinf, neginf)
+    if input.is_complex():
+        return libm.make_complex(real, finite_part(input.imag, nan, posinf, neginf))
+    return real
+
+
+@replace_nonfinite.derivative("input")
+def _(grad: Tensor, input: Tensor) -> Tensor:
+    return grad * input.isfinite()
+
+
+_LARGEST = {
+    float16: 65504.0,
+    bfloat16: float.fromhex("0x1.fep127"),
+    float32: float.fromhex("0x1.fffffep127"),
+    float64: float.fromhex("0x1.fffffffffffffp1023"),
+}
+
+
+@front(ALL)
+def nan_to_num(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """Each element, with NaN and the infinities replaced: by default, by 0 and the extremes."""
+    largest = _LARGEST.get(input.dtype.to_real())
+    if largest is None:
+        return replace_nonfinite, input, False, False, False
+    nan = 0.0 if nan is None else nan
+    posinf, neginf = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    return replace_nonfinite, input, nan, posinf, neginf

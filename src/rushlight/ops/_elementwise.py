@@ -1,0 +1,52 @@
+"""What the pointwise families share: stock derivatives, and PyTorch's names for their nodes."""
+
+from __future__ import annotations
+
+from .._core import Op, make_op
+from .._declare import AS_METHOD, AS_REFLECTED, AS_SYMBOL
+from .._types import Tensor, TensorOrScalar
+
+
+def has_zero_gradient(op: Op, *parameters: str) -> None:
+    """Declare that the result is a step function of these parameters."""
+
+    def derivative(grad: Tensor) -> Tensor:
+        return grad.new_zeros(grad.shape)
+
+    for parameter in parameters:
+        op.derivative(parameter, fused=False)(derivative)
+
+
+def refuses_gradient(op: Op, *parameters: str) -> None:
+    """Declare that the result requires a gradient, but that asking for it is an error."""
+
+    def derivative(grad: Tensor) -> Tensor:
+        names = " or ".join(map(repr, parameters))
+        raise NotImplementedError(f"the derivative of {op.__name__} by {names} is not implemented")
+
+    for parameter in parameters:
+        op.derivative(parameter, fused=False)(derivative)
+
+
+def name_reflected_node(op: Op, node: str) -> None:
+    """Give `number <symbol> tensor` a grad_fn name of its own."""
+    name = f"__r{op.declaration.symbol}__"
+    setattr(Tensor, name, make_op(op.declaration, name, AS_METHOD | AS_SYMBOL | AS_REFLECTED, node))
+
+
+class Overloads:
+    """A binary operator whose grad_fn name tells which operand was a number."""
+
+    def __init__(self, op: Op, *, number_first: str, number_second: str) -> None:
+        self._by_tensors = {
+            (True, True): op,
+            (False, True): op.recorded_as(number_first),
+            (True, False): op.recorded_as(number_second),
+        }
+
+    def choose(self, first: TensorOrScalar, second: TensorOrScalar) -> tuple[object, ...]:
+        """What a front returns for these operands."""
+        op = self._by_tensors.get((isinstance(first, Tensor), isinstance(second, Tensor)))
+        if op is None:
+            raise TypeError(f"expected at least one Tensor, but got {first!r} and {second!r}")
+        return op, first, second
