@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._checks import wrap_dim, wrap_dims
+from .._checks import check_ndim, wrap_dim, wrap_dims
 from .._core import restride
 from .._declare import composite, view
 from .._forms import BOTH, IN_PLACE, INTERNAL, METHOD, PROPERTY
@@ -18,8 +18,12 @@ def _with_dims(input: Tensor, dims: list[int] | tuple[int, ...]) -> Tensor:
     return restride(input, [input.size(dim) for dim in dims], [input.stride(dim) for dim in dims])
 
 
-def _in_shape_of_input(grad: Tensor, input_shape: Ints) -> Tensor:
+def in_shape_of_input(grad: Tensor, input_shape: Ints) -> Tensor:
     return grad.reshape(input_shape)
+
+
+def contiguous_copy(input: Tensor) -> Tensor:
+    return input.clone(memory_format=contiguous_format)
 
 
 @view(INTERNAL)
@@ -30,9 +34,9 @@ def alias(input: Tensor) -> Tensor:
 alias.passes_gradient("input")
 
 
-def _inferred_shape(input: Tensor, size: Ints) -> Ints:
+def inferred_shape(numel: int, size: Ints) -> Ints:
     """`size` with its -1, if any, worked out."""
-    numel, known = input.numel(), math.prod([length for length in size if length != -1])
+    known = math.prod([length for length in size if length != -1])
     if size.count(-1) > 1 or any(length < -1 for length in size):
         raise RuntimeError(
             f"the shape {list(size)} is invalid: only one size can be -1, and none less"
@@ -44,7 +48,7 @@ def _inferred_shape(input: Tensor, size: Ints) -> Ints:
     return tuple([numel // known if length == -1 else length for length in size])
 
 
-def _reshaped_view(input: Tensor, shape: Ints) -> Tensor | None:
+def reshaped_view(input: Tensor, shape: Ints) -> Tensor | None:
     """A view exists if no new dim spans two runs of evenly spaced elements."""
     if input.numel() == 0 or input.ndim == 0:
         return restride(input, shape, input.stride() if shape == input.shape else None)
@@ -69,7 +73,7 @@ def _reshaped_view(input: Tensor, shape: Ints) -> Tensor | None:
 @view(METHOD, name="view")
 def view_with_shape(input: Tensor, size: Ints) -> Tensor:
     """The same memory in another shape, where one size may be -1; or as another dtype."""
-    result = _reshaped_view(input, _inferred_shape(input, size))
+    result = reshaped_view(input, inferred_shape(input.numel(), size))
     if result is None:
         raise RuntimeError(
             f"view size {list(size)} is not compatible with the input's size {list(input.shape)} "
@@ -78,7 +82,7 @@ def view_with_shape(input: Tensor, size: Ints) -> Tensor:
     return result
 
 
-view_with_shape.derivative("input")(_in_shape_of_input)
+view_with_shape.derivative("input")(in_shape_of_input)
 
 
 @view_with_shape.overload
@@ -105,14 +109,12 @@ def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
 @view(node="ViewBackward0")
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape: a view if the strides allow, otherwise a copy."""
-    shape = _inferred_shape(input, shape)
-    result = _reshaped_view(input, shape)
-    return (
-        restride(input.clone(memory_format=contiguous_format), shape) if result is None else result
-    )
+    shape = inferred_shape(input.numel(), shape)
+    result = reshaped_view(input, shape)
+    return restride(contiguous_copy(input), shape) if result is None else result
 
 
-reshape.derivative("input")(_in_shape_of_input)
+reshape.derivative("input")(in_shape_of_input)
 
 
 @composite()
@@ -136,7 +138,7 @@ def squeeze(input: Tensor, dim: Dims = ...) -> Tensor:  # type: ignore[assignmen
     )
 
 
-squeeze.derivative("input")(_in_shape_of_input)
+squeeze.derivative("input")(in_shape_of_input)
 
 
 @squeeze.overload
@@ -155,7 +157,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     return restride(input, sizes, strides)
 
 
-unsqueeze.derivative("input")(_in_shape_of_input)
+unsqueeze.derivative("input")(in_shape_of_input)
 
 
 @view()
@@ -182,6 +184,36 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 @transpose.derivative("input")
 def _(grad: Tensor, dim0: int, dim1: int) -> Tensor:
     return transpose(grad, dim0, dim1)
+
+
+@view(BOTH | IN_PLACE, node="TransposeBackward0")
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """transpose(), with NumPy's names."""
+    return transpose(input, axis0, axis1)
+
+
+@swapaxes.derivative("input")
+def _(grad: Tensor, axis0: int, axis1: int) -> Tensor:
+    return transpose(grad, axis0, axis1)
+
+
+@view(aliases=("moveaxis",), node="PermuteBackward0")
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
+    """Move dims to new places. The others keep their order."""
+    if len(source) != len(destination):
+        raise RuntimeError(
+            f"'source' {list(source)} and 'destination' {list(destination)} differ in length"
+        )
+    source = wrap_dims(source, input.ndim)
+    order = [dim for dim in range(input.ndim) if dim not in source]
+    for place, dim in sorted(zip(wrap_dims(destination, input.ndim), source)):
+        order.insert(place, dim)
+    return _with_dims(input, order[: input.ndim])
+
+
+@movedim.derivative("input")
+def _(grad: Tensor, source: Dims, destination: Dims) -> Tensor:
+    return movedim(grad, destination, source)
 
 
 @view(BOTH | IN_PLACE)
@@ -221,6 +253,25 @@ def matrix_transpose(input: Tensor) -> Tensor:
 @matrix_transpose.derivative("input")
 def _(grad: Tensor) -> Tensor:
     return matrix_transpose(grad)
+
+
+@composite()
+def adjoint(input: Tensor) -> Tensor:
+    """A view of the conjugate transpose of each matrix."""
+    return matrix_transpose(input).conj() if input.ndim else input.conj()
+
+
+@composite(PROPERTY, name="mH")
+def matrix_adjoint(input: Tensor) -> Tensor:
+    """The last two dims exchanged, and the elements conjugated."""
+    return adjoint(input)
+
+
+@composite(PROPERTY, name="H")
+def conjugate_transpose(input: Tensor) -> Tensor:
+    """The conjugate transpose of a matrix."""
+    check_ndim("input", input, 0, 2)
+    return adjoint(input)
 
 
 @view(METHOD)
@@ -279,7 +330,7 @@ def _(grad: Tensor, input_shape: Ints, dim: int, start: int, length: int, step: 
     return Placed(grad, input_shape, lambda whole: slice_dim(whole, dim, start, length, step))
 
 
-@composite()
+@view(node="SliceBackward0")
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` indices from `start` along `dim`."""
     if input.ndim == 0:
@@ -294,6 +345,11 @@ def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     if start + length > size:
         raise RuntimeError(f"start {start} + length {length} exceeds the size {size} of dim {dim}")
     return slice_dim(input, dim, start, length)
+
+
+@narrow.derivative("input")
+def _(grad: Tensor, input_shape: Ints, dim: int, start: int, length: int) -> Placed:
+    return Placed(grad, input_shape, lambda whole: narrow(whole, dim, start, length))
 
 
 @view()
