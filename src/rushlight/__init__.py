@@ -47,6 +47,7 @@ from ._settings import (
     get_num_interop_threads,
     get_num_threads,
     is_deterministic_algorithms_warn_only_enabled,
+    is_warn_always_enabled,
     set_default_dtype,
     set_deterministic_debug_mode,
     set_float32_matmul_precision,
@@ -54,12 +55,10 @@ from ._settings import (
     set_num_interop_threads,
     set_num_threads,
     set_warn_always,
-    is_warn_always_enabled,
     use_deterministic_algorithms,
 )
 from ._size import Size
 from ._tensor import is_tensor
-from .storage import TypedStorage, is_storage
 from ._typed import (
     BFloat16Tensor,
     BoolTensor,
@@ -83,6 +82,7 @@ from .autograd.grad_mode import (
     set_grad_enabled,
 )
 from .random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from .storage import TypedStorage, is_storage
 
 __version__ = "0.1.0"
 

@@ -176,7 +176,11 @@ def _shared_with(obj: Any, dtype: DType | None) -> Tensor | None:
 
 @composite(FUNCTION)
 def asarray(
-    obj: Any, *, dtype: DType | None = None, device: Device | None = None, copy: bool | None = None,
+    obj: Any,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
     """`obj` as a tensor. It shares memory if it can; copy=True forbids that, and False demands it."""
@@ -186,7 +190,9 @@ def asarray(
     else:
         result = shared.to(device or shared.device, dtype or shared.dtype, copy=bool(copy))
     if copy is False and result is not shared:
-        raise ValueError(f"copy=False, but this {type(obj).__name__} must be copied to be converted")
+        raise ValueError(
+            f"copy=False, but this {type(obj).__name__} must be copied to be converted"
+        )
     if requires_grad is None or requires_grad == result.requires_grad:
         return result
     return result.requires_grad_() if requires_grad else result.detach()

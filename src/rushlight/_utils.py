@@ -31,7 +31,9 @@ def _rebuild_tensor_v3(
 ) -> Tensor:
     """Hooks are never stored, so `backward_hooks` is always empty."""
     bits = metadata or {}
-    view = _core.restride(_core.from_storage(storage.untyped(), dtype), size, stride, storage_offset)
+    view = _core.restride(
+        _core.from_storage(storage.untyped(), dtype), size, stride, storage_offset
+    )
     return _core.with_bits(view, bits.get("conj"), bits.get("neg")).requires_grad_(requires_grad)
 
 
@@ -45,11 +47,20 @@ def _rebuild_tensor_v2(
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
     return _rebuild_tensor_v3(
-        storage, storage_offset, size, stride, requires_grad, backward_hooks, storage.dtype, metadata
+        storage,
+        storage_offset,
+        size,
+        stride,
+        requires_grad,
+        backward_hooks,
+        storage.dtype,
+        metadata,
     )
 
 
-def _rebuild_meta_tensor_no_storage(dtype: DType, size: Ints, stride: Ints, requires_grad: bool) -> Tensor:
+def _rebuild_meta_tensor_no_storage(
+    dtype: DType, size: Ints, stride: Ints, requires_grad: bool
+) -> Tensor:
     return empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
 
 
@@ -105,7 +116,9 @@ def copy_deeply(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
         raise RuntimeError("deepcopy(): only leaves of the graph can be copied; detach() it first")
     shape, strides, offset, dtype, conj, neg = _core.geometry(tensor)
     storage, bits = copy.deepcopy(tensor.untyped_storage(), memo), {"conj": conj, "neg": neg}
-    plain = _rebuild_tensor_v3(storage, offset, shape, strides, tensor.requires_grad, None, dtype, bits)
+    plain = _rebuild_tensor_v3(
+        storage, offset, shape, strides, tensor.requires_grad, None, dtype, bits
+    )
     result = memo[id(tensor)] = _core.as_subclass(plain, type(tensor))
     result.grad = copy.deepcopy(tensor.grad, memo)
     return _restore(result, copy.deepcopy(_state_of(tensor), memo))

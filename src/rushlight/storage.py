@@ -5,8 +5,8 @@ from __future__ import annotations
 from . import _core
 from ._core import Tensor, UntypedStorage
 from ._device import device as Device
-from ._dtypes import dtype as DType
 from ._dtypes import BY_CODE, uint8
+from ._dtypes import dtype as DType
 from ._functions import empty, tensor
 from ._tensor import add_methods
 from ._typed import TYPE_WORDS
@@ -103,7 +103,9 @@ class _Elements:
         rows = ["..."] if self.device.type == "meta" else [f" {value}" for value in self]
         is_typed = isinstance(self, TypedStorage)
         kind = f"TypedStorage(dtype={self.dtype}, " if is_typed else "UntypedStorage("
-        return "\n".join([*rows, f"[torch.storage.{kind}device={self.device}) of size {len(self)}]"])
+        return "\n".join(
+            [*rows, f"[torch.storage.{kind}device={self.device}) of size {len(self)}]"]
+        )
 
 
 class _UntypedMethods:
@@ -138,7 +140,9 @@ class TypedStorage(_Elements):
     ) -> None:
         self.dtype = dtype or getattr(self, "dtype", _core.default_dtype())
         is_new = wrap_storage is None
-        self._untyped: Any = _new_bytes(contents, self.dtype, device or "cpu") if is_new else wrap_storage
+        self._untyped: Any = (
+            _new_bytes(contents, self.dtype, device or "cpu") if is_new else wrap_storage
+        )
 
     def untyped(self) -> UntypedStorage:
         """The same memory as bytes."""
@@ -183,7 +187,9 @@ class _OfOneDType(type):
 
 # FloatStorage and its like.
 CLASSES = {
-    dtype: _OfOneDType(f"{word}Storage", (TypedStorage,), {"dtype": dtype, "__module__": "rushlight"})
+    dtype: _OfOneDType(
+        f"{word}Storage", (TypedStorage,), {"dtype": dtype, "__module__": "rushlight"}
+    )
     for dtype, word in TYPE_WORDS.items()
 }
 

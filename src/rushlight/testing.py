@@ -26,20 +26,26 @@ def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[Any, Any, st
     keys: Any
     if all(isinstance(side, Mapping) for side in (actual, expected)):
         keys, other_keys = actual.keys(), expected.keys()
-    elif all(isinstance(side, Sequence) and not isinstance(side, str) for side in (actual, expected)):
+    elif all(
+        isinstance(side, Sequence) and not isinstance(side, str) for side in (actual, expected)
+    ):
         keys, other_keys = range(len(actual)), range(len(expected))
     else:
         yield actual, expected, path
         return
     if keys != other_keys:
         odd = sorted({*keys} ^ {*other_keys}, key=str)
-        raise AssertionError(f"Only one of the containers{path and ' at '}{path} has the items {odd}.")
+        raise AssertionError(
+            f"Only one of the containers{path and ' at '}{path} has the items {odd}."
+        )
     for key in keys:
         yield from _pairs(actual[key], expected[key], f"{path}[{key!r}]")
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, (int, float, complex)) or (is_numpy(value) and not hasattr(value, "__len__"))
+    return isinstance(value, (int, float, complex)) or (
+        is_numpy(value) and not hasattr(value, "__len__")
+    )
 
 
 def _as_tensors(actual: Any, expected: Any, allow_subclasses: bool) -> list[Tensor]:
@@ -71,7 +77,9 @@ def _difference(actual: Tensor, expected: Tensor, rtol: float, atol: float, equa
     for kind, errors, allowed in (("absolute", absolute, atol), ("relative", relative, rtol)):
         worst, place = errors.where(is_far, 0).flatten().max(0)
         index = tuple(map(int, unravel_index(place, actual.shape))) if actual.ndim else ()
-        lines.append(f"Greatest {kind} difference: {worst.item()} at index {index} (up to {allowed} allowed)")
+        lines.append(
+            f"Greatest {kind} difference: {worst.item()} at index {index} (up to {allowed} allowed)"
+        )
     return "\n".join(lines)
 
 
@@ -95,13 +103,25 @@ def assert_close(
     depend on the dtype.
     """
     if (rtol is None) != (atol is None):
-        raise ValueError(f"assert_close(): give both rtol and atol or neither, not {rtol} and {atol}")
+        raise ValueError(
+            f"assert_close(): give both rtol and atol or neither, not {rtol} and {atol}"
+        )
 
     def fault(*sides: Any) -> str:
         ours, theirs = _as_tensors(sides[0], sides[1], allow_subclasses)
-        checks = {"shape": True, "layout": check_layout, "stride": check_stride, "device": check_device}
-        for name, is_checked in {**checks, "dtype": check_dtype and not _is_number(sides[0])}.items():
-            first, second = (t.stride() if name == "stride" else getattr(t, name) for t in (ours, theirs))
+        checks = {
+            "shape": True,
+            "layout": check_layout,
+            "stride": check_stride,
+            "device": check_device,
+        }
+        for name, is_checked in {
+            **checks,
+            "dtype": check_dtype and not _is_number(sides[0]),
+        }.items():
+            first, second = (
+                t.stride() if name == "stride" else getattr(t, name) for t in (ours, theirs)
+            )
             if is_checked and first != second:
                 return f"The attribute '{name}' differs: {first} != {second}."
         if ours.is_meta or theirs.is_meta:

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._checks import warn
 from .._core import Tensor
-from .._functions import allclose, cat, eye, rand, stack, view_as_complex, view_as_real, zeros_like
+from .._functions import allclose, rand, stack, view_as_complex, view_as_real, zeros_like
 from .._generator import Generator
 from ._engine import grad
 from .function import Function
@@ -65,13 +65,21 @@ class _Comparison:
             raise ValueError("gradcheck(): no input requires a gradient")
         for index, input in enumerate(self.inputs):
             if input.dtype.to_real().itemsize < 8:
-                warn(f"gradcheck(): input {index} is {input.dtype}, too coarse for finite differences")
+                warn(
+                    f"gradcheck(): input {index} is {input.dtype}, too coarse for finite differences"
+                )
             if any(stride == 0 and size > 1 for size, stride in zip(input.shape, input.stride())):
-                raise RuntimeError(f"gradcheck(): input {index} is expanded; call contiguous() on it")
+                raise RuntimeError(
+                    f"gradcheck(): input {index} is expanded; call contiguous() on it"
+                )
 
     def outputs(self) -> list[Tensor]:
         results = _as_tuple(self.func(*self.arguments))
-        return [y for y in results if isinstance(y, Tensor) and (y.is_floating_point() or y.is_complex())]
+        return [
+            y
+            for y in results
+            if isinstance(y, Tensor) and (y.is_floating_point() or y.is_complex())
+        ]
 
     def difference_quotients(self, input: Tensor, direction: Tensor, eps: float) -> list[Tensor]:
         """The input itself is moved, since the function may reach it by another name."""
@@ -88,9 +96,13 @@ class _Comparison:
     def gradients(self, output: Tensor, seed: Tensor, is_batched: bool = False) -> list[Tensor]:
         grads = [None] * len(self.inputs)
         if output.requires_grad:
-            grads = grad(output, self.inputs, seed, True, allow_unused=True, is_grads_batched=is_batched)
+            grads = grad(
+                output, self.inputs, seed, True, allow_unused=True, is_grads_batched=is_batched
+            )
         batch = seed.shape[:is_batched]
-        return [x.new_zeros((*batch, *x.shape)) if g is None else g for x, g in zip(self.inputs, grads)]
+        return [
+            x.new_zeros((*batch, *x.shape)) if g is None else g for x, g in zip(self.inputs, grads)
+        ]
 
     def check_jacobians(
         self, eps: float, atol: float, rtol: float, nondet_tol: float, generator: Generator | None
@@ -107,7 +119,9 @@ class _Comparison:
             if output.numel() == 0 or (is_any_live and not output.requires_grad):
                 continue
             seeds = stack(list(_directions(output, generator)))
-            first, again = ([self.gradients(output, _shaped_like(s, output)) for s in seeds] for _ in range(2))
+            first, again = (
+                [self.gradients(output, _shaped_like(s, output)) for s in seeds] for _ in range(2)
+            )
             for k in (k for k, input in enumerate(self.inputs) if input.numel() > 0):
                 rows, repeated = (stack([_reals(row[k]) for row in run]) for run in (first, again))
                 numerical, analytical = stack([q[i] for q in quotients[k]]), rows.T
@@ -119,7 +133,9 @@ class _Comparison:
                         f"numerical:{numerical}\nanalytical:{analytical}\n"
                     )
                 if (rows - repeated).abs().max() > nondet_tol:
-                    raise GradcheckError(f"two backward passes differ by more than nondet_tol={nondet_tol}")
+                    raise GradcheckError(
+                        f"two backward passes differ by more than nondet_tol={nondet_tol}"
+                    )
 
     def check_zeros(self, with_undefined: bool) -> None:
         """A zero gradient, or none at all, must give zeros."""
@@ -134,7 +150,10 @@ class _Comparison:
 
     def check_batches(self, atol: float, rtol: float) -> None:
         for output in (y for y in self.outputs() if y.requires_grad):
-            seeds = [_shaped_like(next(_directions(output, Generator().manual_seed(n))), output) for n in (0, 1)]
+            seeds = [
+                _shaped_like(next(_directions(output, Generator().manual_seed(n))), output)
+                for n in (0, 1)
+            ]
             one_by_one = map(stack, zip(*[self.gradients(output, seed) for seed in seeds]))
             together = self.gradients(output, stack(seeds), is_batched=True)
             if not all(allclose(*pair, rtol, atol) for pair in zip(together, one_by_one)):
@@ -171,7 +190,9 @@ def gradcheck(
     as the engine casts each gradient to its input's dtype.
     """
     _refuse(
-        "gradcheck", check_forward_ad=check_forward_ad, check_batched_forward_grad=check_batched_forward_grad,
+        "gradcheck",
+        check_forward_ad=check_forward_ad,
+        check_batched_forward_grad=check_batched_forward_grad,
         masked=masked,
     )
     if not check_backward_ad:

@@ -74,18 +74,32 @@ class FunctionCtx(Node):
             )
         for index, (gradient, is_tensor) in enumerate(zip(gradients, self._is_tensor_input)):
             if gradient is not None and not is_tensor:
-                raise RuntimeError(f"function {name} returned a gradient for input {index}, which is no Tensor")
+                raise RuntimeError(
+                    f"function {name} returned a gradient for input {index}, which is no Tensor"
+                )
             if gradient is not None and not isinstance(gradient, Tensor):
-                raise TypeError(f"function {name} returned a {type(gradient).__name__} as gradient {index}")
-        return [gradient for gradient, is_tensor in zip(gradients, self._is_tensor_input) if is_tensor]
+                raise TypeError(
+                    f"function {name} returned a {type(gradient).__name__} as gradient {index}"
+                )
+        return [
+            gradient for gradient, is_tensor in zip(gradients, self._is_tensor_input) if is_tensor
+        ]
 
-    def _adopt(self, outputs: tuple[Any, ...], inputs: list[Tensor], is_recording: bool) -> tuple[Any, ...]:
+    def _adopt(
+        self, outputs: tuple[Any, ...], inputs: list[Tensor], is_recording: bool
+    ) -> tuple[Any, ...]:
         """Make this node the history of what forward() returned."""
         for tensor in self._dirty:
             if not (_is_among(tensor, inputs) and _is_among(tensor, outputs)):
-                raise RuntimeError(f"{type(self).__name__}: a dirty tensor must be an input and an output")
+                raise RuntimeError(
+                    f"{type(self).__name__}: a dirty tensor must be an input and an output"
+                )
             _core.check_write_allowed(tensor, is_recording)
-            if is_recording and tensor._base is not None and (len(outputs) > 1 or tensor is not inputs[0]):
+            if (
+                is_recording
+                and tensor._base is not None
+                and (len(outputs) > 1 or tensor is not inputs[0])
+            ):
                 raise RuntimeError(
                     f"{type(self).__name__}: a view can be written in place only as the first "
                     "tensor input and the only output"
@@ -95,7 +109,9 @@ class FunctionCtx(Node):
         for output, is_tensor in zip(outputs, self._is_tensor_output):
             self._add_output(output if is_tensor else _core.new_empty((0,), bool_, CPU))
         adopted = [
-            self._adopt_one(output, index, inputs, is_recording) if isinstance(output, Tensor) else output
+            self._adopt_one(output, index, inputs, is_recording)
+            if isinstance(output, Tensor)
+            else output
             for index, output in enumerate(outputs)
         ]
         if is_recording:
@@ -103,9 +119,13 @@ class FunctionCtx(Node):
         self._to_save = self._dirty = self._non_differentiable = ()
         return tuple(adopted)
 
-    def _adopt_one(self, output: Tensor, index: int, inputs: list[Tensor], is_recording: bool) -> Tensor:
+    def _adopt_one(
+        self, output: Tensor, index: int, inputs: list[Tensor], is_recording: bool
+    ) -> Tensor:
         is_continuous = output.dtype.is_floating_point or output.dtype.is_complex
-        takes_gradient = is_recording and is_continuous and not _is_among(output, self._non_differentiable)
+        takes_gradient = (
+            is_recording and is_continuous and not _is_among(output, self._non_differentiable)
+        )
         if _is_among(output, self._dirty):
             if takes_gradient:
                 _core.rewrite_history(output, self, index)
@@ -113,7 +133,9 @@ class FunctionCtx(Node):
         if not takes_gradient:
             return output.detach() if output.requires_grad else output
         # A tensor that was there before keeps its own place in the graph.
-        if _is_among(output, inputs) or (output.requires_grad and (output._base is None or not output.is_leaf)):
+        if _is_among(output, inputs) or (
+            output.requires_grad and (output._base is None or not output.is_leaf)
+        ):
             with no_grad():
                 output = output[...]
         _core.mark_function_view(output)
@@ -141,7 +163,9 @@ class Function:
             cls.backward = vars(cls)["vjp"]  # type: ignore[method-assign]
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise RuntimeError(f"a Function is not called through an instance; use {type(self).__name__}.apply()")
+        raise RuntimeError(
+            f"a Function is not called through an instance; use {type(self).__name__}.apply()"
+        )
 
     @staticmethod
     def forward(*args: Any, **kwargs: Any) -> Any:
@@ -156,7 +180,9 @@ class Function:
     @staticmethod
     def backward(ctx: Any, *grad_outputs: Any) -> Any:
         """From a gradient for each output, a gradient or None for each input."""
-        raise NotImplementedError(f"{ctx._forward_cls.__name__} must define backward() to be differentiated")
+        raise NotImplementedError(
+            f"{ctx._forward_cls.__name__} must define backward() to be differentiated"
+        )
 
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
@@ -168,7 +194,10 @@ class Function:
         needs = tuple([isinstance(arg, Tensor) and arg.requires_grad for arg in args])
         is_recording = _core.grad_enabled() and any(needs)
         ctx = _core.make_node(cls._backward_cls, inputs if is_recording else ())
-        ctx.needs_input_grad, ctx._is_tensor_input = needs, [isinstance(arg, Tensor) for arg in args]
+        ctx.needs_input_grad, ctx._is_tensor_input = (
+            needs,
+            [isinstance(arg, Tensor) for arg in args],
+        )
         with no_grad():
             result = cls.forward(*(ctx,) * takes_context, *args, **kwargs)
             if not takes_context:
@@ -179,7 +208,10 @@ class Function:
 
 
 def _by_position(
-    forward: Callable[..., Any], leading: tuple[None, ...], args: tuple[Any, ...], kwargs: dict[str, Any]
+    forward: Callable[..., Any],
+    leading: tuple[None, ...],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """backward() returns gradients by position, so keywords and defaults are given theirs."""
     import inspect
@@ -193,7 +225,9 @@ class Error(Node):
     """Stands where a derivative is missing, and raises if backward reaches it."""
 
     def _backward(self, grads: list[Tensor | None], wanted: object) -> Sequence[Tensor | None]:
-        raise RuntimeError("trying to differentiate twice a function that was marked with @once_differentiable")
+        raise RuntimeError(
+            "trying to differentiate twice a function that was marked with @once_differentiable"
+        )
 
 
 def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -208,7 +242,10 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
         if not (live and _core.grad_enabled()):
             return returned
         barrier = _core.make_node(Error, live)
-        gradients = [g if g is None else g.detach() for g in (returned if isinstance(returned, tuple) else (returned,))]
+        gradients = [
+            g if g is None else g.detach()
+            for g in (returned if isinstance(returned, tuple) else (returned,))
+        ]
         for index, gradient in enumerate(g for g in gradients if g is not None):
             barrier._add_output(gradient)
             _core.set_history(gradient, barrier, index)

@@ -38,7 +38,9 @@ def _nested_like(values: Sequence[Any], model: Any) -> Any:
 class _Evaluation:
     """A function's outputs at a point, with the graph between them."""
 
-    def __init__(self, operation: str, func: Function, inputs: Any, create_graph: bool, strict: bool) -> None:
+    def __init__(
+        self, operation: str, func: Function, inputs: Any, create_graph: bool, strict: bool
+    ) -> None:
         self.operation, self.create_graph, self.strict = operation, create_graph, strict
         self.inputs = tuple(
             x.view_as(x) if create_graph and x.requires_grad else x.detach().requires_grad_()
@@ -55,81 +57,109 @@ class _Evaluation:
         vectors = () if v is None else _as_tuple(v, "'v'", self.operation)
         shapes, wanted = ([list(t.shape) for t in group] for group in (vectors, models))
         if shapes != wanted:
-            raise RuntimeError(f"{self.operation}(): 'v' must have the shapes {wanted}, not {shapes}")
+            raise RuntimeError(
+                f"{self.operation}(): 'v' must have the shapes {wanted}, not {shapes}"
+            )
         return vectors
 
-    def pull_back(self, outputs: Tensors, inputs: Tensors, vectors: Tensors, record: bool = False) -> Tensors:
+    def pull_back(
+        self, outputs: Tensors, inputs: Tensors, vectors: Tensors, record: bool = False
+    ) -> Tensors:
         """The vector-Jacobian product; `record` makes it differentiable whatever the caller asked."""
         live = [pair for pair in zip(outputs, vectors) if pair[0].requires_grad]
         record = record or self.create_graph
         grads = [None] * len(inputs)
         if live:
             ends, seeds = zip(*live)
-            grads = grad(ends, inputs, seeds, retain_graph=True, create_graph=record, allow_unused=True)
+            grads = grad(
+                ends, inputs, seeds, retain_graph=True, create_graph=record, allow_unused=True
+            )
         if self.strict and (len(live) < len(outputs) or any(g is None for g in grads)):
             raise RuntimeError(
                 f"{self.operation}(): an output, or its gradient, is independent of an input, "
                 "which strict=True does not allow"
             )
-        return tuple(zeros_like(x, requires_grad=record) if g is None else g for x, g in zip(inputs, grads))
+        return tuple(
+            zeros_like(x, requires_grad=record) if g is None else g for x, g in zip(inputs, grads)
+        )
 
     def push_forward(self, outputs: Tensors, vectors: Tensors) -> Tensors:
         """A vector-Jacobian product is linear in its vector, so its own gives the transpose."""
         probes = tuple(zeros_like(y, requires_grad=True) for y in outputs)
-        return self.pull_back(self.pull_back(outputs, self.inputs, probes, record=True), probes, vectors)
+        return self.pull_back(
+            self.pull_back(outputs, self.inputs, probes, record=True), probes, vectors
+        )
 
     def gradients(self) -> Tensors:
         if isinstance(self.result, tuple) or self.result.numel() != 1:
             shapes = [list(y.shape) for y in self.outputs]
-            raise RuntimeError(f"{self.operation}(): the function must return one number, not {shapes}")
-        return self.pull_back(self.outputs, self.inputs, self.vectors(None, self.outputs), record=True)
+            raise RuntimeError(
+                f"{self.operation}(): the function must return one number, not {shapes}"
+            )
+        return self.pull_back(
+            self.outputs, self.inputs, self.vectors(None, self.outputs), record=True
+        )
 
     def blocks(self, output: Tensor, inputs: Any) -> Any:
         """The Jacobian of one output by each input, a row at a time."""
         elements, one = output.reshape(-1), (output.new_ones(()),)
         rows = [self.pull_back((elements[i],), self.inputs, one) for i in range(len(elements))]
         blocks = [
-            (stack([row[k] for row in rows]) if rows else x.new_zeros(0)).view((*output.shape, *x.shape))
+            (stack([row[k] for row in rows]) if rows else x.new_zeros(0)).view(
+                (*output.shape, *x.shape)
+            )
             for k, x in enumerate(self.inputs)
         ]
         return self.finish(blocks, inputs)
 
     def finish(self, values: Sequence[Tensor], model: Any) -> Any:
-        return _nested_like([value if self.create_graph else value.detach() for value in values], model)
+        return _nested_like(
+            [value if self.create_graph else value.detach() for value in values], model
+        )
 
     def answer(self, product: Tensors, model: Any) -> tuple[Any, Any]:
         return self.finish(self.outputs, self.result), self.finish(product, model)
 
 
 @enable_grad()
-def vjp(func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+def vjp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
     """The function's result, and `v` times its Jacobian."""
     at = _Evaluation("vjp", func, inputs, create_graph, strict)
     return at.answer(at.pull_back(at.outputs, at.inputs, at.vectors(v, at.outputs)), inputs)
 
 
 @enable_grad()
-def jvp(func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+def jvp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
     """The function's result, and its Jacobian times `v`."""
     at = _Evaluation("jvp", func, inputs, create_graph, strict)
     return at.answer(at.push_forward(at.outputs, at.vectors(v, at.inputs)), at.result)
 
 
 @enable_grad()
-def vhp(func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+def vhp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
     """A scalar function's result, and `v` times its Hessian."""
     at = _Evaluation("vhp", func, inputs, create_graph, strict)
     return at.answer(at.pull_back(at.gradients(), at.inputs, at.vectors(v, at.inputs)), inputs)
 
 
 @enable_grad()
-def hvp(func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False) -> tuple[Any, Any]:
+def hvp(
+    func: Function, inputs: Any, v: Any = None, create_graph: bool = False, strict: bool = False
+) -> tuple[Any, Any]:
     """A scalar function's result, and its Hessian times `v`."""
     at = _Evaluation("hvp", func, inputs, create_graph, strict)
     return at.answer(at.push_forward(at.gradients(), at.vectors(v, at.inputs)), inputs)
 
 
-def _check_strategy(operation: str, argument: str, strategy: str, vectorize: bool, strict: bool) -> None:
+def _check_strategy(
+    operation: str, argument: str, strategy: str, vectorize: bool, strict: bool
+) -> None:
     if strategy == "forward-mode":
         raise NotImplementedError(f"{operation}(): {argument}='forward-mode' is not implemented")
     if strategy != "reverse-mode":
@@ -140,7 +170,11 @@ def _check_strategy(operation: str, argument: str, strategy: str, vectorize: boo
 
 @enable_grad()
 def jacobian(
-    func: Function, inputs: Any, create_graph: bool = False, strict: bool = False, vectorize: bool = False,
+    func: Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
     """Each output's derivatives by each input. It takes a pass per element, vectorized or not."""
@@ -151,10 +185,16 @@ def jacobian(
 
 @enable_grad()
 def hessian(
-    func: Function, inputs: Any, create_graph: bool = False, strict: bool = False, vectorize: bool = False,
+    func: Function,
+    inputs: Any,
+    create_graph: bool = False,
+    strict: bool = False,
+    vectorize: bool = False,
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     """A scalar function's second derivatives by each pair of inputs."""
-    _check_strategy("hessian", "outer_jacobian_strategy", outer_jacobian_strategy, vectorize, strict)
+    _check_strategy(
+        "hessian", "outer_jacobian_strategy", outer_jacobian_strategy, vectorize, strict
+    )
     at = _Evaluation("hessian", func, inputs, create_graph, strict)
     return _nested_like([at.blocks(gradient, inputs) for gradient in at.gradients()], inputs)

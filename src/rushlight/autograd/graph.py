@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._core import Tensor
 from . import _engine
-from ._hooks import RemovableHandle, hooks_of_node
+from ._hooks import RemovableHandle
 from ._node import Node
 from ._saved import refusals, saved_tensors_hooks
 

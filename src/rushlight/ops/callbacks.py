@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from .. import _core
 from .._checks import check_broadcasts_to
 from .._declare import composite
 from .._forms import METHOD

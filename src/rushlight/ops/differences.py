@@ -22,11 +22,17 @@ def _neighbours(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
 
 @composite(WITH_OUT)
 def diff(
-    input: Tensor, n: int = 1, dim: int = -1, prepend: Tensor | None = None, append: Tensor | None = None
+    input: Tensor,
+    n: int = 1,
+    dim: int = -1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
 ) -> Tensor:
     """The differences of neighbours along `dim`, taken `n` times, after extending both ends."""
     if input.ndim == 0 or n < 0:
-        raise RuntimeError(f"expected dims and n >= 0, but got the shape {list(input.shape)} and n={n}")
+        raise RuntimeError(
+            f"expected dims and n >= 0, but got the shape {list(input.shape)} and n={n}"
+        )
     dim = wrap_dim(dim, input.ndim)
     if n == 0:
         return input.clone()
@@ -62,7 +68,9 @@ def _trapezoids(y: Tensor, x: Tensor | None, dx: Scalar | None, dim: int) -> tup
 
 
 @composite(FUNCTION, aliases=("trapz",))
-def trapezoid(y: Tensor, x: Tensor | None = None, *, dx: Scalar | None = None, dim: int = -1) -> Tensor:
+def trapezoid(
+    y: Tensor, x: Tensor | None = None, *, dx: Scalar | None = None, dim: int = -1
+) -> Tensor:
     """The integral along `dim` by the trapezoid rule, over the points `x` or in steps of `dx`."""
     if y.size(dim) == 0:
         return y.sum(dim, dtype=y.dtype)
@@ -83,7 +91,9 @@ def _slopes(input: Tensor, dim: int, spacing: Any, edge_order: int) -> Tensor:
     """Each slope is that of the parabola through three neighbours; order 1 ends on a line."""
     count = input.size(dim)
     if count <= edge_order:
-        raise RuntimeError(f"edge_order={edge_order} needs more than the {count} elements of dim {dim}")
+        raise RuntimeError(
+            f"edge_order={edge_order} needs more than the {count} elements of dim {dim}"
+        )
     if isinstance(spacing, Tensor) and spacing.ndim > 0:
         if spacing.shape != (count,):
             raise RuntimeError(f"dim {dim} needs {count} coordinates, not {list(spacing.shape)}")
@@ -103,7 +113,9 @@ def _slopes(input: Tensor, dim: int, spacing: Any, edge_order: int) -> Tensor:
 
 
 @composite(FUNCTION)
-def gradient(input: Tensor, *, spacing: Any = None, dim: Dims | None = None, edge_order: int = 1) -> Tensors:
+def gradient(
+    input: Tensor, *, spacing: Any = None, dim: Dims | None = None, edge_order: int = 1
+) -> Tensors:
     """The slope along each dim, estimated from samples at a step or at given coordinates."""
     if input.dtype is uint8 or edge_order not in (1, 2):
         raise RuntimeError(f"cannot estimate slopes of {input.dtype} with edge_order={edge_order}")

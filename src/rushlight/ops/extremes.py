@@ -48,14 +48,18 @@ amin.derivative("input")(shared_among_ties)
 
 
 @primitive(WITH_OUT | SAME_OUT, returns=("min", "max"))
-def aminmax(input: Tensor, *, dim: int | None = None, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+def aminmax(
+    input: Tensor, *, dim: int | None = None, keepdim: bool = False
+) -> tuple[Tensor, Tensor]:
     """The smallest and the largest value along `dim`, or of all elements."""
     dims = None if dim is None else (dim,)
     return amin(input, dims, keepdim), amax(input, dims, keepdim)
 
 
 @aminmax.derivative("input")
-def _(grads: list[Tensor | None], input: Tensor, min: Tensor, max: Tensor, dim: int | None) -> Tensor:
+def _(
+    grads: list[Tensor | None], input: Tensor, min: Tensor, max: Tensor, dim: int | None
+) -> Tensor:
     dims = None if dim is None else (dim,)
     first, *rest = [
         _shared_with_nan(grad, input, extreme, dims)
@@ -74,7 +78,14 @@ def _find(input: Tensor, dim: int | None, keepdim: bool, is_largest: bool) -> tu
     kept = [d for d in range(input.ndim) if d not in dims]
     shape = [input.size(d) for d in kept]
     values, indices = (new_empty(shape, dtype, input.device) for dtype in (input.dtype, int64))
-    launch("arg_extremum", values, indices, input.permute(*kept, *dims) if dims else input, is_largest, len(dims))
+    launch(
+        "arg_extremum",
+        values,
+        indices,
+        input.permute(*kept, *dims) if dims else input,
+        is_largest,
+        len(dims),
+    )
     if keepdim:
         return with_dims_kept(values, input.shape, dims), with_dims_kept(indices, input.shape, dims)
     return values, indices
@@ -129,7 +140,11 @@ def _second_operand(dim: TensorOrScalar, keepdim: bool, other: Tensor | None) ->
 
 @front(WITH_OUT, name="max")
 def max_function(
-    input: Tensor, dim: TensorOrScalar | None = None, keepdim: bool = False, *, other: Tensor | None = None
+    input: Tensor,
+    dim: TensorOrScalar | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
 ) -> Any:
     """The largest element; the largest along `dim`, with indices; or the larger of two tensors."""
     if type(dim) is int and other is None:
@@ -140,7 +155,11 @@ def max_function(
 
 @front(WITH_OUT, name="min")
 def min_function(
-    input: Tensor, dim: TensorOrScalar | None = None, keepdim: bool = False, *, other: Tensor | None = None
+    input: Tensor,
+    dim: TensorOrScalar | None = None,
+    keepdim: bool = False,
+    *,
+    other: Tensor | None = None,
 ) -> Any:
     """The smallest element; the smallest along `dim`, with indices; or the smaller of two tensors."""
     if type(dim) is int and other is None:

@@ -13,7 +13,7 @@ from .._types import DType, Ints, Tensor, Tensors
 JOINS = FUNCTION | OUT | DISJOINT | LAZY_BITS
 
 
-def _common_dtype(tensors: Tensors) -> DType:
+def common_dtype(tensors: Tensors | list[Tensor]) -> DType:
     dtype = tensors[0].dtype
     for other in {tensor.dtype for tensor in tensors}:
         dtype = _core.promote_types(dtype, other)
@@ -28,7 +28,7 @@ def cat(tensors: Tensors, dim: int = 0) -> Tensor:
     check_same_device(*tensors)
     parts = {i: tensor for i, tensor in enumerate(tensors) if tensor.shape != (0,)}
     if not parts:
-        return new_empty((0,), _common_dtype(tensors), tensors[0].device)
+        return new_empty((0,), common_dtype(tensors), tensors[0].device)
     first = next(iter(parts.values()))
     if any(part.ndim == 0 for part in parts.values()):
         raise RuntimeError("a zero-dimensional tensor cannot be concatenated; use stack()")
@@ -45,7 +45,7 @@ def cat(tensors: Tensors, dim: int = 0) -> Tensor:
     shape[dim] = length
     formats = {suggested_format(tensor) for tensor in tensors} if first.ndim > 3 else set()
     strides = strides_in(formats.pop(), tuple(shape)) if len(formats) == 1 else None
-    result = new_empty(shape, _common_dtype(tensors), first.device, strides)
+    result = new_empty(shape, common_dtype(tensors), first.device, strides)
     strides, shift = result.stride(), 0
     for part in parts.values():
         launch("copy", restride(result, part.shape, strides, shift), part)

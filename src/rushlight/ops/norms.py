@@ -61,7 +61,12 @@ def _computing_dtype(input: Tensor, dtype: DType | None) -> DType:
 
 @primitive(FUNCTION | OUT | SAME_OUT, name="linalg.vector_norm", node="LinalgVectorNormBackward0")
 def vector_norm(
-    input: Tensor, ord: Scalar = 2, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
+    input: Tensor,
+    ord: Scalar = 2,
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
 ) -> Tensor:
     """The `ord`-norm over `dim`, or of all elements. Order 0 counts those that are not zero."""
     dims, dtype = reduced_dims(dim, input.ndim), _computing_dtype(input, dtype)
@@ -80,7 +85,9 @@ def vector_norm(
     else:
         input = input.to(wide).abs() if dtype.is_complex else input
         if math.isinf(ord):
-            norms = (largest_magnitude if ord > 0 else smallest_magnitude)(dims, keepdim, real, input)
+            norms = (largest_magnitude if ord > 0 else smallest_magnitude)(
+                dims, keepdim, real, input
+            )
         else:
             power = input.new_full((), ord, dtype=real)
             norms = total_power(dims, keepdim, real, input, power).pow_(1 / ord)
@@ -88,7 +95,9 @@ def vector_norm(
 
 
 @vector_norm.derivative("input")
-def _through_norm(grad: Tensor, input: Tensor, result: Tensor, ord: Scalar, dim: Dims | None) -> Tensor:
+def _through_norm(
+    grad: Tensor, input: Tensor, result: Tensor, ord: Scalar, dim: Dims | None
+) -> Tensor:
     grad, norms = (with_dims_kept(part, input.shape, dim) for part in (grad, result))
     if ord == 0:
         return input.new_zeros(input.shape)
@@ -108,7 +117,11 @@ def _through_norm(grad: Tensor, input: Tensor, result: Tensor, ord: Scalar, dim:
 
 @front(WITH_OUT)
 def norm(
-    input: Tensor, p: Any = "fro", dim: Dims | None = None, keepdim: bool = False, dtype: DType | None = None
+    input: Tensor,
+    p: Any = "fro",
+    dim: Dims | None = None,
+    keepdim: bool = False,
+    dtype: DType | None = None,
 ) -> Tensor:
     """The `p`-norm over `dim`, or of all elements. "fro" is the 2-norm."""
     if p is None or isinstance(p, str):
@@ -192,7 +205,10 @@ def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor) -> Tensor:
 
 @composite(FUNCTION)
 def cdist(
-    x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "use_mm_for_euclid_dist_if_necessary"
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
 ) -> Tensor:
     """The `p`-norm distance from each row of `x1` to each row of `x2`."""
     if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or not p >= 0:
@@ -209,4 +225,8 @@ def cdist(
     }
     if compute_mode not in uses_product:
         raise ValueError(f"the compute_mode {compute_mode!r} is not one of {list(uses_product)}")
-    return distances_by_product(x1, x2) if p == 2 and uses_product[compute_mode] else distances(x1, x2, p)
+    return (
+        distances_by_product(x1, x2)
+        if p == 2 and uses_product[compute_mode]
+        else distances(x1, x2, p)
+    )

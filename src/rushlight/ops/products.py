@@ -263,7 +263,9 @@ share_derivatives(baddbmm, addbmm)
 
 
 @primitive(ADDED)
-def addmv(input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1) -> Tensor:
+def addmv(
+    input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
     """`beta * input + alpha * (mat @ vec)`."""
     check_ndim("mat", mat, 2)
     return _added_to(mv(mat, vec), input, beta, alpha)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _core
 from .._checks import check_category
 from .._core import launch
-from .._declare import composite, front, primitive
+from .._declare import front, primitive
 from .._dtypes import float64, int64
 from .._forms import FLOAT, FUNCTION, INEXACT, INTERNAL, REAL, SAME_OUT, WITH_OUT
 from .._generator import Generator, state_of
@@ -23,7 +23,11 @@ _MOST_CATEGORIES = 2**24
 
 @primitive(SIZED)
 def rand(
-    size: Ints, *, generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None
+    size: Ints,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """Numbers drawn evenly from 0 up to 1."""
     return empty(size, dtype=dtype, device=device).uniform_(generator=generator)
@@ -31,7 +35,11 @@ def rand(
 
 @primitive(SIZED)
 def randn(
-    size: Ints, *, generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None
+    size: Ints,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """Numbers from the standard normal distribution."""
     return empty(size, dtype=dtype, device=device).normal_(generator=generator)
@@ -39,7 +47,11 @@ def randn(
 
 @primitive(LIKE)
 def rand_like(
-    input: Tensor, *, generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None,
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """rand() in the shape of `input`."""
@@ -49,7 +61,11 @@ def rand_like(
 
 @primitive(LIKE)
 def randn_like(
-    input: Tensor, *, generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None,
+    input: Tensor,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """randn() in the shape of `input`."""
@@ -59,7 +75,12 @@ def randn_like(
 
 @primitive(INTERNAL)
 def random_integers(
-    low: int, high: int, size: Ints, generator: Generator | None, dtype: DType | None, device: Device | None
+    low: int,
+    high: int,
+    size: Ints,
+    generator: Generator | None,
+    dtype: DType | None,
+    device: Device | None,
 ) -> Tensor:
     return fill_integers(empty(size, dtype=dtype or int64, device=device), low, high, generator)
 
@@ -73,8 +94,13 @@ def _bounds(low: Any, high: Any) -> tuple[Any, Any]:
 
 @front(SIZED)
 def randint(
-    low: int | None = None, high: Any = None, size: Ints | None = None, *, generator: Generator | None = None,
-    dtype: DType | None = None, device: Device | None = None,
+    low: int | None = None,
+    high: Any = None,
+    size: Ints | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """Integers drawn evenly from `low`, which may be left out for 0, up to `high`."""
     if size is None:
@@ -84,8 +110,14 @@ def randint(
 
 @primitive(LIKE)
 def randint_like(
-    input: Tensor, low: int | None = None, high: int | None = None, *, generator: Generator | None = None,
-    dtype: DType | None = None, device: Device | None = None, memory_format: MemoryFormat | None = None,
+    input: Tensor,
+    low: int | None = None,
+    high: int | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
+    memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """randint() with the shape and, by default, the dtype of `input`."""
     result = empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
@@ -94,7 +126,11 @@ def randint_like(
 
 @primitive(SIZED)
 def randperm(
-    n: int, *, generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None
+    n: int,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """The integers from 0 up to `n`, shuffled."""
     result = empty(n, dtype=dtype or int64, device=device)
@@ -111,7 +147,9 @@ def _nothing_back(grad: Tensor) -> Tensor:
 
 
 @primitive(WITH_OUT, node_if={"p": "BernoulliBackward2"})
-def bernoulli(input: Tensor, p: float | None = None, *, generator: Generator | None = None) -> Tensor:
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
     """Ones and zeros: each element is its own chance of a one, unless `p` is given."""
     if p is None:
         return flip_coins(input, generator)
@@ -127,10 +165,17 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     return result
 
 
-@primitive(SIZED, node="NormalBackward3", node_if={"mean": "NormalBackward2", "std": "NormalBackward1"})
+@primitive(
+    SIZED, node="NormalBackward3", node_if={"mean": "NormalBackward2", "std": "NormalBackward1"}
+)
 def normal(
-    mean: TensorOrScalar, std: TensorOrScalar = 1.0, size: Ints | None = None, *,
-    generator: Generator | None = None, dtype: DType | None = None, device: Device | None = None,
+    mean: TensorOrScalar,
+    std: TensorOrScalar = 1.0,
+    size: Ints | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    device: Device | None = None,
 ) -> Tensor:
     """Normal numbers: one per element of the tensors `mean` and `std`, or `size` of them."""
     tensors = [value for value in (mean, std) if isinstance(value, Tensor)]
@@ -157,25 +202,37 @@ normal.derivative("std")(_nothing_back)
 
 @primitive(WITH_OUT | SAME_OUT)
 def multinomial(
-    input: Tensor, num_samples: int, replacement: bool = False, *, generator: Generator | None = None
+    input: Tensor,
+    num_samples: int,
+    replacement: bool = False,
+    *,
+    generator: Generator | None = None,
 ) -> Tensor:
     """Indices into each row, drawn at chances in proportion to its elements."""
     if input.ndim not in (1, 2) or not input.is_floating_point():
         raise RuntimeError(f"expected floats in 1 or 2 dims, not {input.dtype}{list(input.shape)}")
     categories = input.size(-1)
-    if num_samples <= 0 or not 0 < categories <= _MOST_CATEGORIES or (num_samples > categories and not replacement):
+    if (
+        num_samples <= 0
+        or not 0 < categories <= _MOST_CATEGORIES
+        or (num_samples > categories and not replacement)
+    ):
         raise RuntimeError(
             f"cannot draw {num_samples} samples from {categories} categories with "
             f"replacement={replacement}"
         )
     if not (input.is_meta or ((input >= 0) & input.isfinite()).all() & input.any(-1).all()):
-        raise RuntimeError("the weights must be finite and not negative, and no row may be all zeros")
+        raise RuntimeError(
+            "the weights must be finite and not negative, and no row may be all zeros"
+        )
     if num_samples == 1 or not replacement:
         # Each category waits for an exponential time at its own rate, and the first ones win.
         speeds = input / empty_like(input).exponential_(generator=generator)
         return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
-    from .sorting import searchsorted
+    from .searching import searchsorted
 
     running = input.cumsum(-1)
-    draws = rand((*input.shape[:-1], num_samples), generator=generator, dtype=float64, device=input.device)
+    draws = rand(
+        (*input.shape[:-1], num_samples), generator=generator, dtype=float64, device=input.device
+    )
     return searchsorted((running / running[..., -1:]).double(), draws)

@@ -7,10 +7,10 @@ import math
 from .._checks import check_category, reduced_dims
 from .._declare import composite, formula, primitive, reduction
 from .._dtypes import bool_, computed_in, int64, uint8
-from .._forms import FLOAT, INEXACT, INTEGRAL, REAL, SAME_OUT, WITH_OUT
+from .._forms import FLOAT, INEXACT, INTEGRAL, REAL, WITH_OUT
 from .._types import Dims, DType, Ints, Tensor
-from .selection import larger, smaller, where
 from .joining import cat
+from .selection import larger, smaller, where
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

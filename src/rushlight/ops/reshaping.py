@@ -10,7 +10,6 @@ from .._forms import METHOD
 from .._size import Size
 from .._types import Ints, Tensor, Tensors
 from ..autograd._gradients import sum_to_shape
-from . import lookups, view_copies  # noqa: F401
 from .views import expand, in_shape_of_input, inferred_shape, reshape, view_with_shape
 
 TYPE_CHECKING = False

@@ -27,7 +27,9 @@ def resize_(input: Tensor, size: Ints, *, memory_format: MemoryFormat | None = N
 
 
 @composite(BOTH)
-def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
+def resize_as_(
+    input: Tensor, the_template: Tensor, *, memory_format: MemoryFormat | None = None
+) -> Tensor:
     """resize_() to the shape of another tensor."""
     if memory_format is preserve_format:
         memory_format = suggested_format(the_template)
@@ -36,10 +38,16 @@ def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: MemoryForm
 
 @composite(METHOD)
 def set_(
-    input: Tensor, source: Any = None, storage_offset: int = 0, size: Ints | None = None, stride: Ints | None = None
+    input: Tensor,
+    source: Any = None,
+    storage_offset: int = 0,
+    size: Ints | None = None,
+    stride: Ints | None = None,
 ) -> Tensor:
     """Point the tensor at a storage, at another tensor's elements, or at nothing."""
-    is_recording = _core.grad_enabled() and (input.requires_grad or getattr(source, "requires_grad", False))
+    is_recording = _core.grad_enabled() and (
+        input.requires_grad or getattr(source, "requires_grad", False)
+    )
     if is_recording:
         raise RuntimeError("a change of storage cannot be differentiated; use torch.no_grad()")
     _core.check_write_allowed(input, False)
@@ -51,7 +59,10 @@ def set_(
         elements = source
     else:
         if isinstance(source, Tensor):
-            source, storage_offset = source.untyped_storage(), storage_offset + source.storage_offset()
+            source, storage_offset = (
+                source.untyped_storage(),
+                storage_offset + source.storage_offset(),
+            )
         storage = source.untyped() if hasattr(source, "untyped") else source
         if not isinstance(storage, UntypedStorage):
             raise TypeError(f"argument 'source' must be a Tensor or a storage, not {source!r:.60}")

@@ -33,17 +33,23 @@ def _require(holds: bool, condition: str, value: object) -> None:
 
 
 @primitive(METHOD)
-def uniform_(input: Tensor, from_: float = 0.0, to: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+def uniform_(
+    input: Tensor, from_: float = 0.0, to: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
     """Fill with numbers drawn evenly from the first bound up to, and without, `to`."""
     check_category(input.dtype, INEXACT)
-    _require(from_ <= to and math.isfinite(to - from_), "a finite range with from <= to", (from_, to))
+    _require(
+        from_ <= to and math.isfinite(to - from_), "a finite range with from <= to", (from_, to)
+    )
     for bound in (from_, to, to - from_):
         _core.check_fits(bound, input.dtype)
     return _fill("uniform", input, generator, from_, to)
 
 
 @primitive(METHOD)
-def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
     """Fill from the normal distribution. The two parts of a complex number share the variance."""
     check_category(input.dtype, INEXACT)
     _require(std >= 0, "std >= 0", std)
@@ -52,7 +58,9 @@ def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Ge
 
 
 @primitive(METHOD)
-def log_normal_(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None) -> Tensor:
+def log_normal_(
+    input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator: Generator | None = None
+) -> Tensor:
     """Fill with numbers whose logarithm is normal with this mean and deviation."""
     _require(std > 0, "std > 0", std)
     check_category(input.dtype, FLOAT)
@@ -60,7 +68,9 @@ def log_normal_(input: Tensor, mean: float = 1.0, std: float = 2.0, *, generator
 
 
 @primitive(METHOD)
-def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+def exponential_(
+    input: Tensor, lambd: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
     """Fill from the exponential distribution with the rate `lambd`."""
     _require(lambd > 0, "lambd > 0", lambd)
     check_category(input.dtype, FLOAT, RuntimeError)
@@ -68,7 +78,9 @@ def exponential_(input: Tensor, lambd: float = 1.0, *, generator: Generator | No
 
 
 @primitive(METHOD)
-def cauchy_(input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None) -> Tensor:
+def cauchy_(
+    input: Tensor, median: float = 0.0, sigma: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
     """Fill from the Cauchy distribution."""
     _require(sigma > 0, "sigma > 0", sigma)
     check_category(input.dtype, FLOAT, RuntimeError)
@@ -84,7 +96,9 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
 
 
 @primitive(METHOD, node="BernoulliBackward1", node_if={"p": "BernoulliBackward2"})
-def bernoulli_(input: Tensor, p: TensorOrScalar = 0.5, *, generator: Generator | None = None) -> Tensor:
+def bernoulli_(
+    input: Tensor, p: TensorOrScalar = 0.5, *, generator: Generator | None = None
+) -> Tensor:
     """Fill with ones at the chance `p`, a number or a tensor, and zeros otherwise."""
     check_category(input.dtype, REAL)
     if not isinstance(p, Tensor):
@@ -141,7 +155,11 @@ def fill_integers(input: Tensor, low: int, high: int, generator: Generator | Non
 
 @primitive(METHOD, node="RandomBackward2")
 def random_(
-    input: Tensor, from_: int | None = None, to: int | None = ..., *, generator: Generator | None = None  # type: ignore[assignment]
+    input: Tensor,
+    from_: int | None = None,
+    to: int | None = ...,
+    *,
+    generator: Generator | None = None,  # type: ignore[assignment]
 ) -> Tensor:
     """Fill with integers: below a lone bound, between two, or as high as the dtype is exact."""
     check_category(input.dtype, REAL)

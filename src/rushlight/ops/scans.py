@@ -81,7 +81,9 @@ def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
 
 def _running_extreme(input: Tensor, dim: int, is_largest: bool) -> tuple[Tensor, Tensor]:
     check_category(input.dtype, REAL)
-    values, indices = (new_empty(input.shape, dtype, input.device) for dtype in (input.dtype, int64))
+    values, indices = (
+        new_empty(input.shape, dtype, input.device) for dtype in (input.dtype, int64)
+    )
     rows = [part.transpose(dim, -1) for part in (values, indices, input)]
     launch("cumulative_extremum", *rows, is_largest)
     return values, indices

@@ -10,8 +10,8 @@ from .._dtypes import int32, int64
 from .._forms import DISJOINT, INEXACT, INTEGER, INTERNAL, METHOD, OUT, REAL, SAME_OUT, WITH_OUT
 from .._types import Ints, Scalar, Tensor, TensorOrScalar
 from .indexing import ADD, ASSIGN, MAXIMUM, MINIMUM, MULTIPLY, share_derivatives
-from .views import contiguous_copy
 from .selection import where
+from .views import contiguous_copy
 
 COPIES = WITH_OUT | SAME_OUT | DISJOINT
 UPDATES = METHOD | DISJOINT

@@ -5,9 +5,9 @@ from __future__ import annotations
 from .. import _core
 from .._checks import check_category, reduced_dims
 from .._core import launch
-from .._declare import pointwise, primitive, reduction
+from .._declare import primitive, reduction
 from .._dtypes import computed_in
-from .._forms import FLOAT, INEXACT, INTERNAL, PROMOTE, WITH_OUT
+from .._forms import FLOAT, INEXACT, WITH_OUT
 from .._layout import contiguous_format
 from .._types import Dims, DType, Tensor
 from .reduction import largest, plus, with_dims_kept

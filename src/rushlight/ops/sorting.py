@@ -115,7 +115,9 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Ran
     """The `k`th smallest value along `dim`, counting from 1, and where it was."""
     rows = _nonempty_rows(input, dim)
     if not 1 <= k <= rows.size(-1):
-        raise RuntimeError(f"k is {k}, which is out of range for dim {dim} with size {rows.size(-1)}")
+        raise RuntimeError(
+            f"k is {k}, which is out of range for dim {dim} with size {rows.size(-1)}"
+        )
     return _shaped(_at_rank(rows, k - 1), input, dim, keepdim)
 
 

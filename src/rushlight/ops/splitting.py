@@ -172,7 +172,9 @@ tensor_split.overload(split_at)
 
 def _split_dim(input: Tensor, cuts: int | Ints, dim: int) -> Tensors:
     if input.ndim <= dim:
-        raise RuntimeError(f"expected at least {dim + 1} dims, but the shape is {list(input.shape)}")
+        raise RuntimeError(
+            f"expected at least {dim + 1} dims, but the shape is {list(input.shape)}"
+        )
     if isinstance(cuts, int) and (cuts == 0 or input.size(dim) % cuts):
         raise RuntimeError(f"dim {dim} has size {input.size(dim)}, which {cuts} does not divide")
     return tensor_split(input, cuts, dim)

@@ -7,7 +7,7 @@ from .._checks import check_category, reduced_dims, warn
 from .._declare import composite, front, primitive, reduction
 from .._dtypes import bool_, float64, int64
 from .._forms import FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
-from .._types import Dims, Scalar, Tensor, TensorOrScalar
+from .._types import Dims, Scalar, Tensor
 from .reduction import count_of, plus, total, with_dims_kept
 from .selection import where
 
@@ -27,7 +27,9 @@ def total_squared_deviation(input: Tensor, centre: Tensor) -> Tensor:
     return deviation * deviation.conj()
 
 
-def _moments(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> tuple[Tensor, Tensor]:
+def _moments(
+    input: Tensor, dim: Dims | None, correction: float, keepdim: bool
+) -> tuple[Tensor, Tensor]:
     """The variance and the mean, in two passes and in double precision."""
     check_category(input.dtype, INEXACT, RuntimeError)
     dims, count = reduced_dims(dim, input.ndim), count_of(input.shape, dim)
@@ -49,7 +51,9 @@ def variance(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) 
 
 @variance.derivative("input")
 def _through_variance(grad: Tensor, input: Tensor, dim: Dims | None, correction: float) -> Tensor:
-    share = 2 * with_dims_kept(grad, input.shape, dim) / max(count_of(input.shape, dim) - correction, 0)
+    share = (
+        2 * with_dims_kept(grad, input.shape, dim) / max(count_of(input.shape, dim) - correction, 0)
+    )
     return share * (input - input.mean(dim, True))
 
 
@@ -63,7 +67,9 @@ def _through_deviation(
     grad: Tensor, input: Tensor, result: Tensor, dim: Dims | None, correction: float
 ) -> Tensor:
     is_flat = result == 0
-    return _through_variance(where(is_flat, 0, grad / where(is_flat, 1, 2 * result)), input, dim, correction)
+    return _through_variance(
+        where(is_flat, 0, grad / where(is_flat, 1, 2 * result)), input, dim, correction
+    )
 
 
 @composite(INTERNAL)
@@ -93,7 +99,12 @@ def _settle(dim: Any, unbiased: bool | None, correction: Scalar | None) -> tuple
 
 @front(WITH_OUT)
 def var(
-    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+    input: Tensor,
+    dim: Any = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Scalar | None = None,
 ) -> Tensor:
     """The variance over `dim`: squared deviations, divided by their count less `correction`."""
     return variance, input, *_settle(dim, unbiased, correction), keepdim
@@ -101,7 +112,12 @@ def var(
 
 @front(WITH_OUT)
 def std(
-    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+    input: Tensor,
+    dim: Any = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Scalar | None = None,
 ) -> Tensor:
     """The square root of the variance."""
     return deviation, input, *_settle(dim, unbiased, correction), keepdim
@@ -109,7 +125,12 @@ def std(
 
 @front(FUNCTION)
 def var_mean(
-    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+    input: Tensor,
+    dim: Any = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Scalar | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The variance and the mean."""
     return variance_and_mean, input, *_settle(dim, unbiased, correction), keepdim
@@ -117,7 +138,12 @@ def var_mean(
 
 @front(FUNCTION)
 def std_mean(
-    input: Tensor, dim: Any = None, unbiased: bool | None = None, keepdim: bool = False, *, correction: Scalar | None = None
+    input: Tensor,
+    dim: Any = None,
+    unbiased: bool | None = None,
+    keepdim: bool = False,
+    *,
+    correction: Scalar | None = None,
 ) -> tuple[Tensor, Tensor]:
     """The standard deviation and the mean."""
     return deviation_and_mean, input, *_settle(dim, unbiased, correction), keepdim
@@ -136,11 +162,17 @@ def _check_weights(name: str, weights: Tensor, count: int, is_whole: bool) -> No
 
 @composite()
 def cov(
-    input: Tensor, *, correction: int = 1, fweights: Tensor | None = None, aweights: Tensor | None = None
+    input: Tensor,
+    *,
+    correction: int = 1,
+    fweights: Tensor | None = None,
+    aweights: Tensor | None = None,
 ) -> Tensor:
     """The covariances of the rows. `fweights` repeats columns, and `aweights` weighs them."""
     if input.ndim > 2 or input.dtype is bool_:
-        raise RuntimeError(f"expected numbers in at most 2 dims, not {input.dtype}{list(input.shape)}")
+        raise RuntimeError(
+            f"expected numbers in at most 2 dims, not {input.dtype}{list(input.shape)}"
+        )
     rows = input if input.ndim == 2 else input.reshape(1, -1)
     count, weights = rows.size(1), None
     for name, given in (("fweights", fweights), ("aweights", aweights)):

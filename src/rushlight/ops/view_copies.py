@@ -6,7 +6,7 @@ from .._checks import wrap_dim
 from .._core import abandon_recording, restride
 from .._declare import composite, primitive
 from .._forms import BOTH, FUNCTION, INTERNAL, OUT, SAME_OUT, WITH_OUT
-from .._types import DType, Dims, Ints, Tensor, Tensors
+from .._types import Dims, DType, Ints, Tensor, Tensors
 from .diagonals import diagonal
 from .strided import as_strided, view_as_complex, view_as_real
 from .views import contiguous_copy, select, slice_dim

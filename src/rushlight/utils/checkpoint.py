@@ -32,7 +32,9 @@ def _as_at_first(rng_state: Tensor | None) -> Iterator[None]:
 
 
 def _detached(values: Iterable[Any]) -> list[Any]:
-    return [x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in values]
+    return [
+        x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in values
+    ]
 
 
 class _Arguments(Function):
@@ -57,7 +59,9 @@ class CheckpointFunction(Function):
     """Runs without a graph, and in backward runs again with one and goes back through that."""
 
     @staticmethod
-    def forward(ctx: Any, function: Callable[..., Any], rng_state: list[Tensor | None], *args: Any) -> Any:
+    def forward(
+        ctx: Any, function: Callable[..., Any], rng_state: list[Tensor | None], *args: Any
+    ) -> Any:
         ctx.function, (ctx.rng_state,) = function, rng_state
         _save_arguments(ctx, args)
         return function(*args)
@@ -107,7 +111,9 @@ class _Rerun:
     def tensor_for(self, gap: _Gap) -> Tensor:
         if gap.tensor is None:
             waiting = self.gaps[::-1]
-            hooks = saved_tensors_hooks(lambda tensor: self.fill(waiting, tensor), lambda kept: kept)
+            hooks = saved_tensors_hooks(
+                lambda tensor: self.fill(waiting, tensor), lambda kept: kept
+            )
             with contextlib.suppress(_AllFilled), hooks:
                 self.run()
         if gap.tensor is None:
@@ -119,7 +125,9 @@ class _Rerun:
             raise CheckpointError("checkpoint(): the second run saved more tensors than the first")
         if (gap := waiting.pop()()) is not None:
             if self.checks_forms and (form := _Gap(tensor).form) != gap.form:
-                raise CheckpointError(f"checkpoint(): the first run saved {gap.form}, the second {form}")
+                raise CheckpointError(
+                    f"checkpoint(): the first run saved {gap.form}, the second {form}"
+                )
             gap.tensor = tensor.detach()
         if self.early_stop and not waiting:
             raise _AllFilled
@@ -145,7 +153,9 @@ def checkpoint(
     if debug:
         raise NotImplementedError("checkpoint(): debug=True is not implemented")
     if determinism_check not in ("default", "none"):
-        raise ValueError(f"checkpoint(): determinism_check={determinism_check!r} is not 'default' or 'none'")
+        raise ValueError(
+            f"checkpoint(): determinism_check={determinism_check!r} is not 'default' or 'none'"
+        )
     if use_reentrant is None:
         warn("checkpoint(): pass use_reentrant; False is the better choice, and True the default")
     rng_state = get_rng_state() if preserve_rng_state else None
@@ -170,13 +180,18 @@ def checkpoint(
 
 
 def checkpoint_sequential(
-    functions: Iterable[Callable[[Any], Any]], segments: int, input: Any, use_reentrant: bool | None = None,
+    functions: Iterable[Callable[[Any], Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
     preserve_rng_state: bool = True,
 ) -> Any:
     """Apply `functions` in turn, with a checkpoint around each segment of them but the last."""
     steps = list(functions)
     if not 0 < segments <= len(steps):
-        raise ValueError(f"checkpoint_sequential(): cannot cut {len(steps)} functions into {segments} segments")
+        raise ValueError(
+            f"checkpoint_sequential(): cannot cut {len(steps)} functions into {segments} segments"
+        )
 
     def run(value: Any, start: int, stop: int) -> Any:
         for step in steps[start:stop]:
@@ -187,6 +202,11 @@ def checkpoint_sequential(
     last = length * (segments - 1)
     for start in range(0, last, length):
         input = checkpoint(
-            run, input, start, start + length, use_reentrant=use_reentrant, preserve_rng_state=preserve_rng_state
+            run,
+            input,
+            start,
+            start + length,
+            use_reentrant=use_reentrant,
+            preserve_rng_state=preserve_rng_state,
         )
     return run(input, last, len(steps))

@@ -1,1 +1,0 @@
-"""Distinct values and histograms."""
