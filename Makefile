@@ -26,6 +26,7 @@ build/dev/build.ninja: | $(VENV)/.installed
 # Builds the extension beside the Python sources, for PYTHONPATH=src.
 build: $(VENV)/.installed build/dev/build.ninja
 	$(BIN)/cmake --build build/dev --parallel $(shell getconf _NPROCESSORS_ONLN)
+	touch src/rushlight/_core.*.so
 
 test: build
 	$(BIN)/pytest -q -n auto

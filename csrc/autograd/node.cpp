@@ -73,6 +73,24 @@ Ref<> output_forms(Node* node) {
   });
 }
 
+// What an operator's node saved of one argument, or of its result; NotImplemented if nothing.
+Ref<> saved_as(Node* node, PyObject* name) {
+  const auto is_named = [&](const char* text) {
+    return PyUnicode_Check(name) && PyUnicode_CompareWithASCIIString(name, text) == 0;
+  };
+  for (const Saved& saved : node->contents.saved) {
+    if (!node->declaration) break;
+    const auto [what, index] = saved.source;
+    const bool is_argument =
+        what == Source::Argument &&
+        (node->declaration->parameters[index].name == name || (index == 0 && is_named("self")));
+    if (is_argument || (what == Source::Result && index == 0 && is_named("result"))) {
+      return unpack(node, saved, true);
+    }
+  }
+  return share(Py_NotImplemented);
+}
+
 PyMethodDef methods[] = {
     method_entry<Node>(
         "_evaluate", "",
@@ -96,6 +114,8 @@ PyMethodDef methods[] = {
                          return make_tuple(saved.size(),
                                            [&](int i) { return unpack(self, saved[i], true); });
                        }),
+    method_entry<Node>("_saved_as", "",
+                       [](Node* self, Arguments args) { return saved_as(self, args[0]); }),
     method_entry<Node>("_add_output", "",
                        [](Node* self, Arguments args) {
                          return add_output(self, expect_tensor(args[0])), none();

@@ -133,6 +133,9 @@ void take_positional(Call& call, PyObject* const* args, int count) {
 void bind(Call& call, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   const Declaration& declaration = call.declaration;
   const bool is_method = call.op->form & kMethod;
+  if (is_method && (count == 0 || !is_tensor(args[0]))) {
+    fail(ErrorKind::Type, "a method of Tensor needs a Tensor as its first argument");
+  }
   const int last = declaration.positional - 1;
   // zeros(2, 3) and x.view(2, 3): a lone list of integers may be spread out.
   const bool spread = last == is_method && count > last &&

@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "autograd/history.h"
+#include "dispatch/recording.h"
 #include "dispatch/writes.h"
 #include "tensor/constants.h"
 
@@ -26,12 +27,32 @@ std::pair<Ref<>, Ref<>> pack_arguments(PyObject* const* args, Py_ssize_t count,
 }
 
 // A front's body returns the operator that does the work, and its arguments.
-Ref<> call_front(Call& call) {
-  const Ref<> choice = call_body(call);
+Ref<> run_front(const Call& call) {
+  Ref<> choice = call_body(call);
   if (!PyTuple_Check(choice) || items(choice).empty() ||
       Py_TYPE(items(choice)[0]) != function_type) {
     fail(ErrorKind::Type, "a front must return an operator and its arguments");
   }
+  return choice;
+}
+
+Ref<> choose(const Call& call) {
+  RecordingKey key;
+  if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments())) return run_front(call);
+  if (Ref<> choice = RecordingCache::replay(key)) return choice;
+  if (thread_state.recorder) return run_front(call);
+  Recorder recorder(key);
+  const Override recording(thread_state.recorder, &recorder);
+  Ref<> choice = run_front(call);
+  if (!thread_state.recorder) return choice;
+  if (auto finished = recorder.finish_choice(choice, key)) {
+    RecordingCache::insert(key, std::move(finished));
+  }
+  return choice;
+}
+
+Ref<> call_front(Call& call) {
+  const Ref<> choice = choose(call);
   Call chosen(reinterpret_cast<Op*>(items(choice)[0]), call.in_place);
   bind_in_order(chosen, items(choice).subspan(1));
   chosen.out = call.out;
@@ -72,17 +93,24 @@ Ref<> compute_into_out(Call& call) {
   static Imported write_out("rushlight._writes", "write_out");
   const Declaration& declaration = call.declaration;
   const auto outs = check_out(call);
-  if (declaration.dtype_index >= 0 && call.values[declaration.dtype_index] == Py_None) {
+  if (declaration.dtype_index >= 0 && call.values[declaration.dtype_index] == Py_None &&
+      !declaration.has(kOutSameDType)) {
     call.values[declaration.dtype_index] = dtype_object(as_tensor(outs[0])->dtype);
   }
+  const Ref<> result = compute(call);
   if (declaration.has(kDisjoint)) {
-    for (PyObject* out : outs) {
-      call.for_each_tensor([&](Tensor* input, int) { check_overlap(as_tensor(out), input, true); });
+    const auto check_apart = [&](const Tensor* out) {
+      call.for_each_tensor([&](Tensor* input, int) { check_overlap(out, input, true); });
+    };
+    for (PyObject* out : outs) make_writable(as_tensor(out), false), check_apart(as_tensor(out));
+    const Tensor* out = as_tensor(outs[0]);
+    if (is_tensor(result) && !same_dims(out->shape(), as_tensor(result)->shape())) {
+      check_apart(alias_of(out, out->offset, as_tensor(result)->geometry()));  // once resized
     }
   }
   const bool same_dtype = declaration.has(kOutSameDType) ||
                           (declaration.dtype_index >= 0 && declaration.kind != Kind::Composite);
-  return rl::call(write_out, call.out, compute(call), boolean(same_dtype));
+  return rl::call(write_out, call.out, result, boolean(same_dtype));
 }
 
 Ref<> invoke(Call& call) {

@@ -71,6 +71,12 @@ bool RecordingKey::build(const void* declaration, std::span<PyObject* const> arg
 }
 
 Ref<> Recording::replay(const RecordingKey& key) const {
+  if (!choice_.empty()) {
+    return make_tuple(choice_.size(), [&](size_t i) {
+      const auto& [constant, index] = choice_[i];
+      return share(constant ? constant.get() : as_object(key.tensors[index]));
+    });
+  }
   struct Slots : SmallVector<Address, 8> {
     ~Slots() {
       for (const Address& slot : *this) Py_DECREF(slot.storage);
@@ -201,6 +207,22 @@ std::unique_ptr<Recording> Recorder::finish(PyObject* result) {
   };
   for (Recording::Step& step : recording.steps_) std::ranges::for_each(step.places, settle);
   std::ranges::for_each(recording.results_, settle);
+  return std::move(recording_);
+}
+
+std::unique_ptr<Recording> Recorder::finish_choice(PyObject* choice, const RecordingKey& key) {
+  if (!complete_ || !recording_->steps_.empty()) return nullptr;
+  for (PyObject* item : items(choice)) {
+    if (PyTuple_Check(item) && std::ranges::any_of(items(item), is_tensor)) return nullptr;
+    if (!is_tensor(item)) {
+      recording_->choice_.emplace_back(share(item), 0);
+      continue;
+    }
+    // A tensor that was passed twice does not say which argument was meant.
+    if (std::ranges::count(key.tensors, as_tensor(item)) != 1) return nullptr;
+    const auto place = std::ranges::find(key.tensors, as_tensor(item));
+    recording_->choice_.emplace_back(Ref<>(), int(place - key.tensors.begin()));
+  }
   return std::move(recording_);
 }
 

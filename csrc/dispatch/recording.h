@@ -60,6 +60,8 @@ class Recording {
   std::vector<int64_t> dims_;
   std::vector<Step> steps_;
   std::vector<Place> results_;
+  // A front's answer. A null entry stands for the tensor that the index beside it names.
+  std::vector<std::pair<Ref<>, int>> choice_;
   bool returns_tuple_ = false;
   int holders_ = 0;
 };
@@ -76,6 +78,8 @@ class Recorder {
                    const Context& context);
   // Null if the call cannot, or should not, be replayed.
   std::unique_ptr<Recording> finish(PyObject* result);
+  // The same for a front, which returns an operator and its arguments.
+  std::unique_ptr<Recording> finish_choice(PyObject* choice, const RecordingKey& key);
 
  private:
   Origin add_slot(int64_t byte_offset, int64_t nbytes);

@@ -82,6 +82,7 @@ PyMODINIT_FUNC PyInit__core() {
     add_op_types(module);
     add_tensor_functions(module);
     add_graph_functions(module);
+    add_dlpack_functions(module);
     check(PyModule_AddStringConstant(module, "ISA", name_of(active_isa())));
     check(PyModule_AddStringConstant(module, "FORMULA_HASH", kFormulaHash));
     return module;

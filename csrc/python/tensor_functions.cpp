@@ -111,11 +111,7 @@ Ref<> from_buffer(Arguments args) {
     }
     layout.push_back(buffer.shape[dim], buffer.strides[dim] / size);
   }
-  const Reach reach = buffer.len == 0 ? Reach{0, -1} : reach_of(layout);
-  const Ref<Storage> storage =
-      borrow_storage(static_cast<char*>(buffer.buf) + reach.low * size,
-                     (reach.high - reach.low + 1) * size, memory, buffer.readonly);
-  return wrap_storage(storage, dtype, -reach.low, layout);
+  return borrow_tensor(static_cast<char*>(buffer.buf), dtype, layout, memory, buffer.readonly);
 }
 
 // Whether nothing but `holder` can see the tensor at holder[index], or its memory.
@@ -191,6 +187,15 @@ PyMethodDef functions[] = {
     {}};
 
 }  // namespace
+
+Ref<Tensor> borrow_tensor(char* first, DType dtype, Geometry geometry, PyObject* owner,
+                          bool read_only) {
+  const Reach reach = checked_numel(geometry.shape()) == 0 ? Reach{0, -1} : reach_of(geometry);
+  const int size = itemsize(dtype);
+  const Ref<Storage> storage = borrow_storage(
+      first + reach.low * size, (reach.high - reach.low + 1) * size, owner, read_only);
+  return wrap_storage(storage, dtype, -reach.low, geometry);
+}
 
 void add_tensor_functions(PyObject* module) { check(PyModule_AddFunctions(module, functions)); }
 

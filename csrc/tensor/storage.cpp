@@ -117,6 +117,8 @@ void add_storage_type(PyObject* module) {
                             }),
       method_entry<Storage>("resizable", "Whether resize_ may be called.",
                             [](Storage* self) { return boolean(self->resizable); }),
+      method_entry<Storage>("_is_read_only", "",
+                            [](Storage* self) { return boolean(self->read_only); }),
       method_entry<Storage>("resize_", "Change the size, keeping the bytes that fit.",
                             [](Storage* self, Arguments args) {
                               resize_storage(self, to_int64(args[0]));

@@ -1,6 +1,7 @@
-"""Run a program with `torch` bound to rushlight.
+"""Run a program with `torch` bound to rushlight, or list what a checkpoint holds.
 
 usage: python -m rushlight (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
+       python -m rushlight show FILE
 """
 
 from __future__ import annotations
@@ -63,11 +64,23 @@ def _hide_launcher_frames() -> None:
     sys.excepthook = hook
 
 
+def _show(path: str) -> None:
+    from .serialization._listing import listing
+
+    try:
+        print(listing(path))
+    except Exception as error:
+        sys.exit(f"rushlight: cannot show {path!r}: {error}")
+
+
 def main(arguments: list[str]) -> None:
     if arguments[:1] in (["-h"], ["--help"]):
         print(__doc__, end="")
         return
-    if arguments in ([], ["-c"], ["-m"]):
+    if arguments[:1] == ["show"] and len(arguments) == 2:
+        _show(arguments[1])
+        return
+    if arguments in ([], ["-c"], ["-m"]) or arguments[0] == "show":
         print(__doc__, end="", file=sys.stderr)
         sys.exit(2)
     alias_as_torch()

@@ -137,7 +137,8 @@ def composite(forms: int = BOTH, **options: Any) -> Declaration:
 def front(forms: int = BOTH, **options: Any) -> Declaration:
     """Chooses among overloads. The body returns an operator and all its arguments, in order.
 
-    That operator is then called in the caller's form, so in-place and `out=` cost no copy.
+    That operator is then called in the caller's form, so in-place and `out=` cost no copy. The
+    choice is remembered as a primitive's launches are, so it cannot depend on a tensor's history.
     """
     return Declaration(FRONT, forms, **options)
 

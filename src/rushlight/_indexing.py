@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import sys
 
-from ._checks import broadcasts_to, warn
+from ._checks import broadcasts_to, name_error, warn
 from ._construct import tensor
 from ._core import Tensor
 from ._dtypes import bool_, int32, int64, uint8
-from ._recover import name_error
 from .ops.indexing import masked_select, put_at
 
 TYPE_CHECKING = False
@@ -129,11 +128,15 @@ def _is_whole_mask(input: Tensor, items: list[Any]) -> bool:
 
 
 def get_item(input: Tensor, key: Any) -> Tensor:
-    items = [_simplify_item(item) for item in _items_of(key)]
-    if _is_whole_mask(input, items):
-        return _select_masked(input, items[0])
-    input, key = _simplify(input, items)
-    return input[key]
+    try:
+        items = [_simplify_item(item) for item in _items_of(key)]
+        if _is_whole_mask(input, items):
+            return _select_masked(input, items[0])
+        input, key = _simplify(input, items)
+        return input[key]
+    except Exception as error:
+        name_error(error, "__getitem__")
+        raise
 
 
 def set_item(input: Tensor, key: Any, value: Any) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ._checks import name_error
-from ._core import Op, make_op
+from ._core import Op, Tensor, make_op
 from ._declare import AS_IN_PLACE, AS_METHOD, AS_SYMBOL
 from ._old_spellings import call_respelled
 from ._overrides import dispatch, has_torch_function
@@ -27,7 +27,7 @@ def recover(
             except Exception as other:
                 if not getattr(other, "_is_mismatch", False):
                     raise name_error(other, name) from None
-        if op.form & AS_SYMBOL:
+        if op.form & AS_SYMBOL and args and isinstance(args[0], Tensor):
             return NotImplemented
     if (result := call_respelled(op, args, kwargs)) is not None:
         return result

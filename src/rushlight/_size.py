@@ -37,6 +37,9 @@ class Size(tuple[int, ...]):
 
     __rmul__ = __mul__
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Size, (tuple(self),)
+
     def __repr__(self) -> str:
         return f"torch.Size({list(self)})"
 

@@ -171,6 +171,23 @@ class TensorMethods:
     ) -> Tensor:
         return from_any_array(array)
 
+    def __dlpack__(
+        self: Tensor,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        from .utils.dlpack import export
+
+        return export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self: Tensor) -> tuple[int, int]:
+        from .utils.dlpack import place_of
+
+        return place_of(self)
+
     # ---- Python's protocols ----
 
     def __bool__(self: Tensor) -> bool:
@@ -255,6 +272,7 @@ class TensorMethods:
     register_post_accumulate_grad_hook = _hooks.register_post_accumulate_grad_hook
     retain_grad = _hooks.retain_grad
     retains_grad = property(_hooks.retains_grad)
+    __div__, __rdiv__, __idiv__ = Tensor.__truediv__, Tensor.__rtruediv__, Tensor.__itruediv__
     numpy = to_numpy
     new = _typed.new
     type = _typed.type_method

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import copyreg
 from collections import OrderedDict
+from contextvars import ContextVar
 
 from . import _core
 from ._core import Tensor
@@ -19,6 +20,12 @@ if TYPE_CHECKING:
     from ._types import DType, Ints
 
 
+# Lets the reader of a file in the other byte order learn what a storage of bytes holds.
+on_untyped_storage: ContextVar[Callable[[Any, DType], None] | None] = ContextVar(
+    "on_untyped_storage", default=None
+)
+
+
 def _rebuild_tensor_v3(
     storage: Any,
     storage_offset: int,
@@ -31,6 +38,8 @@ def _rebuild_tensor_v3(
 ) -> Tensor:
     """Hooks are never stored, so `backward_hooks` is always empty."""
     bits = metadata or {}
+    if getattr(storage, "dtype", dtype) is not dtype and (notify := on_untyped_storage.get()):
+        notify(storage.untyped(), dtype)
     view = _core.restride(
         _core.from_storage(storage.untyped(), dtype), size, stride, storage_offset
     )
@@ -56,6 +65,22 @@ def _rebuild_tensor_v2(
         storage.dtype,
         metadata,
     )
+
+
+def _rebuild_tensor(storage: Any, storage_offset: int, size: Ints, stride: Ints) -> Tensor:
+    return _rebuild_tensor_v2(storage, storage_offset, size, stride, False, None)
+
+
+def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: object) -> Tensor:
+    from .nn.parameter import Parameter
+
+    return Parameter(data, requires_grad)
+
+
+def _rebuild_parameter_with_state(
+    data: Tensor, requires_grad: bool, backward_hooks: object, state: Any
+) -> Tensor:
+    return _restore(_rebuild_parameter(data, requires_grad, backward_hooks), state)
 
 
 def _rebuild_meta_tensor_no_storage(
@@ -87,14 +112,14 @@ def _reduce_elements(tensor: Tensor) -> tuple[Any, ...]:
     shape, strides, offset, dtype, conj, neg = _core.geometry(plain)
     if plain.is_meta:
         return _rebuild_meta_tensor_no_storage, (dtype, shape, strides, tensor.requires_grad)
-    place = (offset, shape, strides, tensor.requires_grad, OrderedDict[int, object]())
+    place = (offset, shape, strides, tensor.requires_grad, OrderedDict())
     bits = [{name: True for name, bit in (("conj", conj), ("neg", neg)) if bit}] * (conj or neg)
     if dtype in TYPE_WORDS:
         return _rebuild_tensor_v2, (plain.storage(), *place, *bits)
     return _rebuild_tensor_v3, (plain.untyped_storage(), *place, dtype, *bits)
 
 
-def _state_of(tensor: Tensor) -> Any:
+def state_of(tensor: Tensor) -> Any:
     if type(tensor).__getstate__ is not object.__getstate__:
         return tensor.__getstate__()
     names = copyreg._slotnames(type(tensor))  # type: ignore[attr-defined]
@@ -104,7 +129,7 @@ def _state_of(tensor: Tensor) -> Any:
 
 def reduce_tensor(tensor: Tensor) -> tuple[Any, ...]:
     rebuild, args = _reduce_elements(tensor)
-    state = _state_of(tensor)
+    state = state_of(tensor)
     if type(tensor) is Tensor and state is None:
         return rebuild, args
     return _rebuild_from_type_v2, (rebuild, type(tensor), args, state)
@@ -121,4 +146,4 @@ def copy_deeply(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     )
     result = memo[id(tensor)] = _core.as_subclass(plain, type(tensor))
     result.grad = copy.deepcopy(tensor.grad, memo)
-    return _restore(result, copy.deepcopy(_state_of(tensor), memo))
+    return _restore(result, copy.deepcopy(state_of(tensor), memo))

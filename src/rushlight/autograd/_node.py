@@ -52,6 +52,19 @@ for _method in (name, register_prehook, register_hook, __call__, __repr__):
 Node.metadata = property(metadata)  # type: ignore[assignment]
 
 
+def _saved_property(name: str) -> property:
+    def saved(self: Node) -> Any:
+        if (value := self._saved_as(name)) is NotImplemented:
+            raise AttributeError(f"{self.name()} has not saved {name!r}")
+        return value
+
+    return property(saved, doc=f"The {name!r} that the node keeps for its derivative.")
+
+
+for _name in ("self", "other", "result", "exponent", "mat1", "mat2", "dim", "index", "mask"):
+    setattr(Node, f"_saved_{_name}", _saved_property(_name))
+
+
 class AccumulateGrad(Node):
     """Adds a leaf's gradient into its `.grad`."""
 

@@ -91,7 +91,7 @@ def _edges(values: Tensor, bins: Tensor | int, extent: Sequence[float] | None) -
     check_same_dtype(input=values, bins=bins)
     check_ndim("bins", bins, 1)
     _check_bin_count(len(bins) - 1)
-    return bins.detach().clone()
+    return bins.detach()
 
 
 def _histogram(
@@ -141,7 +141,7 @@ def histogram(
     """
     _check_weight(weight, input.shape)
     counts, (edges,) = _histogram(input.reshape(-1, 1), (bins,), range, weight, density)
-    return counts, edges
+    return counts, edges.clone()
 
 
 @composite(FUNCTION, returns=("hist", "bin_edges"))

@@ -13,7 +13,18 @@ from .._checks import (
 from .._core import launch, new_empty, restride
 from .._declare import composite, primitive
 from .._dtypes import computed_in
-from .._forms import ALL, ANY_DTYPE, BOOL, DISJOINT, FUNCTION, INTEGER, OUT, SAME_OUT, WITH_OUT
+from .._forms import (
+    ALL,
+    ANY_DTYPE,
+    BOOL,
+    DISJOINT,
+    FUNCTION,
+    INTEGER,
+    METHOD,
+    OUT,
+    SAME_OUT,
+    WITH_OUT,
+)
 from .._types import DType, Ints, Scalar, Tensor
 from .indexing import share_derivatives
 from .strided import Geometry
@@ -247,7 +258,7 @@ def _(grad: Tensor, batch1: Tensor, batch2_geometry: Geometry, alpha: Scalar) ->
     return _scaled(_right_gradient(grad, batch1, batch2_geometry), alpha)
 
 
-@primitive(ADDED)
+@primitive(PRODUCT)
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
@@ -260,6 +271,15 @@ def addbmm(
 
 
 share_derivatives(baddbmm, addbmm)
+
+
+@composite(METHOD)
+def addbmm_(
+    input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
+) -> Tensor:
+    """addbmm() in place. A tensor that had to be broadcast grows to the result's shape."""
+    result = addbmm(input, batch1, batch2, beta=beta, alpha=alpha)
+    return input.resize_(result.shape).copy_(result)
 
 
 @primitive(ADDED)

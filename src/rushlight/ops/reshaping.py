@@ -98,7 +98,7 @@ def sum_to_size(input: Tensor, size: Ints) -> Tensor:
     """Sum over the dims along which a tensor of shape `size` would broadcast to this one."""
     if not broadcasts_to(size, input.shape):
         raise RuntimeError(f"the size {list(size)} does not broadcast to {list(input.shape)}")
-    return sum_to_shape(input, size)
+    return sum_to_shape(input, size) if size else input.sum()
 
 
 def spread_or_listed(name: str, tensors: tuple[Any, ...]) -> Tensors:

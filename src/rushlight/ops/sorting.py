@@ -8,7 +8,7 @@ from .._checks import check_category, wrap_dim
 from .._core import launch
 from .._declare import composite, front, primitive
 from .._dtypes import float32, float64, int64
-from .._forms import FLOAT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT, WITH_OUT
+from .._forms import DISJOINT, FLOAT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT, WITH_OUT
 from .._types import Ints, Tensor, TensorOrScalar
 from .creation import empty_like
 from .joining import cat
@@ -110,7 +110,7 @@ def _at_rank(rows: Tensor, rank: TensorOrScalar) -> Ranked:
     return _one_per_row("kthvalue", rows, rank)
 
 
-@primitive(RANKS, returns=FIELDS)
+@primitive(RANKS | DISJOINT, returns=FIELDS)
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Ranked:
     """The `k`th smallest value along `dim`, counting from 1, and where it was."""
     rows = _nonempty_rows(input, dim)

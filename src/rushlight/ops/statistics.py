@@ -190,7 +190,10 @@ def cov(
     if not freedom.is_meta and freedom <= 0:
         warn(f"cov(): the correction {correction} leaves no degrees of freedom")
     weighted = centred if weights is None else (centred * weights).to(centred.dtype)
-    return (centred @ weighted.mT.conj() / freedom.clamp(min=0)).squeeze()
+    sums = centred @ weighted.mT.conj()
+    if sums.is_complex():  # rounding must not give the variances an imaginary part
+        sums = (sums + sums.mH) / 2
+    return (sums / freedom.clamp(min=0)).squeeze()
 
 
 @composite()

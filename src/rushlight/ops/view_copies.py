@@ -14,8 +14,15 @@ from .views import contiguous_copy, select, slice_dim
 COPY = FUNCTION | OUT | SAME_OUT
 
 
-def _copies(views: Tensors) -> Tensors:
-    return tuple([contiguous_copy(view) for view in views])
+def _copies(views: Tensors, out: Tensors | None) -> Tensors | None:
+    """Unlike other operators, these return nothing when they are given `out`."""
+    if out is None:
+        return tuple([contiguous_copy(view) for view in views])
+    if len(out) != len(views):
+        raise RuntimeError(f"argument 'out' must hold {len(views)} tensors, not {len(out)}")
+    for view, target in zip(views, out):
+        alias_copy(view, out=target)
+    return None
 
 
 def _slice(input: Tensor, dim: int, start: int | None, end: int | None, step: int) -> Tensor:
@@ -63,6 +70,8 @@ def expand_copy(input: Tensor, size: Ints) -> Tensor:
 @composite(WITH_OUT | SAME_OUT, node="NarrowCopyBackward0")
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A contiguous copy of what narrow() views."""
+    if not -input.ndim <= dim < input.ndim:
+        raise RuntimeError(f"the shape {list(input.shape)} has no dim {dim}")
     return contiguous_copy(input.narrow(dim, start, length))
 
 
@@ -86,16 +95,20 @@ def slice_copy(
     return contiguous_copy(_slice(input, dim, start, end, step))
 
 
-@composite(COPY)
-def split_copy(input: Tensor, split_size: int, dim: int = 0) -> Tensors:
+@composite(FUNCTION)
+def split_copy(
+    input: Tensor, split_size: int, dim: int = 0, *, out: Tensors | None = None
+) -> Tensors | None:
     """Contiguous copies of what split() views."""
-    return _copies(input.split(split_size, dim))
+    return _copies(input.split(split_size, dim), out)
 
 
-@composite(COPY)
-def split_with_sizes_copy(input: Tensor, split_sizes: Ints, dim: int = 0) -> Tensors:
+@composite(FUNCTION)
+def split_with_sizes_copy(
+    input: Tensor, split_sizes: Ints, dim: int = 0, *, out: Tensors | None = None
+) -> Tensors | None:
     """Contiguous copies of what split_with_sizes() views."""
-    return _copies(input.split_with_sizes(split_sizes, dim))
+    return _copies(input.split_with_sizes(split_sizes, dim), out)
 
 
 @composite(COPY, node="SqueezeBackward0_copy")
@@ -116,10 +129,10 @@ def transpose_copy(input: Tensor, dim0: int, dim1: int) -> Tensor:
     return contiguous_copy(input.transpose(dim0, dim1))
 
 
-@composite(COPY)
-def unbind_copy(input: Tensor, dim: int = 0) -> Tensors:
+@composite(FUNCTION)
+def unbind_copy(input: Tensor, dim: int = 0, *, out: Tensors | None = None) -> Tensors | None:
     """Contiguous copies of what unbind() views."""
-    return _copies(input.unbind(dim))
+    return _copies(input.unbind(dim), out)
 
 
 @composite(COPY, node="UnfoldBackward0_copy")

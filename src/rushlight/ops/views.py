@@ -352,6 +352,13 @@ def _(grad: Tensor, input_shape: Ints, dim: int, start: int, length: int) -> Pla
     return Placed(grad, input_shape, lambda whole: narrow(whole, dim, start, length))
 
 
+@narrow.overload
+@composite(INTERNAL)
+def narrow_from_tensor(input: Tensor, dim: int, start: Tensor, length: int) -> Tensor:
+    """Any tensor that could stand for an int has been read as one already."""
+    raise RuntimeError(f"'start' must be one integer, not {start.dtype}{list(start.shape)}")
+
+
 @view()
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each index along `dim`."""

@@ -1,0 +1,34 @@
+"""Tensors that are trained."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+
+from .. import _core, _utils
+from .._core import Tensor
+from .._overrides import disabled
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Parameter(Tensor):
+    """A leaf over `data`'s memory, which by default requires a gradient. Results are plain."""
+
+    __torch_function__ = disabled
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
+        if data is not None and not isinstance(data, Tensor):
+            raise TypeError(f"Parameter(): 'data' must be a Tensor, not {type(data).__name__}")
+        leaf = Tensor() if data is None else data.detach()
+        return _core.as_subclass(leaf, cls).requires_grad_(requires_grad)
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{self.data.requires_grad_(self.requires_grad)!r}"
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        args = (self.data, self.requires_grad, OrderedDict())
+        if (state := _utils.state_of(self)) is None:
+            return _utils._rebuild_parameter, args
+        return _utils._rebuild_parameter_with_state, (*args, state)

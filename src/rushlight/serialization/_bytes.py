@@ -1,0 +1,46 @@
+"""Moving a storage's bytes to and from a stream, on any device, without a second copy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core
+from .._core import Tensor, UntypedStorage
+from .._dtypes import dtype as DType
+from .._dtypes import uint8
+
+# The legacy format starts with these two pickles.
+LEGACY_MAGIC, LEGACY_VERSION = 119547037146038801333356, 1001
+# Small enough that a piece stays in cache between its copy, its checksum and its write.
+_PIECE = 1 << 18
+
+
+def as_bytes(storage: UntypedStorage) -> Tensor:
+    return _core.restride(_core.from_storage(storage, uint8), (storage.nbytes(),))
+
+
+def write_storage(storage: UntypedStorage, write: Callable[[Any], object]) -> None:
+    whole = as_bytes(storage)
+    buffer = memoryview(bytearray(min(len(whole), _PIECE)))
+    for start in range(0, len(whole), _PIECE):
+        piece = whole[start : start + _PIECE]
+        _core.from_buffer(buffer[: len(piece)], uint8).copy_(piece)
+        write(buffer[: len(piece)])
+
+
+def read_storage(storage: UntypedStorage, read: Callable[[int], bytes]) -> None:
+    whole, filled = as_bytes(storage), 0
+    while filled < len(whole):
+        if not (piece := read(min(len(whole) - filled, _PIECE))):
+            raise RuntimeError(f"the file is truncated: {len(whole) - filled} bytes are missing")
+        whole[filled : filled + len(piece)] = _core.from_buffer(piece, uint8)
+        filled += len(piece)
+
+
+def swap_bytes(storage: UntypedStorage, dtype: DType) -> None:
+    """Change the byte order of each number. A complex element is two of them."""
+    width, whole = dtype.to_real().itemsize, as_bytes(storage)
+    for start in range(0, len(whole) if width > 1 else 0, _PIECE):
+        numbers = whole[start : start + _PIECE].view(-1, width)
+        numbers.copy_(numbers.flip(1))

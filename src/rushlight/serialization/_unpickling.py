@@ -1,0 +1,93 @@
+"""Unpicklers that know PyTorch's names: one that runs no code from the file, and one that does."""
+
+from __future__ import annotations
+
+import pickle
+from collections import Counter, OrderedDict
+from typing import Any
+
+from .. import _utils
+from .._core import Tensor
+from .._size import Size
+from ._globals import CALLABLE, OLD_MODULES, TRUSTED, added
+
+_CONTAINERS = (set, OrderedDict, Counter, Size, bytes, bytearray)
+_PLAIN_DATA = (list, tuple, dict, str, bytes)
+
+
+def _refusal(action: str, value: Any) -> pickle.UnpicklingError:
+    name = getattr(value, "__qualname__", type(value).__qualname__)
+    return pickle.UnpicklingError(f"the file asks to {action} {name}, which weights_only forbids")
+
+
+class Restricted(pickle._Unpickler):
+    """Builds plain data and tensors. Only the Python unpickler lets each step be checked."""
+
+    dispatch = dict(pickle._Unpickler.dispatch)
+    stack: list[Any]
+
+    def find_class(self, module: str, name: str) -> Any:
+        for key in ((module, name), (OLD_MODULES.get(module, module), name)):
+            if key in added or key in TRUSTED:
+                return added[key] if key in added else TRUSTED[key]
+        return self.find_unknown(module, name)
+
+    def find_unknown(self, module: str, name: str) -> Any:
+        raise pickle.UnpicklingError(
+            f"the file uses the global {module}.{name}, which weights_only does not allow. If you "
+            "trust it, pass it to torch.serialization.add_safe_globals(); if you trust the whole "
+            "file, load it with weights_only=False"
+        )
+
+    def is_added(self, value: object) -> bool:
+        return any(value is entry for entry in added.values())
+
+    def check_call(self, function: Any, args: Any) -> None:
+        if not isinstance(args, tuple):
+            raise _refusal("take arguments from", args)
+        if self.is_added(function):
+            return
+        if not any(function is entry for entry in CALLABLE.values()):
+            raise _refusal("call", function)
+        if function is _utils._rebuild_from_type_v2:
+            self.check_call(args[0], args[2])
+        # A count, or an expanded tensor, would make far more than the file holds.
+        if function in _CONTAINERS and args and not isinstance(args[0], _PLAIN_DATA):
+            raise _refusal("fill a container from", args[0])
+
+    def _reduce(self) -> None:
+        self.check_call(*self.stack[-2:])
+        pickle._Unpickler.dispatch[pickle.REDUCE[0]](self)
+
+    def _new_object(self) -> None:
+        self.check_call(*self.stack[-2:])
+        pickle._Unpickler.dispatch[pickle.NEWOBJ[0]](self)
+
+    def _build(self) -> None:
+        kind = type(self.stack[-2])
+        if kind not in (OrderedDict, Counter, Tensor) and not self.is_added(kind):
+            raise _refusal("set attributes of", self.stack[-2])
+        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+
+    def _unused(self) -> None:
+        raise pickle.UnpicklingError("the file uses a pickle instruction that weights_only forbids")
+
+    dispatch[pickle.REDUCE[0]] = _reduce  # type: ignore[assignment]
+    dispatch[pickle.NEWOBJ[0]] = _new_object  # type: ignore[assignment]
+    dispatch[pickle.BUILD[0]] = _build  # type: ignore[assignment]
+    for _code in pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.BYTEARRAY8:
+        dispatch[_code] = _unused  # type: ignore[assignment]
+
+
+def trusting(pickle_module: Any) -> Any:
+    """The module's own unpickler, taught PyTorch's names."""
+
+    class Trusting(pickle_module.Unpickler):  # type: ignore[misc]
+        def find_class(self, module: str, name: str) -> Any:
+            root, dot, rest = module.partition(".")
+            if root != "torch":
+                return super().find_class(module, name)
+            known = TRUSTED.get((OLD_MODULES.get(module, module), name))
+            return super().find_class(f"rushlight{dot}{rest}", name) if known is None else known
+
+    return Trusting
