@@ -24,7 +24,7 @@ set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_formula*.py
      src/rushlight/ops/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
-execute_process(COMMAND ${Python_EXECUTABLE} -B -m codegen kernels ${generated}
+execute_process(COMMAND ${Python_EXECUTABLE} -B -m codegen ${generated}
                 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/*.cpp)

@@ -45,8 +45,9 @@ format: $(VENV)/.installed
 	$(BIN)/ruff format --quiet .
 	$(BIN)/clang-format -i $(CPP_SOURCES)
 
-stubs: $(VENV)/.installed
-	$(BIN)/python -m codegen stubs
+stubs: build
+	$(BIN)/python -m tools.write_stubs
+	$(BIN)/python -m tools.write_coverage
 
 bench: build
 	$(BIN)/python benchmarks/speed.py

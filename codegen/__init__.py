@@ -1,4 +1,4 @@
-"""Turns operator declarations into C++ kernels and type stubs, without importing the package."""
+"""Turns operator declarations into C++ kernels, without importing the package."""
 
 import importlib.util
 import sys

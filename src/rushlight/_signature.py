@@ -128,7 +128,7 @@ _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
     "Pinned": (ONLY_DEFAULT, None, _refuse_pinning, "a bool"),
     "Any": (ANYTHING, None, _nothing, "anything"),
 }
-_FORM_PARAMETERS = {
+FORM_PARAMETERS = {
     OUT: [("out", "Any", None)],
     FACTORY: [
         ("layout", "Layout | None", None),
@@ -194,7 +194,7 @@ class Description:
         rows = [(n, body.__annotations__[n], defaults.get(n, _REQUIRED)) for n in names]
         if self.kind not in (COMPOSITE, FRONT) and any(row[1] == "Any" for row in rows):
             raise TypeError("only a composite or a front may take Any: a replay cannot compare it")
-        for form, extra in _FORM_PARAMETERS.items():
+        for form, extra in FORM_PARAMETERS.items():
             rows += extra if declaration.forms & form else []
         self.parameters = [Parameter(*row) for row in rows]
         positions = {parameter.name: i for i, parameter in enumerate(self.parameters)}

@@ -1,0 +1,1 @@
+"""Replays the samples of PyTorch's operator database on both libraries, and compares."""
