@@ -93,13 +93,19 @@ class Library:
         self.flags = {name: value for name, value in flags.items() if isinstance(value, int)}
         self.formulas: dict[str, Formula] = {}
         self.methods: dict[str, Formula] = {}
+        self.constants: dict[str, dict[str, Any]] = {}
+        # Private modules sort first, so that a family can import their constants.
         for path in sorted(folder.glob("*.py")):
             self.read_family(path)
 
     def read_family(self, path: Path) -> None:
-        constants: dict[str, Any] = {"math": math, **self.flags}
+        constants = self.constants[path.stem] = {"math": math, **self.flags}
         for node in ast.parse(path.read_bytes(), str(path)).body:
-            if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
+            if isinstance(node, ast.ImportFrom) and node.level == 1:
+                known = self.constants.get(node.module or "", {})
+                imported = (alias for alias in node.names if alias.name in known)
+                constants |= {alias.asname or alias.name: known[alias.name] for alias in imported}
+            elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
                 if (value := evaluate(node.value, constants)) is not None:
                     constants[node.targets[0].id] = value
             elif isinstance(node, ast.FunctionDef):

@@ -19,6 +19,7 @@ from . import (  # noqa: F401
     extremes,
     gamma,
     histograms,
+    incomplete_gamma,
     indexing,
     joining,
     lookups,

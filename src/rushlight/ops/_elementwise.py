@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from .._core import Op, make_op
 from .._declare import AS_METHOD, AS_REFLECTED, AS_SYMBOL
+from .._forms import FUNCTION, OUT
 from .._types import Tensor, TensorOrScalar
+
+SPECIAL = FUNCTION | OUT  # the forms of a function in `special`
 
 
 def has_zero_gradient(op: Op, *parameters: str) -> None:

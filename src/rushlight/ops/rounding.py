@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 
 from .. import _libm as libm
+from .._core import result_type
 from .._declare import front, pointwise
 from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, SAME_OUT
-from .._types import Factor, Tensor
+from .._limits import finfo
+from .._types import Factor, Scalar, Tensor
 from ._elementwise import has_zero_gradient
+from .selection import where
 
 
 @pointwise(PROMOTE, ALL | SAME_OUT, dtypes=INTEGER | FLOAT)
@@ -78,3 +81,42 @@ def frac(input: Tensor) -> Tensor:
 
 
 frac.passes_gradient("input")
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="NextafterBackward0")
+def next_float(input: Tensor, other: Tensor) -> Tensor:
+    return libm.nextafter(input, other)
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="NextafterBackward0")
+def next_narrow_float(
+    input: Tensor, other: Tensor, eps: Scalar, tiny: Scalar, largest: Scalar
+) -> Tensor:
+    """A 16-bit float is computed in a wider type: take a step there, and round onward."""
+    near = libm.nextafter(input, other)
+    if input == other or libm.isnan(near):
+        return near
+    if libm.isinf(input):
+        return libm.copysign(largest, input)
+    spacing = libm.ldexp(eps, libm.logb(tiny if libm.abs(near) < tiny else near))
+    return spacing * (libm.ceil(near / spacing) if input < other else libm.floor(near / spacing))
+
+
+@next_float.derivative("input")
+@next_narrow_float.derivative("input")
+def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
+    return where(input != other, grad, 0)
+
+
+has_zero_gradient(next_float, "other")
+has_zero_gradient(next_narrow_float, "other")
+
+
+@front(ALL)
+def nextafter(input: Tensor, other: Tensor) -> Tensor:
+    """The float next to each element, in the direction of `other`."""
+    dtype = result_type(input, other)
+    if dtype.category != FLOAT or dtype.itemsize > 2:
+        return next_float, input, other
+    limits = finfo(dtype)
+    return next_narrow_float, input, other, limits.eps, limits.tiny, limits.max

@@ -85,6 +85,8 @@ def masked_fill(input: Tensor, mask: Mask, value: TensorOrScalar) -> Tensor:
         return fill_where, input, mask, value
     if value.ndim > 0:
         raise RuntimeError(f"'value' must be a number or 0-dim, not of shape {list(value.shape)}")
+    if value.dtype is not input.dtype and not value.is_meta:
+        input.new_full((), value.item())  # refuses a value that the cast would change
     return _fill_where_by_tensor, input, mask, value
 
 
