@@ -35,7 +35,7 @@ file(GLOB simd_formula_sources ${generated}/simd/*.cpp)
 set_source_files_properties(csrc/cpu/simd/transfer.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 python_add_library(_core MODULE WITH_SOABI ${sources} ${formula_sources} ${simd_formula_sources})
-target_link_libraries(_core PRIVATE Threads::Threads)
+target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The linker keeps the first copy of an inline function that it meets, so each instruction set must
 # come after those that more processors can run.
@@ -54,3 +54,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION rushlight)
+
+# LAPACK is the OpenBLAS of scipy-openblas32. It is copied beside the extension with its licences,
+# so that only the build needs that package.
+execute_process(COMMAND ${Python_EXECUTABLE} -c [[
+from importlib.metadata import files
+listed = files("scipy-openblas32")
+print(next(file for file in listed if file.name == "__init__.py").locate().parent, end=";")
+print(*[file.locate() for file in listed if file.name.startswith("LICENSE")], sep=";", end="")
+]] OUTPUT_VARIABLE openblas_licences COMMAND_ERROR_IS_FATAL ANY)
+list(POP_FRONT openblas_licences openblas)
+file(GLOB openblas_libraries ${openblas}/lib/*.so* ${openblas}/lib/*.dylib)
+file(GLOB openblas_macos_runtime ${openblas}/.dylibs)
+if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(bundle ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/_openblas)
+else()
+  set(bundle ${CMAKE_CURRENT_BINARY_DIR}/_openblas)
+endif()
+file(COPY ${openblas_libraries} DESTINATION ${bundle}/lib)
+file(COPY ${openblas_licences} ${openblas_macos_runtime} DESTINATION ${bundle})
+install(DIRECTORY ${bundle} DESTINATION rushlight USE_SOURCE_PERMISSIONS)

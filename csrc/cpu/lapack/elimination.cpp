@@ -1,0 +1,192 @@
+// Triangular factorizations, and solving from them. See batch.h for the operands' layout.
+#include <optional>
+
+#include "base/allocator.h"
+#include "cpu/lapack/batch.h"
+
+namespace rl {
+namespace {
+
+// Up to this size a plain loop is done before OpenBLAS has taken its lock and packed its operands.
+constexpr int kTiny = 8;
+
+template <class T>
+void swap_rows(Matrix<T> matrix, int first, int second) {
+  if (first == second) return;
+  for (int column = 0; column < matrix.columns; ++column) {
+    std::swap(matrix(first, column), matrix(second, column));
+  }
+}
+
+template <class T>
+int factor_tiny(Matrix<T> a, int* pivots) {
+  int status = 0;
+  for (int k = 0; k < std::min(a.rows, a.columns); ++k) {
+    int best = k;
+    for (int row = k + 1; row < a.rows; ++row) {
+      best = taxicab_size(a(row, k)) > taxicab_size(a(best, k)) ? row : best;
+    }
+    pivots[k] = best + 1;
+    swap_rows(a, k, best);
+    const T pivot = a(k, k);
+    const bool is_zero = pivot == T(0);
+    if (is_zero && status == 0) status = k + 1;
+    for (int row = k + 1; row < a.rows; ++row) {
+      const T factor = a(row, k) = is_zero ? a(row, k) : a(row, k) / pivot;
+      for (int column = k + 1; column < a.columns; ++column) {
+        a(row, column) = a(row, column) - factor * a(k, column);
+      }
+    }
+  }
+  return status;
+}
+
+struct Triangle {
+  bool upper, unit, adjoint;
+};
+
+template <class T>
+void substitute_tiny(Matrix<T> b, Matrix<T> a, Triangle triangle) {
+  const auto entry = [&](int row, int column) {
+    return triangle.adjoint ? conjugate(read<T>(&a(column, row))) : read<T>(&a(row, column));
+  };
+  const bool downward = triangle.upper == triangle.adjoint;
+  const int step = downward ? 1 : -1, first = downward ? 0 : b.rows - 1;
+  for (int row = first; row != first + step * b.rows; row += step) {
+    for (int column = 0; column < b.columns; ++column) {
+      T rest = b(row, column);
+      for (int k = first; k != row; k += step) rest = rest - entry(row, k) * b(k, column);
+      b(row, column) = triangle.unit ? rest : rest / entry(row, row);
+    }
+  }
+}
+
+template <class T>
+void substitute(Matrix<T> b, Matrix<T> a, Triangle triangle) {
+  if (b.rows <= kTiny && b.columns <= kTiny) return substitute_tiny(b, a, triangle);
+  std::optional<Scratch<T>> aligned;
+  if (reinterpret_cast<uintptr_t>(a.data) % sizeof(T) != 0) {
+    void* copy = aligned.emplace(a.numel()).data();
+    a.data = static_cast<T*>(std::memcpy(copy, a.data, a.numel() * sizeof(T)));
+  }
+  enum { kPlain = 111, kAdjoint = 113, kUpper = 121, kLower, kNotUnit = 131, kUnit, kLeft = 141 };
+  using Factor = std::conditional_t<kIsComplex<T>, const T*, T>;
+  static const auto trsm =
+      reinterpret_cast<void (*)(int, int, int, int, int, int, int, Factor, T*, int, T*, int)>(
+          openblas_symbol(std::string("cblas_") + kTypeLetter<T> + "trsm"));
+  const auto solve = [&](Factor one) {
+    trsm(kColumnMajor, kLeft, triangle.upper ? kUpper : kLower,
+         triangle.adjoint ? kAdjoint : kPlain, triangle.unit ? kUnit : kNotUnit, b.rows, b.columns,
+         one, a.data, a.pitch(), b.data, b.pitch());
+  };
+  if constexpr (const T one(1); kIsComplex<T>) {
+    solve(&one);
+  } else {
+    solve(one);
+  }
+}
+
+int checked_row(int64_t pivot, int rows) {
+  if (pivot < 1 || pivot > rows) {
+    fail(ErrorKind::Runtime, "'pivots' must name rows from 1 to ", rows, ", but names ", pivot);
+  }
+  return int(pivot - 1);
+}
+
+template <class T>
+void apply_pivots(Matrix<T> b, const int* pivots, int count, bool undo) {
+  constexpr int kBand = 16;  // columns that stay in the cache through all the swaps
+  for (int column = 0; column < b.columns; column += std::min(kBand, b.columns - column)) {
+    const Matrix<T> band{&b(0, column), b.rows, std::min(kBand, b.columns - column)};
+    for (int i = 0; i < count; ++i) {
+      const int row = undo ? count - 1 - i : i;
+      swap_rows(band, row, checked_row(read<int>(pivots + row), b.rows));
+    }
+  }
+}
+
+// Arrays: A [m, n], which becomes L and U; pivots [min(m, n)]; info.
+RL_KERNEL(lu) {
+  for_each_matrix(launch, []<class T>(Item<T> item) {
+    const Matrix<T> a = item.matrix(0);
+    int* pivots = item.template vector<int>(1);
+    item.report(std::max(a.rows, a.columns) <= kTiny
+                    ? factor_tiny(a, pivots)
+                    : lapack<T, "getrf">(a.rows, a.columns, a.data, a.pitch(), pivots));
+  });
+}
+
+// Arrays: B [m, k], whose rows are swapped as lu swapped A's; pivots [up to m]. Scalars: undo.
+RL_KERNEL(pivot_rows) {
+  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+    apply_pivots(item.matrix(0), item.template vector<int>(1), item.length(1), launch.flag(0));
+  });
+}
+
+// Arrays: B [n, k], which becomes the solution; A [n, n]. Scalars: upper, unit, adjoint.
+RL_KERNEL(triangular_solve) {
+  const Triangle triangle{launch.flag(0), launch.flag(1), launch.flag(2)};
+  for_each_matrix(launch, [&](auto item) { substitute(item.matrix(0), item.matrix(1), triangle); });
+}
+
+// Arrays: B [n, k], which becomes the solution; LU [n, n]; pivots [n]. Scalars: adjoint.
+RL_KERNEL(lu_solve) {
+  const bool adjoint = launch.flag(0);
+  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+    const Matrix<T> b = item.matrix(0), lu = item.matrix(1);
+    const int* pivots = item.template vector<int>(2);
+    if (!adjoint) apply_pivots(b, pivots, b.rows, false);
+    substitute(b, lu, {.upper = adjoint, .unit = !adjoint, .adjoint = adjoint});
+    substitute(b, lu, {.upper = !adjoint, .unit = adjoint, .adjoint = adjoint});
+    if (adjoint) apply_pivots(b, pivots, b.rows, true);
+  });
+}
+
+// Arrays: A [n, n], which becomes its triangular factor; info. Scalars: upper.
+RL_KERNEL(cholesky) {
+  const bool upper = launch.flag(0);
+  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+    const Matrix<T> a = item.matrix(0);
+    int status = lapack<T, "potrf">(upper ? 'U' : 'L', a.rows, a.data, a.pitch());
+    for (int k = 0; k < (status ? status : a.rows); ++k) {
+      if (!(a(k, k) == a(k, k))) status = k + 1;  // OpenBLAS takes NaN for positive
+    }
+    a.keep_triangle(upper);
+    item.report(status);
+  });
+}
+
+// Arrays: A [n, n], whose lower triangle becomes L and D; pivots [n]; info. Scalars: hermitian.
+RL_KERNEL(ldl) {
+  const bool hermitian = launch.flag(0);
+  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+    const Matrix<T> a = item.matrix(0);
+    int* pivots = item.template vector<int>(1);
+    a.keep_triangle(false);
+    if (!a.is_finite()) return item.report(kNotFinite);
+    item.report(hermitian ? lapack<T, "sytrf", "hetrf">('L', a.rows, a.data, a.pitch(), pivots)
+                          : lapack<T, "sytrf">('L', a.rows, a.data, a.pitch(), pivots));
+  });
+}
+
+// Arrays: B [n, k], which becomes the solution; LD [n, n] and pivots [n], both aligned.
+// Scalars: hermitian.
+RL_KERNEL(ldl_solve) {
+  const bool hermitian = launch.flag(0);
+  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+    const Matrix<T> b = item.matrix(0), ld = item.matrix(1);
+    const int *pivots = item.template vector<int>(2), n = b.rows;
+    for (int k = 0; k < n; ++k) {
+      const int pivot = pivots[k];
+      checked_row(std::abs(int64_t(pivot)), n);
+      if (pivot < 0 && (++k == n || pivots[k] != pivot)) {
+        fail(ErrorKind::Runtime, "negative 'pivots' must come in pairs, but ", pivot, " is alone");
+      }
+    }
+    hermitian ? lapack<T, "sytrs", "hetrs">('L', n, b.columns, ld.data, n, pivots, b.data, n)
+              : lapack<T, "sytrs">('L', n, b.columns, ld.data, n, pivots, b.data, n);
+  });
+}
+
+}  // namespace
+}  // namespace rl
