@@ -60,7 +60,10 @@ SMALL, WAVES, HUGE = decades(-300, 0), even(0, 12), decades(1, 15)
 CASES = [
     ("erfinv", mp.erfinv, 4, 0, even(-1, 1)),
     ("erfinv", mp.erfinv, 4, 0, lambda random: 1 - decades(-15, 0)(random)),
-    *[("erfcx", lambda x: mp.erfc(x) * mp.exp(x * x), 4, 0, x) for x in (even(-26, 9), WAVES, HUGE)],
+    *[
+        ("erfcx", lambda x: mp.erfc(x) * mp.exp(x * x), 4, 0, x)
+        for x in (even(-26, 9), WAVES, HUGE)
+    ],
     ("ndtr", mp.ncdf, 30, 0, even(-5, 9)),
     ("log_ndtr", lambda x: mp.log(mp.ncdf(x)), 16, 0, even(-40, 3)),
     ("log_ndtr", lambda x: mp.log1p(-mp.ncdf(-x)), 1500, 0, even(3, 37)),
@@ -147,7 +150,11 @@ def test_polygamma(order, roundings, full):
 @pytest.mark.parametrize(
     ("name", "points", "neighbours"),
     [
-        ("legendre_polynomial_p", [-1, -0.7, 0.01, 0.999999, 1.00001], lambda x, n: (2 * n + 1) * x),
+        (
+            "legendre_polynomial_p",
+            [-1, -0.7, 0.01, 0.999999, 1.00001],
+            lambda x, n: (2 * n + 1) * x,
+        ),
         ("laguerre_polynomial_l", [-0.5, -1e-5, 0, 1e-5, 3, 60], lambda x, n: 2 * n + 1 - x),
     ],
 )

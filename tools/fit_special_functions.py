@@ -178,7 +178,12 @@ def main() -> None:
     ]
     for name, meaning, numbers in tables():
         text = " ".join(f"{float(number)!r}," for number in numbers)
-        lines += [f"# {meaning}", f"{name} = (", textwrap.indent(textwrap.fill(text, 96), "    "), ")"]
+        lines += [
+            f"# {meaning}",
+            f"{name} = (",
+            textwrap.indent(textwrap.fill(text, 96), "    "),
+            ")",
+        ]
     MODULE.write_text("\n".join(lines) + "\n")
 
 

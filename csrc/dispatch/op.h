@@ -27,6 +27,7 @@ enum Trait : uint32_t {
   kSameDType = 1 << 8,        // tensors with dims do not promote
   kEachDType = 1 << 9,        // every operand, not just the common dtype, must be supported
   kMayReturnInput = 1 << 10,  // a body with nothing to do gives back its first argument itself
+  kNeedsTensor = 1 << 11,     // a formula's operands may not all be numbers
 };
 
 // What a parameter takes without conversion.

@@ -228,6 +228,9 @@ void check_target(const Call& call, const Tensor* target, DType result, const In
 
 Ref<> call_pointwise(Call& call) {
   const Declaration& declaration = call.declaration;
+  if (declaration.has(kNeedsTensor) && std::ranges::none_of(call.arguments(), is_tensor)) {
+    fail(ErrorKind::Type, "one of the operands must be a Tensor, but all are numbers");
+  }
   Inputs inputs(call.arguments(), declaration.roles.data());
   const DType common = inputs.common_dtype(declaration);
   const Formula::Loop& loop = declaration.formula->loop_for(common);

@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _core, _freshness, _lazy, _tensor, autograd, linalg, random, special, storage
+from . import _core, _freshness, _lazy, _tensor, autograd, random, special, storage
 from ._core import Tensor, UntypedStorage
 from ._device import device, get_default_device, set_default_device
 from ._dtypes import (
@@ -95,19 +95,26 @@ globals().update({kind.__name__: kind for kind in storage.CLASSES.values()})
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import cuda, nn, overrides, return_types, serialization, testing, utils
+    from . import (
+        cuda,
+        fft,
+        linalg,
+        nn,
+        overrides,
+        return_types,
+        serialization,
+        signal,
+        testing,
+        utils,
+    )
     from ._limits import finfo, iinfo
     from ._printing import set_printoptions
     from .autograd._anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
     from .serialization import from_file, load, save
     from .utils.dlpack import from_dlpack, to_dlpack
 else:
-    __getattr__ = _lazy.on_first_use(
+    __getattr__, __dir__ = _lazy.on_first_use(
         __name__,
-        modules="_utils cuda nn overrides return_types serialization testing utils",
-        serialization="from_file load save",
-        **{"utils.dlpack": "from_dlpack to_dlpack"},
-        _limits="finfo iinfo",
-        _printing="set_printoptions",
-        **{"autograd._anomaly": "is_anomaly_check_nan_enabled is_anomaly_enabled"},
+        "_utils cuda fft linalg nn overrides return_types serialization signal testing utils",
+        {module: " ".join(names) for module, names in _lazy.DEFERRED.items()},
     )

@@ -96,7 +96,8 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
 
 def name_error(error: Exception, operation: str) -> Exception:
     """Put the operation that the user called, not one that it used, in front of the message."""
-    if type(error) in _NAMED_ERRORS and len(error.args) == 1:
+    is_ours = type(error).__module__.startswith("rushlight")
+    if (is_ours or type(error) in _NAMED_ERRORS) and len(error.args) == 1:
         reason = vars(error).setdefault("_reason", error.args[0])
         error.args = (f"{operation}(): {reason}",)
     return error

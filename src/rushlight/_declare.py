@@ -28,7 +28,7 @@ AS_FUNCTION, AS_METHOD, AS_IN_PLACE, AS_SYMBOL, AS_REFLECTED = 0, 1, 2, 4, 8
 _ONE_SIDED_SYMBOLS = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert"}
 
 # Public functions, by module; "" is the top level.
-EXPORTS: dict[str, dict[str, Function]] = {"": {}, "linalg": {}, "special": {}}
+EXPORTS: dict[str, dict[str, Function]] = {}
 RESULT_FIELDS: dict[str, tuple[str, ...]] = {}
 
 
@@ -70,10 +70,11 @@ class Declaration:
         self.body = body
         path = self.name or body.__name__
         name = self.name = path.rpartition(".")[2]
+        self.full_name = path.replace(".", "_")
         if self.kind == PRIMITIVE and name[-1] == "_":
             self.forms |= WRITES
         if self.returns:
-            RESULT_FIELDS[name] = self.returns
+            RESULT_FIELDS[self.full_name] = self.returns
         op = self._publish(path)
         for alias in self.aliases:
             self._publish(alias)
@@ -89,7 +90,7 @@ class Declaration:
         module, _, name = path.rpartition(".")
         op = make_op(self, name, AS_FUNCTION, self.node)
         if self.forms & FUNCTION:
-            EXPORTS[module][name] = op
+            EXPORTS.setdefault(module, {})[name] = op
         if not module:
             if self.forms & METHOD:
                 self._add_method(name, AS_METHOD)
@@ -220,6 +221,16 @@ def _passes_gradient(op: Op, *parameters: str) -> None:
         op.declaration.derivatives[parameter] = (None, False)
 
 
+def _lacks_derivative(op: Op, *parameters: str) -> None:
+    """Declare that backward must raise, where it would otherwise take the result for a constant."""
+
+    def refuse(grad: Tensor) -> Tensor:
+        raise NotImplementedError(f"the derivative of {op.__name__}() is not implemented")
+
+    for parameter in parameters:
+        op.declaration.derivatives[parameter] = (refuse, False)
+
+
 def _overload(op: Op, other: Op) -> Op:
     """Declare a rare signature, tried when the arguments do not fit this operator's own."""
     op.declaration.overloads += (other,)
@@ -245,6 +256,7 @@ for _kind, _label in ((Op, "function"), (_core.Method, "method")):
     for _attribute, _value in {
         "derivative": _derivative,
         "passes_gradient": _passes_gradient,
+        "lacks_derivative": _lacks_derivative,
         "overload": _overload,
         "recorded_as": _recorded_as,
         "__doc__": property(lambda op: op.declaration.body.__doc__),

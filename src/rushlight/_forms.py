@@ -8,6 +8,7 @@ EXPANDED_OK = 1 << 2  # the tensor written in place may hold an element twice
 LAZY_BITS = 1 << 3  # the body deals with lazily conjugated or negated arguments itself
 WRITES = 1 << 4  # set for a primitive whose name ends in an underscore
 MAY_RETURN_INPUT = 1 << 10  # a primitive with nothing to do returns its first argument itself
+NEEDS_TENSOR = 1 << 11  # either operand of a formula may be a number, but not both
 
 # ---- Promotion rules for @pointwise; they combine with | ----
 

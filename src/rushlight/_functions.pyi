@@ -11,6 +11,10 @@ from rushlight._generator import Generator
 from rushlight._layout import layout as _layout, memory_format as _memory_format
 from rushlight._size import Size
 
+class _ATau(NamedTuple):
+    a: Any
+    tau: Any
+
 class _HistBinEdges(NamedTuple):
     hist: Any
     bin_edges: Any
@@ -22,6 +26,28 @@ class _MantissaExponent(NamedTuple):
 class _MinMax(NamedTuple):
     min: Any
     max: Any
+
+class _PLU(NamedTuple):
+    P: Any
+    L: Any
+    U: Any
+
+class _QR(NamedTuple):
+    Q: Any
+    R: Any
+
+class _SignLogabsdet(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+class _SolutionClonedCoefficient(NamedTuple):
+    solution: Any
+    cloned_coefficient: Any
+
+class _USV(NamedTuple):
+    U: Any
+    S: Any
+    V: Any
 
 class _ValuesIndices(NamedTuple):
     values: Any
@@ -119,6 +145,8 @@ def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with three dims or more: (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."""
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, out_dtype: _dtype | Callable[[], _complex] | None = ..., *, beta: Tensor | _complex = ..., alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
     """`beta * input + alpha * (batch1 @ batch2)`, for two batches of matrices."""
+def bartlett_window(window_length: _int, periodic: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
+    """A triangle that is zero at its ends."""
 def bernoulli(input: Tensor, p: _float | None = ..., *, generator: Generator | None = ..., out: Any = ...) -> Tensor:
     """Ones and zeros: each element is its own chance of a one, unless `p` is given."""
 def bincount(input: Tensor, weights: Tensor | None = ..., minlength: _int = ...) -> Tensor:
@@ -135,6 +163,8 @@ def bitwise_right_shift(input: Tensor | _complex, other: Tensor | _complex, *, o
     """Each element with its bits moved down by `other` places, keeping its sign."""
 def bitwise_xor(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """The bits that differ within each pair of elements."""
+def blackman_window(window_length: _int, periodic: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
+    """Blackman's sum of three cosines."""
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with these along its diagonal, and zeros elsewhere. A vector is a row."""
 def bmm(input: Tensor, mat2: Tensor, out_dtype: _dtype | Callable[[], _complex] | None = ..., *, out: Any = ...) -> Tensor:
@@ -155,8 +185,16 @@ def cdist(x1: Tensor, x2: Tensor, p: _float = ..., compute_mode: str = ...) -> T
     """The `p`-norm distance from each row of `x1` to each row of `x2`."""
 def ceil(input: Tensor, *, out: Any = ...) -> Tensor:
     """Each element, rounded up to a whole number."""
+def chain_matmul(*matrices: Tensor, out: Tensor | None = ...) -> Tensor:
+    """linalg.multi_dot(), with the matrices spread out."""
 def channel_shuffle(input: Tensor, groups: _int) -> Tensor:
     """Cut dim 1 into `groups` runs, and deal their channels out in turn."""
+def cholesky(input: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
+    """linalg.cholesky()."""
+def cholesky_inverse(input: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
+    """The inverse of the matrix whose Cholesky factor is given."""
+def cholesky_solve(input: Tensor, input2: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
+    """The X of AX = `input`, where `input2` is A's Cholesky factor."""
 def chunk(input: Tensor, chunks: _int, dim: _int = ...) -> tuple[Tensor, ...]:
     """At most `chunks` views of one length along `dim`, the last perhaps shorter."""
 def clamp(input: Tensor, min: Tensor | _complex | None = ..., max: Tensor | _complex | None = ..., *, out: Any = ...) -> Tensor:
@@ -209,6 +247,8 @@ def cumulative_trapezoid(y: Tensor, x: Tensor | None = ..., *, dx: Tensor | _com
     """The running integral along `dim` by the trapezoid rule."""
 def deg2rad(input: Tensor, *, out: Any = ...) -> Tensor:
     """Each angle, converted from degrees to radians."""
+def det(input: Tensor) -> Tensor:
+    """linalg.det()."""
 def detach(input: Tensor) -> Tensor:
     """The same elements, outside the graph."""
 def detach_copy(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -227,6 +267,8 @@ def diagonal_scatter(input: Tensor, src: Tensor, offset: _int = ..., dim1: _int 
     """A copy of `input` with `src` in place of what diagonal() views."""
 def diff(input: Tensor, n: _int = ..., dim: _int = ..., prepend: Tensor | None = ..., append: Tensor | None = ..., *, out: Any = ...) -> Tensor:
     """The differences of neighbours along `dim`, taken `n` times, after extending both ends."""
+def digamma(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The logarithmic derivative of the gamma function at each element."""
 def dist(input: Tensor, other: Tensor, p: Tensor | _complex = ...) -> Tensor:
     """The `p`-norm of the difference."""
 def div(input: Tensor | _complex, other: Tensor | _complex, *, rounding_mode: str | None = ..., out: Any = ...) -> Tensor:
@@ -322,6 +364,8 @@ def gcd(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The greatest common divisor of each pair of integers."""
 def ge(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is at least `other`."""
+def geqrf(input: Tensor, *, out: Any = ...) -> _ATau:
+    """R with the reflections' vectors below it, and their scales, as LAPACK leaves them."""
 def ger(input: Tensor, vec2: Tensor, *, out: Any = ...) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
 def gradient(input: Tensor, *, spacing: Any = ..., dim: _int | Sequence[_int] | None = ..., edge_order: _int = ...) -> tuple[Tensor, ...]:
@@ -332,6 +376,10 @@ def greater_equal(input: Tensor, other: Tensor | _complex, *, out: Any = ...) ->
     """Whether each element is at least `other`."""
 def gt(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is greater than `other`."""
+def hamming_window(window_length: _int, periodic: _bool = ..., alpha: _float = ..., beta: _float = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
+    """`alpha`, plus a cosine of the height `beta`."""
+def hann_window(window_length: _int, periodic: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
+    """A raised cosine that is zero at its ends."""
 def hardshrink(input: Tensor, lambd: Tensor | _complex = ..., *, out: Any = ...) -> Tensor:
     """Each element, or zero if it is within `lambd` of zero."""
 def heaviside(input: Tensor, values: Tensor, *, out: Any = ...) -> Tensor:
@@ -355,6 +403,12 @@ def hstack(tensors: Sequence[Tensor], *, out: Any = ...) -> Tensor:
     """Join vectors end to end, and matrices side by side."""
 def hypot(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The hypotenuse of each right triangle with these legs."""
+def i0(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0."""
+def igamma(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
+    """The probability that a gamma variable of shape `input` is below `other`."""
+def igammac(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
+    """The probability that a gamma variable of shape `input` is above `other`."""
 def imag(input: Tensor) -> Tensor:
     """A view of the imaginary parts."""
 def index_add(input: Tensor, dim: _int, index: Tensor, source: Tensor, *, alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
@@ -373,6 +427,8 @@ def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Any = ...) -> 
     """The slices along `dim` at the vector `index`."""
 def inner(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The dot product of each row of one tensor with each row of another."""
+def inverse(input: Tensor, *, out: Any = ...) -> Tensor:
+    """linalg.inv()."""
 def is_complex(input: Tensor) -> _bool:
     """Whether the elements are complex."""
 def is_conj(input: Tensor) -> _bool:
@@ -405,6 +461,10 @@ def isposinf(input: Tensor, *, out: Any = ...) -> Tensor:
     """Whether each element is plus infinity."""
 def isreal(input: Tensor) -> Tensor:
     """Whether each element has no imaginary part."""
+def istft(input: Tensor, n_fft: _int, hop_length: _int | None = ..., win_length: _int | None = ..., window: Tensor | None = ..., center: _bool = ..., normalized: _bool = ..., onesided: _bool | None = ..., length: _int | None = ..., return_complex: _bool = ...) -> Tensor:
+    """The signal whose stft() is nearest to the given spectra."""
+def kaiser_window(window_length: _int, periodic: _bool = ..., beta: _float = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
+    """Kaiser's window, which narrows as `beta` grows."""
 def kron(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The Kronecker product: a copy of `other` scaled by each element of `input`."""
 def kthvalue(input: Tensor, k: _int, dim: _int = ..., keepdim: _bool = ..., *, out: Any = ...) -> _ValuesIndices:
@@ -421,6 +481,8 @@ def less(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is less than `other`."""
 def less_equal(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is at most `other`."""
+def lgamma(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The logarithm of the magnitude of the gamma function at each element."""
 def linspace(start: Tensor | _complex, end: Tensor | _complex, steps: _int, *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., out: Any = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
     """`steps` evenly spaced numbers, the first being `start` and the last `end`."""
 def log(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -439,6 +501,8 @@ def logaddexp2(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """`log2(2 ** input + 2 ** other)`, without overflow."""
 def logcumsumexp(input: Tensor, dim: _int, *, out: Any = ...) -> Tensor:
     """The logarithm of the running sum of exponentials, without overflow."""
+def logdet(input: Tensor) -> Tensor:
+    """The logarithm of the determinant; NaN where a real one is negative."""
 def logical_and(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """Whether both elements of each pair are nonzero."""
 def logical_not(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -455,6 +519,12 @@ def logsumexp(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = ..., *
     """The logarithm of the sum of exponentials over `dim`, without overflow."""
 def lt(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is less than `other`."""
+def lu(A: Tensor, pivot: _bool = ..., get_infos: _bool = ..., out: Any = ...) -> tuple[Tensor, ...]:
+    """linalg.lu_factor_ex(), with the status only if `get_infos`."""
+def lu_solve(input: Tensor, LU_data: Tensor, LU_pivots: Tensor, *, out: Any = ...) -> Tensor:
+    """linalg.lu_solve(), with the right-hand side first."""
+def lu_unpack(LU_data: Tensor, LU_pivots: Tensor, unpack_data: _bool = ..., unpack_pivots: _bool = ..., *, out: Any = ...) -> _PLU:
+    """The three matrices that linalg.lu_factor() packs. Those not asked for are empty."""
 def masked_fill(input: Tensor, mask: Tensor, value: Tensor | _complex) -> Tensor:
     """`value` where `mask` holds, and `input` elsewhere."""
 def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
@@ -463,6 +533,10 @@ def masked_select(input: Tensor, mask: Tensor, *, out: Any = ...) -> Tensor:
     """The elements where `mask` holds, as a vector. The two broadcast together."""
 def matmul(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The matrix product. Leading dims broadcast; a vector counts as one row, or one column."""
+def matrix_exp(input: Tensor) -> Tensor:
+    """linalg.matrix_exp()."""
+def matrix_power(input: Tensor, n: _int, *, out: Any = ...) -> Tensor:
+    """linalg.matrix_power()."""
 def max(input: Tensor, dim: Tensor | _complex | None = ..., keepdim: _bool = ..., *, other: Tensor | None = ..., out: Any = ...) -> Any:
     """The largest element; the largest along `dim`, with indices; or the larger of two tensors."""
 def maximum(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
@@ -498,6 +572,8 @@ def multiply(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = .
     """The product of each pair of elements."""
 def mv(input: Tensor, vec: Tensor, *, out: Any = ...) -> Tensor:
     """The product of a matrix and a vector."""
+def mvlgamma(input: Tensor, p: _int, *, out: Any = ...) -> Tensor:
+    """The logarithm of the multivariate gamma function of dimension `p` at each element."""
 def nan_to_num(input: Tensor, nan: _float | None = ..., posinf: _float | None = ..., neginf: _float | None = ..., *, out: Any = ...) -> Tensor:
     """Each element, with NaN and the infinities replaced: by default, by 0 and the extremes."""
 def nanmean(input: Tensor, dim: _int | Sequence[_int] | None = ..., keepdim: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., out: Any = ...) -> Tensor:
@@ -524,6 +600,8 @@ def neg(input: Tensor, *, out: Any = ...) -> Tensor:
     """The negative of each element."""
 def negative(input: Tensor, *, out: Any = ...) -> Tensor:
     """The negative of each element."""
+def nextafter(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
+    """The float next to each element, in the direction of `other`."""
 def nonzero(input: Tensor, *, as_tuple: _bool = ..., out: Any = ...) -> Any:
     """A row of indices for each element that is not zero; or a tensor of them for each dim."""
 def nonzero_static(input: Tensor, *, size: _int, fill_value: _int = ..., out: Any = ...) -> Tensor:
@@ -544,12 +622,20 @@ def ones(*size: _int, dtype: _dtype | Callable[[], _complex] | None = ..., devic
     """A tensor of ones."""
 def ones_like(input: Tensor, *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., memory_format: _memory_format | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
     """Ones in the shape of `input`."""
+def orgqr(input: Tensor, input2: Tensor, *, out: Any = ...) -> Tensor:
+    """linalg.householder_product()."""
+def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: _bool = ..., transpose: _bool = ..., *, out: Any = ...) -> Tensor:
+    """`input3` times the Q, or Q.mH, that geqrf() returned as `input` and `input2`."""
 def outer(input: Tensor, vec2: Tensor, *, out: Any = ...) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
+def pca_lowrank(A: Tensor, q: _int | None = ..., center: _bool = ..., niter: _int = ...) -> tuple[Tensor, ...]:
+    """svd_lowrank() of samples in rows, less their mean. V holds the principal directions."""
 def permute(input: Tensor, dims: Sequence[_int]) -> Tensor:
     """Put the dims in the given order."""
 def permute_copy(input: Tensor, dims: Sequence[_int], *, out: Any = ...) -> Tensor:
     """A contiguous copy of what permute() views."""
+def pinverse(input: Tensor, rcond: _float = ...) -> Tensor:
+    """linalg.pinv(), with `rcond` as the relative tolerance."""
 def pixel_shuffle(input: Tensor, upscale_factor: _int) -> Tensor:
     """Spread channels over space: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
 def pixel_unshuffle(input: Tensor, downscale_factor: _int) -> Tensor:
@@ -558,6 +644,8 @@ def poisson(input: Tensor, generator: Generator | None = ...) -> Tensor:
     """Counts from Poisson distributions, whose rates are the elements."""
 def polar(abs: Tensor, angle: Tensor, *, out: Any = ...) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
+def polygamma(n: _int, input: Tensor, *, out: Any = ...) -> Tensor:
+    """The `n`th derivative of the digamma function at each element."""
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
 def pow(input: Tensor | _complex, exponent: Tensor | _complex, *, out: Any = ...) -> Tensor:
@@ -568,6 +656,8 @@ def promote_types(type1: _dtype | Callable[[], _complex], type2: _dtype | Callab
     """The smallest dtype that holds the values of both."""
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: _bool = ...) -> Tensor:
     """A copy of `input` after put_()."""
+def qr(input: Tensor, some: _bool = ..., *, out: Any = ...) -> _QR:
+    """linalg.qr(), reduced if `some`, or else complete."""
 def quantile(input: Tensor, q: Tensor | _complex, dim: _int | None = ..., keepdim: _bool = ..., *, interpolation: str = ..., out: Any = ...) -> Tensor:
     """The value below which a fraction `q` of the elements lie, along `dim` or among all.
 
@@ -690,6 +780,8 @@ def slice_copy(input: Tensor, dim: _int = ..., start: _int | None = ..., end: _i
     """A contiguous copy of the slice `start:end:step` along `dim`."""
 def slice_scatter(input: Tensor, src: Tensor, dim: _int = ..., start: _int | None = ..., end: _int | None = ..., step: _int = ..., *, out: Any = ...) -> Tensor:
     """A copy of `input` with `src` in place of the slice `start:end:step` along `dim`."""
+def slogdet(input: Tensor, *, out: Any = ...) -> _SignLogabsdet:
+    """linalg.slogdet()."""
 def softmax(input: Tensor, dim: _int, dtype: _dtype | Callable[[], _complex] | None = ..., *, out: Any = ...) -> Tensor:
     """The exponentials, scaled to sum to 1 along `dim`."""
 def sort(input: Tensor, dim: _int = ..., descending: _bool = ..., *, stable: _bool | None = ..., out: Any = ...) -> _ValuesIndices:
@@ -723,12 +815,21 @@ def std(input: Tensor, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _b
     """The square root of the variance."""
 def std_mean(input: Tensor, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ...) -> tuple[Tensor, Tensor]:
     """The standard deviation and the mean."""
+def stft(input: Tensor, n_fft: _int, hop_length: _int | None = ..., win_length: _int | None = ..., window: Tensor | None = ..., center: _bool = ..., pad_mode: str = ..., normalized: _bool = ..., onesided: _bool | None = ..., return_complex: _bool | None = ..., align_to_window: _bool | None = ...) -> Tensor:
+    """The spectrum of each windowed frame of a signal, with the frames along the last dim."""
 def sub(input: Tensor | _complex, other: Tensor | _complex, *, alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
     """`input - alpha * other`."""
 def subtract(input: Tensor | _complex, other: Tensor | _complex, *, alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
     """`input - alpha * other`."""
 def sum(input: Tensor, dim: _int | Sequence[_int] | None = ..., keepdim: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., out: Any = ...) -> Tensor:
     """The sum over `dim`, or of all elements. The elements are cast to `dtype` first."""
+def svd(input: Tensor, some: _bool = ..., compute_uv: _bool = ..., *, out: Any = ...) -> _USV:
+    """linalg.svd(), reduced if `some`, with V for Vh. Without `compute_uv`, U and V are zero."""
+def svd_lowrank(A: Tensor, q: _int | None = ..., niter: _int | None = ..., M: Tensor | None = ...) -> tuple[Tensor, ...]:
+    """About the first `q` columns of U, S and V of A - M, by random subspace iteration.
+
+    The method is that of Halko, Martinsson and Tropp (2011), with `niter` power steps.
+    """
 def swapaxes(input: Tensor, axis0: _int, axis1: _int) -> Tensor:
     """transpose(), with NumPy's names."""
 def swapdims(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
@@ -775,6 +876,8 @@ def trapezoid(y: Tensor, x: Tensor | None = ..., *, dx: Tensor | _complex | None
     """The integral along `dim` by the trapezoid rule, over the points `x` or in steps of `dx`."""
 def trapz(y: Tensor, x: Tensor | None = ..., *, dx: Tensor | _complex | None = ..., dim: _int = ...) -> Tensor:
     """The integral along `dim` by the trapezoid rule, over the points `x` or in steps of `dx`."""
+def triangular_solve(input: Tensor, A: Tensor, upper: _bool = ..., transpose: _bool = ..., unitriangular: _bool = ..., *, out: Any = ...) -> _SolutionClonedCoefficient:
+    """linalg.solve_triangular(), with the right-hand side first; and a copy of A."""
 def tril(input: Tensor, diagonal: _int = ..., *, out: Any = ...) -> Tensor:
     """Each matrix with zeros above the given diagonal."""
 def tril_indices(row: _int, col: _int, offset: _int = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:

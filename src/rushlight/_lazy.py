@@ -5,13 +5,32 @@ from __future__ import annotations
 import sys
 
 from ._core import Method, Op, Tensor, make_op
-from ._declare import AS_IN_PLACE
+from ._declare import AS_IN_PLACE, EXPORTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+# By the module that defines them: top-level functions that are also methods, and those that are not.
+DEFERRED = {
+    "linalg._classic": (
+        """cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve matrix_exp
+        matrix_power orgqr ormqr pinverse qr slogdet svd triangular_solve""",
+        "chain_matmul lu_unpack pca_lowrank svd_lowrank",
+    ),
+    "signal._short_time": ("istft stft", ""),
+    "signal._windows": (
+        "",
+        "bartlett_window blackman_window hamming_window hann_window kaiser_window",
+    ),
+    "_removed": ("btrifact btrisolve eig gels gesv ifft irfft potrf potri potrs rfft symeig", ""),
+    "serialization": ("", "from_file load save"),
+    "utils.dlpack": ("", "from_dlpack to_dlpack"),
+    "_limits": ("", "finfo iinfo"),
+    "_printing": ("", "set_printoptions"),
+    "autograd._anomaly": ("", "is_anomaly_check_nan_enabled is_anomaly_enabled"),
+}
 # The Tensor members that are out of scope. Tensor has no __getattr__, which would slow every method.
 _ABSENT_MEMBERS = """to_sparse to_sparse_coo to_sparse_csr to_sparse_csc to_sparse_bsr to_sparse_bsc
     sparse_mask sparse_dim dense_dim coalesce is_coalesced indices values crow_indices col_indices
@@ -19,18 +38,24 @@ _ABSENT_MEMBERS = """to_sparse to_sparse_coo to_sparse_csr to_sparse_csc to_spar
     to_padded_tensor xpu ipu mtia record_stream"""
 
 
-def on_first_use(package: str, modules: str, **sources: str) -> Callable[[str], Any]:
-    """A package's __getattr__, for its `modules` and for the names that each source module has."""
+def _imported(module: str) -> Any:
+    __import__(module)
+    return sys.modules[module]
+
+
+def on_first_use(
+    package: str, modules: str, sources: dict[str, str]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's __getattr__ and __dir__, for its `modules` and the names in each source module."""
+    owner = sys.modules[package]
 
     def attribute(name: str) -> Any:
-        owner = sys.modules[package]
         source = next((key for key, names in sources.items() if name in names.split()), None)
         if source is not None:
-            __import__(f"{package}.{source}")
-            value = getattr(sys.modules[f"{package}.{source}"], name)
+            module = _imported(f"{package}.{source}")
+            value = EXPORTS[""].get(name) or getattr(module, name)
         elif name in modules.split():
-            __import__(f"{package}.{name}")
-            value = sys.modules[f"{package}.{name}"]
+            value = _imported(f"{package}.{name}")
         elif (value := _in_place_function(vars(owner), name)) is None:
             from ._absent import absence
 
@@ -38,7 +63,10 @@ def on_first_use(package: str, modules: str, **sources: str) -> Callable[[str], 
         setattr(owner, name, value)
         return value
 
-    return attribute
+    def listing() -> list[str]:
+        return sorted({*vars(owner), *" ".join([modules, *sources.values()]).split()})
+
+    return attribute, listing
 
 
 def _in_place_function(namespace: dict[str, Any], name: str) -> Op | None:
@@ -47,6 +75,17 @@ def _in_place_function(namespace: dict[str, Any], name: str) -> Op | None:
     if type(method) is not Method or name[-1] != "_" or type(namespace.get(name[:-1])) is not Op:
         return None
     return make_op(method.declaration, name, method.form & AS_IN_PLACE, method.declaration.node)
+
+
+class _DeferredMember:
+    """Stands in until importing `module` puts the real method in its place."""
+
+    def __init__(self, name: str, module: str) -> None:
+        self.name, self.module = name, module
+
+    def __get__(self, tensor: object, owner: object = None) -> Any:
+        _imported(f"rushlight.{self.module}")
+        return vars(Tensor)[self.name].__get__(tensor, owner)
 
 
 class _AbsentMember:
@@ -59,5 +98,9 @@ class _AbsentMember:
         raise absence("'Tensor' object", self.name)
 
 
+for _module, (_methods, _) in DEFERRED.items():
+    for _name in _methods.split():
+        setattr(Tensor, _name, _DeferredMember(_name, _module))
+Tensor.fft = _DeferredMember("fft", "_removed")  # type: ignore[assignment, method-assign]
 for _name in _ABSENT_MEMBERS.split():
     setattr(Tensor, _name, _AbsentMember(_name))

@@ -11,6 +11,10 @@ from rushlight._generator import Generator
 from rushlight._layout import layout as _layout, memory_format as _memory_format
 from rushlight._size import Size
 
+class _ATau(NamedTuple):
+    a: Any
+    tau: Any
+
 class _HistBinEdges(NamedTuple):
     hist: Any
     bin_edges: Any
@@ -22,6 +26,23 @@ class _MantissaExponent(NamedTuple):
 class _MinMax(NamedTuple):
     min: Any
     max: Any
+
+class _QR(NamedTuple):
+    Q: Any
+    R: Any
+
+class _SignLogabsdet(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+class _SolutionClonedCoefficient(NamedTuple):
+    solution: Any
+    cloned_coefficient: Any
+
+class _USV(NamedTuple):
+    U: Any
+    S: Any
+    V: Any
 
 class _ValuesIndices(NamedTuple):
     values: Any
@@ -277,6 +298,10 @@ class Members:
     @overload
     def broadcast_to(self, *size: _int) -> Tensor:
         """expand(), with NumPy's name."""
+    def btrifact(self, pivot: _bool = ...) -> tuple[Tensor, ...]:
+        """An old spelling of torch.linalg.lu_factor(A)."""
+    def btrisolve(self, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+        """An old spelling of torch.linalg.lu_solve(LU_data, LU_pivots, b)."""
     def byte(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.uint8."""
     def cauchy_(self, median: _float = ..., sigma: _float = ..., *, generator: Generator | None = ...) -> Tensor:
@@ -291,6 +316,12 @@ class Members:
         """The tensor as torch.complex64."""
     def char(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.int8."""
+    def cholesky(self, upper: _bool = ...) -> Tensor:
+        """linalg.cholesky()."""
+    def cholesky_inverse(self, upper: _bool = ...) -> Tensor:
+        """The inverse of the matrix whose Cholesky factor is given."""
+    def cholesky_solve(self, input2: Tensor, upper: _bool = ...) -> Tensor:
+        """The X of AX = `input`, where `input2` is A's Cholesky factor."""
     def chunk(self, chunks: _int, dim: _int = ...) -> tuple[Tensor, ...]:
         """At most `chunks` views of one length along `dim`, the last perhaps shorter."""
     def clamp(self, min: Tensor | _complex | None = ..., max: Tensor | _complex | None = ...) -> Tensor:
@@ -361,6 +392,8 @@ class Members:
         """Each angle, converted from degrees to radians."""
     def deg2rad_(self) -> Tensor:
         """Each angle, converted from degrees to radians."""
+    def det(self) -> Tensor:
+        """linalg.det()."""
     def detach_(self) -> Tensor:
         """Cut the tensor from its history, making it a leaf."""
     def diag(self, diagonal: _int = ...) -> Tensor:
@@ -375,6 +408,10 @@ class Members:
         """A copy of `input` with `src` in place of what diagonal() views."""
     def diff(self, n: _int = ..., dim: _int = ..., prepend: Tensor | None = ..., append: Tensor | None = ...) -> Tensor:
         """The differences of neighbours along `dim`, taken `n` times, after extending both ends."""
+    def digamma(self) -> Tensor:
+        """The logarithmic derivative of the gamma function at each element."""
+    def digamma_(self) -> Tensor:
+        """The logarithmic derivative of the gamma function at each element."""
     def dist(self, other: Tensor, p: Tensor | _complex = ...) -> Tensor:
         """The `p`-norm of the difference."""
     def div(self, other: Tensor | _complex, *, rounding_mode: str | None = ...) -> Tensor:
@@ -398,6 +435,8 @@ class Members:
     @overload
     def dsplit(self, *indices: _int) -> tuple[Tensor, ...]:
         """Equal parts along the third dim; or the views between indices."""
+    def eig(self, eigenvectors: _bool = ...) -> tuple[Tensor, Tensor]:
+        """An old spelling of torch.linalg.eig(a)."""
     def element_size(self) -> _int:
         """The bytes in one element."""
     def eq(self, other: Tensor | _complex) -> Tensor:
@@ -440,6 +479,8 @@ class Members:
         """e to the power of each element, minus 1, accurate near zero."""
     def exponential_(self, lambd: _float = ..., *, generator: Generator | None = ...) -> Tensor:
         """Fill from the exponential distribution with the rate `lambd`."""
+    def fft(self, signal_ndim: _int, normalized: _bool = ...) -> Tensor:
+        """An old spelling of torch.fft.fftn(complex_input)."""
     def fill_(self, value: Tensor | _complex) -> Tensor:
         """Set every element to a number, or to the value of a 0-dim tensor."""
     def fill_diagonal_(self, fill_value: Tensor | _complex, wrap: _bool = ...) -> Tensor:
@@ -501,10 +542,16 @@ class Members:
         """Whether each element is at least `other`."""
     def ge_(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is at least `other`."""
+    def gels(self, A: Tensor) -> tuple[Tensor, Tensor]:
+        """An old spelling of torch.linalg.lstsq(A, B)."""
     def geometric_(self, p: _float, *, generator: Generator | None = ...) -> Tensor:
         """Fill with the number of trials up to the first success, each having the chance `p`."""
+    def geqrf(self) -> _ATau:
+        """R with the reflections' vectors below it, and their scales, as LAPACK leaves them."""
     def ger(self, vec2: Tensor) -> Tensor:
         """The matrix of the products of each element of one vector with each of another."""
+    def gesv(self, A: Tensor) -> tuple[Tensor, Tensor]:
+        """An old spelling of torch.linalg.solve(A, B)."""
     def get_device(self) -> _int:
         """The index of the accelerator that holds the tensor, or -1."""
     def greater(self, other: Tensor | _complex) -> Tensor:
@@ -547,6 +594,20 @@ class Members:
         """The hypotenuse of each right triangle with these legs."""
     def hypot_(self, other: Tensor) -> Tensor:
         """The hypotenuse of each right triangle with these legs."""
+    def i0(self) -> Tensor:
+        """The modified Bessel function of the first kind, of order 0."""
+    def i0_(self) -> Tensor:
+        """The modified Bessel function of the first kind, of order 0."""
+    def ifft(self, signal_ndim: _int, normalized: _bool = ...) -> Tensor:
+        """An old spelling of torch.fft.ifftn(complex_input)."""
+    def igamma(self, other: Tensor) -> Tensor:
+        """The probability that a gamma variable of shape `input` is below `other`."""
+    def igamma_(self, other: Tensor) -> Tensor:
+        """The probability that a gamma variable of shape `input` is below `other`."""
+    def igammac(self, other: Tensor) -> Tensor:
+        """The probability that a gamma variable of shape `input` is above `other`."""
+    def igammac_(self, other: Tensor) -> Tensor:
+        """The probability that a gamma variable of shape `input` is above `other`."""
     @property
     def imag(self) -> Tensor:
         """A view of the imaginary parts."""
@@ -580,6 +641,10 @@ class Members:
         """The dot product of each row of one tensor with each row of another."""
     def int(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.int32."""
+    def inverse(self) -> Tensor:
+        """linalg.inv()."""
+    def irfft(self, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ..., signal_sizes: tuple[_int, ...] | None = ...) -> Tensor:
+        """An old spelling of torch.fft.irfftn(complex_input)."""
     def is_complex(self) -> _bool:
         """Whether the elements are complex."""
     @property
@@ -629,6 +694,8 @@ class Members:
         """Whether each element is plus infinity."""
     def isreal(self) -> Tensor:
         """Whether each element has no imaginary part."""
+    def istft(self, n_fft: _int, hop_length: _int | None = ..., win_length: _int | None = ..., window: Tensor | None = ..., center: _bool = ..., normalized: _bool = ..., onesided: _bool | None = ..., length: _int | None = ..., return_complex: _bool = ...) -> Tensor:
+        """The signal whose stft() is nearest to the given spectra."""
     @property
     def itemsize(self) -> _int:
         """The bytes in one element."""
@@ -663,6 +730,10 @@ class Members:
         """Whether each element is at most `other`."""
     def less_equal_(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is at most `other`."""
+    def lgamma(self) -> Tensor:
+        """The logarithm of the magnitude of the gamma function at each element."""
+    def lgamma_(self) -> Tensor:
+        """The logarithm of the magnitude of the gamma function at each element."""
     def log(self) -> Tensor:
         """The natural logarithm of each element."""
     def log10(self) -> Tensor:
@@ -689,6 +760,8 @@ class Members:
         """`log2(2 ** input + 2 ** other)`, without overflow."""
     def logcumsumexp(self, dim: _int) -> Tensor:
         """The logarithm of the running sum of exponentials, without overflow."""
+    def logdet(self) -> Tensor:
+        """The logarithm of the determinant; NaN where a real one is negative."""
     def logical_and(self, other: Tensor) -> Tensor:
         """Whether both elements of each pair are nonzero."""
     def logical_and_(self, other: Tensor) -> Tensor:
@@ -717,6 +790,10 @@ class Members:
         """Whether each element is less than `other`."""
     def lt_(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is less than `other`."""
+    def lu(self, pivot: _bool = ..., get_infos: _bool = ..., out: Any = ...) -> tuple[Tensor, ...]:
+        """linalg.lu_factor_ex(), with the status only if `get_infos`."""
+    def lu_solve(self, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+        """linalg.lu_solve(), with the right-hand side first."""
     @property
     def mH(self) -> Tensor:
         """The last two dims exchanged, and the elements conjugated."""
@@ -739,6 +816,10 @@ class Members:
         """The elements where `mask` holds, as a vector. The two broadcast together."""
     def matmul(self, other: Tensor) -> Tensor:
         """The matrix product. Leading dims broadcast; a vector counts as one row, or one column."""
+    def matrix_exp(self) -> Tensor:
+        """linalg.matrix_exp()."""
+    def matrix_power(self, n: _int) -> Tensor:
+        """linalg.matrix_power()."""
     def max(self, dim: Tensor | _complex | None = ..., keepdim: _bool = ..., *, other: Tensor | None = ...) -> Any:
         """The largest element; the largest along `dim`, with indices; or the larger of two tensors."""
     def maximum(self, other: Tensor) -> Tensor:
@@ -773,6 +854,10 @@ class Members:
         """The product of each pair of elements."""
     def mv(self, vec: Tensor) -> Tensor:
         """The product of a matrix and a vector."""
+    def mvlgamma(self, p: _int) -> Tensor:
+        """The logarithm of the multivariate gamma function of dimension `p` at each element."""
+    def mvlgamma_(self, p: _int) -> Tensor:
+        """The logarithm of the multivariate gamma function of dimension `p` at each element."""
     def nan_to_num(self, nan: _float | None = ..., posinf: _float | None = ..., neginf: _float | None = ...) -> Tensor:
         """Each element, with NaN and the infinities replaced: by default, by 0 and the extremes."""
     def nan_to_num_(self, nan: _float | None = ..., posinf: _float | None = ..., neginf: _float | None = ...) -> Tensor:
@@ -838,6 +923,10 @@ class Members:
     @overload
     def new_zeros(self, *size: _int, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
         """Zeros, by default with this tensor's dtype and device."""
+    def nextafter(self, other: Tensor) -> Tensor:
+        """The float next to each element, in the direction of `other`."""
+    def nextafter_(self, other: Tensor) -> Tensor:
+        """The float next to each element, in the direction of `other`."""
     def nonzero(self, *, as_tuple: _bool = ...) -> Any:
         """A row of indices for each element that is not zero; or a tensor of them for each dim."""
     def nonzero_static(self, *, size: _int, fill_value: _int = ...) -> Tensor:
@@ -852,6 +941,10 @@ class Members:
         """Whether the elements differ."""
     def numpy(self, *, force: _bool = ...) -> Any:
         """An array over the same memory. With `force`, detach and copy as needed."""
+    def orgqr(self, input2: Tensor) -> Tensor:
+        """linalg.householder_product()."""
+    def ormqr(self, input2: Tensor, input3: Tensor, left: _bool = ..., transpose: _bool = ...) -> Tensor:
+        """`input3` times the Q, or Q.mH, that geqrf() returned as `input` and `input2`."""
     def outer(self, vec2: Tensor) -> Tensor:
         """The matrix of the products of each element of one vector with each of another."""
     @overload
@@ -862,8 +955,20 @@ class Members:
         """Put the dims in the given order."""
     def pin_memory(self) -> Tensor:
         """A copy in page-locked memory, which needs an accelerator."""
+    def pinverse(self, rcond: _float = ...) -> Tensor:
+        """linalg.pinv(), with `rcond` as the relative tolerance."""
+    def polygamma(self, n: _int) -> Tensor:
+        """The `n`th derivative of the digamma function at each element."""
+    def polygamma_(self, n: _int) -> Tensor:
+        """The `n`th derivative of the digamma function at each element."""
     def positive(self) -> Tensor:
         """The tensor itself."""
+    def potrf(self, upper: _bool = ...) -> Tensor:
+        """An old spelling of torch.linalg.cholesky(a, upper=upper)."""
+    def potri(self, upper: _bool = ...) -> Tensor:
+        """An old spelling of torch.cholesky_inverse(u, upper)."""
+    def potrs(self, u: Tensor, upper: _bool = ...) -> Tensor:
+        """An old spelling of torch.cholesky_solve(b, u, upper)."""
     def pow(self, exponent: Tensor | _complex) -> Tensor:
         """Each element of `input` to the power of `exponent`."""
     def pow_(self, exponent: Tensor | _complex) -> Tensor:
@@ -874,6 +979,8 @@ class Members:
         """A copy of `input` after put_()."""
     def put_(self, index: Tensor, source: Tensor, accumulate: _bool = ...) -> Tensor:
         """Write, or with `accumulate` add, `source` at these positions of the flattened tensor."""
+    def qr(self, some: _bool = ...) -> _QR:
+        """linalg.qr(), reduced if `some`, or else complete."""
     def quantile(self, q: Tensor | _complex, dim: _int | None = ..., keepdim: _bool = ..., *, interpolation: str = ...) -> Tensor:
         """The value below which a fraction `q` of the elements lie, along `dim` or among all.
 
@@ -956,6 +1063,8 @@ class Members:
     @property
     def retains_grad(self) -> _bool:
         """Whether retain_grad() applies to this tensor."""
+    def rfft(self, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ...) -> Tensor:
+        """An old spelling of torch.fft.rfftn(input)."""
     def roll(self, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ...) -> Tensor:
         """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
     def rot90(self, k: _int = ..., dims: Sequence[_int] = ...) -> Tensor:
@@ -1034,6 +1143,8 @@ class Members:
         """The hyperbolic sine of each element."""
     def slice_scatter(self, src: Tensor, dim: _int = ..., start: _int | None = ..., end: _int | None = ..., step: _int = ...) -> Tensor:
         """A copy of `input` with `src` in place of the slice `start:end:step` along `dim`."""
+    def slogdet(self) -> _SignLogabsdet:
+        """linalg.slogdet()."""
     def softmax(self, dim: _int, dtype: _dtype | Callable[[], _complex] | None = ...) -> Tensor:
         """The exponentials, scaled to sum to 1 along `dim`."""
     def sort(self, dim: _int = ..., descending: _bool = ..., *, stable: _bool | None = ...) -> _ValuesIndices:
@@ -1073,6 +1184,8 @@ class Members:
         """Drop the dims of size 1: all of them, or those among `dim`."""
     def std(self, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ...) -> Tensor:
         """The square root of the variance."""
+    def stft(self, n_fft: _int, hop_length: _int | None = ..., win_length: _int | None = ..., window: Tensor | None = ..., center: _bool = ..., pad_mode: str = ..., normalized: _bool = ..., onesided: _bool | None = ..., return_complex: _bool | None = ..., align_to_window: _bool | None = ...) -> Tensor:
+        """The spectrum of each windowed frame of a signal, with the frames along the last dim."""
     def storage(self) -> Any:
         """The whole storage, as elements of the tensor's dtype."""
     def storage_type(self) -> Any:
@@ -1093,6 +1206,8 @@ class Members:
     @overload
     def sum_to_size(self, *size: _int) -> Tensor:
         """Sum over the dims along which a tensor of shape `size` would broadcast to this one."""
+    def svd(self, some: _bool = ..., compute_uv: _bool = ...) -> _USV:
+        """linalg.svd(), reduced if `some`, with V for Vh. Without `compute_uv`, U and V are zero."""
     def swapaxes(self, axis0: _int, axis1: _int) -> Tensor:
         """transpose(), with NumPy's names."""
     def swapaxes_(self, axis0: _int, axis1: _int) -> Tensor:
@@ -1101,6 +1216,8 @@ class Members:
         """Exchange two dims."""
     def swapdims_(self, dim0: _int, dim1: _int) -> Tensor:
         """Exchange two dims."""
+    def symeig(self, eigenvectors: _bool = ..., upper: _bool = ...) -> tuple[Tensor, Tensor]:
+        """An old spelling of torch.linalg.eigh(input)."""
     def t(self) -> Tensor:
         """The transpose of a matrix. Vectors and numbers stay as they are."""
     def t_(self) -> Tensor:
@@ -1147,6 +1264,8 @@ class Members:
         """Exchange two dims."""
     def transpose_(self, dim0: _int, dim1: _int) -> Tensor:
         """Exchange two dims."""
+    def triangular_solve(self, A: Tensor, upper: _bool = ..., transpose: _bool = ..., unitriangular: _bool = ...) -> _SolutionClonedCoefficient:
+        """linalg.solve_triangular(), with the right-hand side first; and a copy of A."""
     def tril(self, diagonal: _int = ...) -> Tensor:
         """Each matrix with zeros above the given diagonal."""
     def tril_(self, diagonal: _int = ...) -> Tensor:

@@ -210,14 +210,14 @@ class Description:
             (positions[n], node) for n, node in (declaration.node_if or {}).items()
         ]
         fields = declaration.returns
-        self.result_class = result_class(declaration.name, fields) if fields else None
+        self.result_class = result_class(declaration.full_name, fields) if fields else None
         self.kernel = body.__name__ if self.kind == POINTWISE else None
         self.categories, self.refusal = declaration.dtypes, declaration.refusal
         self.second_dtype = declaration.second_dtype
 
 
 def node_name(declaration: Declaration) -> str:
-    return declaration.name.title().replace("_", "") + "Backward0"
+    return declaration.full_name.title().replace("_", "") + "Backward0"
 
 
 def public_signature(op: Op | _core.Method) -> object:

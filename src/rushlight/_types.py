@@ -5,20 +5,24 @@ rushlight/_signature.py says what callers may pass for each.
 
 from __future__ import annotations
 
-from ._core import Tensor
+from ._core import Op, Tensor
 from ._device import device
 from ._dtypes import dtype
 from ._layout import memory_format
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, TypeVar
+
+    # What a front returns: an operator, which will give a Result, and its arguments.
+    Result = TypeVar("Result")
+    Choice = tuple[Op | Result | Any, ...]
 
     # Python's numbers do not share a type that can be both ordered and complex.
     Scalar = Any
     TensorOrScalar = Any
 else:
-    Scalar = TensorOrScalar = object
+    Choice = Scalar = TensorOrScalar = object
 
 DType = dtype
 Device = device

@@ -11,12 +11,34 @@ from rushlight._generator import Generator
 from rushlight._layout import layout as _layout, memory_format as _memory_format
 from rushlight._size import Size
 
+def airy_ai(x: Tensor, *, out: Any = ...) -> Tensor:
+    """The Airy function Ai."""
+def bessel_j0(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The Bessel function of the first kind, of order 0."""
+def bessel_j1(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The Bessel function of the first kind, of order 1."""
+def bessel_y0(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The Bessel function of the second kind, of order 0."""
+def bessel_y1(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The Bessel function of the second kind, of order 1."""
+def chebyshev_polynomial_t(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The Chebyshev polynomial of the first kind, of degree `n`."""
+def chebyshev_polynomial_u(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The Chebyshev polynomial of the second kind, of degree `n`."""
+def chebyshev_polynomial_v(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The Chebyshev polynomial of the third kind, of degree `n`."""
+def chebyshev_polynomial_w(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The Chebyshev polynomial of the fourth kind, of degree `n`."""
+def digamma(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The logarithmic derivative of the gamma function at each element."""
 def entr(input: Tensor, *, out: Any = ...) -> Tensor:
     """The entropy term `-x log(x)` of each element x, and minus infinity below zero."""
 def erf(input: Tensor, *, out: Any = ...) -> Tensor:
     """The error function of each element."""
 def erfc(input: Tensor, *, out: Any = ...) -> Tensor:
     """1 minus the error function of each element, without the cancellation."""
+def erfcx(input: Tensor, *, out: Any = ...) -> Tensor:
+    """`exp(x * x) * erfc(x)` for each element x, without overflow or underflow on the way."""
 def erfinv(input: Tensor, *, out: Any = ...) -> Tensor:
     """The inverse error function of each element."""
 def exp2(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -25,21 +47,79 @@ def expit(input: Tensor, *, out: Any = ...) -> Tensor:
     """The logistic function of each element."""
 def expm1(input: Tensor, *, out: Any = ...) -> Tensor:
     """e to the power of each element, minus 1, accurate near zero."""
+def gammainc(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
+    """The probability that a gamma variable of shape `input` is below `other`."""
+def gammaincc(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
+    """The probability that a gamma variable of shape `input` is above `other`."""
+def gammaln(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The logarithm of the magnitude of the gamma function at each element."""
+def hermite_polynomial_h(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The physicists' Hermite polynomial of degree `n`."""
+def hermite_polynomial_he(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The probabilists' Hermite polynomial of degree `n`."""
+def i0(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The modified Bessel function of the first kind, of order 0."""
+def i0e(input: Tensor, *, out: Any = ...) -> Tensor:
+    """`exp(-abs(x)) * i0(x)` for each element x."""
+def i1(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The modified Bessel function of the first kind, of order 1."""
+def i1e(input: Tensor, *, out: Any = ...) -> Tensor:
+    """`exp(-abs(x)) * i1(x)` for each element x."""
+def laguerre_polynomial_l(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The Laguerre polynomial of degree `n`."""
+def legendre_polynomial_p(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """The Legendre polynomial of degree `n`."""
 def log1p(input: Tensor, *, out: Any = ...) -> Tensor:
     """The natural logarithm of 1 plus each element, accurate near zero."""
+def log_ndtr(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The logarithm of `ndtr`, accurate in both tails."""
 def log_softmax(input: Tensor, dim: _int, dtype: _dtype | Callable[[], _complex] | None = ..., *, out: Any = ...) -> Tensor:
     """The logarithm of softmax, without its rounding."""
 def logit(input: Tensor, eps: _float | None = ..., *, out: Any = ...) -> Tensor:
     """The inverse of the sigmoid, of each element kept at least `eps` away from 0 and 1."""
 def logsumexp(input: Tensor, dim: _int | Sequence[_int], keepdim: _bool = ..., *, out: Any = ...) -> Tensor:
     """The logarithm of the sum of exponentials over `dim`, without overflow."""
+def modified_bessel_i0(input: Tensor, *, out: Any = ...) -> Tensor:
+    """`i0`, without a derivative."""
+def modified_bessel_i1(input: Tensor, *, out: Any = ...) -> Tensor:
+    """`i1`, without a derivative."""
+def modified_bessel_k0(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The modified Bessel function of the second kind, of order 0."""
+def modified_bessel_k1(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The modified Bessel function of the second kind, of order 1."""
+def multigammaln(input: Tensor, p: _int, *, out: Any = ...) -> Tensor:
+    """The logarithm of the multivariate gamma function of dimension `p` at each element."""
+def ndtr(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The probability that a standard normal variable is below each element."""
+def ndtri(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The quantile of the standard normal distribution at each probability."""
+def polygamma(n: _int, input: Tensor, *, out: Any = ...) -> Tensor:
+    """The `n`th derivative of the digamma function at each element."""
+def psi(input: Tensor, *, out: Any = ...) -> Tensor:
+    """The logarithmic derivative of the gamma function at each element."""
 def round(input: Tensor, *, decimals: _int = ..., out: Any = ...) -> Tensor:
     """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
+def scaled_modified_bessel_k0(x: Tensor, *, out: Any = ...) -> Tensor:
+    """`exp(x) * modified_bessel_k0(x)`."""
+def scaled_modified_bessel_k1(x: Tensor, *, out: Any = ...) -> Tensor:
+    """`exp(x) * modified_bessel_k1(x)`."""
+def shifted_chebyshev_polynomial_t(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """`chebyshev_polynomial_t`, moved to the interval from 0 to 1."""
+def shifted_chebyshev_polynomial_u(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """`chebyshev_polynomial_u`, moved to the interval from 0 to 1."""
+def shifted_chebyshev_polynomial_v(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """`chebyshev_polynomial_v`, moved to the interval from 0 to 1."""
+def shifted_chebyshev_polynomial_w(x: Tensor | _complex, n: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """`chebyshev_polynomial_w`, moved to the interval from 0 to 1."""
 def sinc(input: Tensor, *, out: Any = ...) -> Tensor:
     """`sin(pi x) / (pi x)` for each element x, and 1 at zero."""
 def softmax(input: Tensor, dim: _int, dtype: _dtype | Callable[[], _complex] | None = ..., *, out: Any = ...) -> Tensor:
     """The exponentials, scaled to sum to 1 along `dim`."""
+def spherical_bessel_j0(x: Tensor, *, out: Any = ...) -> Tensor:
+    """The spherical Bessel function of the first kind, of order 0: `sin(x) / x`."""
 def xlog1py(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """`input * log1p(other)`, taken as zero where `input` is."""
 def xlogy(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """`input * log(other)`, taken as zero where `input` is."""
+def zeta(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
+    """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, 2, ..."""

@@ -39,7 +39,9 @@ def first_gradient_agrees(name, *arguments):
     setup = "".join(f"{x} = floats(19, dtype=torch.double).requires_grad_(); " for x in leaves)
     filled = ", ".join(code.format(f"x{i}") for i, code in enumerate(arguments))
     result = f"torch.{name}({filled})"
-    agrees(f"{setup}y = {result}; y.requires_grad and torch.autograd.grad(y, [{', '.join(leaves)}], y.detach() + 1)")
+    agrees(
+        f"{setup}y = {result}; y.requires_grad and torch.autograd.grad(y, [{', '.join(leaves)}], y.detach() + 1)"
+    )
 
 
 def operator_agrees(row):

@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -25,17 +24,17 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('neg sign sgn abs')
+@each("neg sign sgn abs")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('add sub mul copysign')
+@each("add sub mul copysign")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
 
-@each('neg sgn abs')
+@each("neg sgn abs")
 def test_complex_inputs(name):
     agrees(f"torch.{name}(leaf(9, dtype=torch.cdouble))")
 
@@ -55,6 +54,16 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('mask(2) - mask(2)', ['sub', 'torch.bool']), ('-mask(2)', ['neg', '~']), ('floats(2) + floats(3)', ['add']), ('ints(5, 2).add_(0.5)', ['float32', 'int64']), ('ints(5, 2).add(1, alpha=0.5)', ['alpha', '0.5']), ('floats(2).lerp(floats(2).double(), 0.5)', ['lerp', 'dtype'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("mask(2) - mask(2)", ["sub", "torch.bool"]),
+        ("-mask(2)", ["neg", "~"]),
+        ("floats(2) + floats(3)", ["add"]),
+        ("ints(5, 2).add_(0.5)", ["float32", "int64"]),
+        ("ints(5, 2).add(1, alpha=0.5)", ["alpha", "0.5"]),
+        ("floats(2).lerp(floats(2).double(), 0.5)", ["lerp", "dtype"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -1,7 +1,6 @@
 import pytest
 
-from rushlight import special
-from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
+from tests.ops.elementwise import EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
 pytestmark = pytest.mark.usefixtures("both_paths")
@@ -47,6 +46,8 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('floats(2, dtype=torch.cdouble).i0()', ['i0', 'complex128'])])
+@pytest.mark.parametrize(
+    ("code", "words"), [("floats(2, dtype=torch.cdouble).i0()", ["i0", "complex128"])]
+)
 def test_refuses(code, words):
     refuses(code, *words)

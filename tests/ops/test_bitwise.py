@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -17,12 +16,12 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('logical_not')
+@each("logical_not")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('logical_xor')
+@each("logical_xor")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
@@ -38,6 +37,13 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('floats(2) & floats(2)', ['bitwise_and', 'float32']), ('floats(2).bitwise_not()', ['float32']), ('mask(2).bitwise_or_(ints(5, 2))', ['int64', 'bool'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("floats(2) & floats(2)", ["bitwise_and", "float32"]),
+        ("floats(2).bitwise_not()", ["float32"]),
+        ("mask(2).bitwise_or_(ints(5, 2))", ["int64", "bool"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

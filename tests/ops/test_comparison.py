@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -22,17 +21,17 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('isnan isinf isfinite isposinf isneginf signbit')
+@each("isnan isinf isfinite isposinf isneginf signbit")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('eq ne lt le gt ge isclose')
+@each("eq ne lt le gt ge isclose")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
 
-@each('isnan isinf isfinite')
+@each("isnan isinf isfinite")
 def test_complex_inputs(name):
     agrees(f"torch.{name}(leaf(9, dtype=torch.cdouble))")
 
@@ -48,6 +47,13 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('floats(2, dtype=torch.cdouble) < 1', ['lt', 'complex128']), ('floats(2).isclose(floats(2).double())', ['float32', 'float64']), ('floats(2).isclose(floats(2), rtol=-1)', ['rtol', '-1'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("floats(2, dtype=torch.cdouble) < 1", ["lt", "complex128"]),
+        ("floats(2).isclose(floats(2).double())", ["float32", "float64"]),
+        ("floats(2).isclose(floats(2), rtol=-1)", ["rtol", "-1"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

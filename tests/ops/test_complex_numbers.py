@@ -1,7 +1,6 @@
 import pytest
 
-from rushlight import special
-from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
+from tests.ops.elementwise import EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
 pytestmark = pytest.mark.usefixtures("both_paths")
@@ -15,12 +14,12 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('angle isreal')
+@each("angle isreal")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('angle conj_physical isreal')
+@each("angle conj_physical isreal")
 def test_complex_inputs(name):
     agrees(f"torch.{name}(leaf(9, dtype=torch.cdouble))")
 
@@ -34,6 +33,12 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('torch.complex(floats(2), floats(2).double())', ['float32', 'float64']), ('torch.polar(ints(5, 2), ints(5, 2))', ['abs', 'int64'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("torch.complex(floats(2), floats(2).double())", ["float32", "float64"]),
+        ("torch.polar(ints(5, 2), ints(5, 2))", ["abs", "int64"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

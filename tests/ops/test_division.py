@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -18,17 +17,17 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('reciprocal')
+@each("reciprocal")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('div floor_divide')
+@each("div floor_divide")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
 
-@each('reciprocal')
+@each("reciprocal")
 def test_complex_inputs(name):
     agrees(f"torch.{name}(leaf(9, dtype=torch.cdouble))")
 
@@ -46,6 +45,15 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('ints(5, 2) // 0', ['ZeroDivisionError']), ('ints(5, 2) % torch.tensor([1, 0])', ['ZeroDivisionError']), ('floats(2).div(2, rounding_mode="up")', ['rounding_mode', 'up']), ('floats(2).gcd(floats(2))', ['gcd', 'float32']), ('(leaf(2) // 2).sum().backward()', ['floor_divide'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("ints(5, 2) // 0", ["ZeroDivisionError"]),
+        ("ints(5, 2) % torch.tensor([1, 0])", ["ZeroDivisionError"]),
+        ('floats(2).div(2, rounding_mode="up")', ["rounding_mode", "up"]),
+        ("floats(2).gcd(floats(2))", ["gcd", "float32"]),
+        ("(leaf(2) // 2).sum().backward()", ["floor_divide"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

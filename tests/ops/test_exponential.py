@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -35,12 +34,12 @@ def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('logaddexp logaddexp2 xlogy special.xlog1py')
+@each("logaddexp logaddexp2 xlogy special.xlog1py")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
 
-@each('exp exp2 expm1 log log2 log10 log1p sigmoid')
+@each("exp exp2 expm1 log log2 log10 log1p sigmoid")
 def test_complex_inputs(name):
     agrees(f"torch.{name}(leaf(9, dtype=torch.cdouble))")
 
@@ -55,6 +54,13 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('ints(5, 2).exp_()', ['float32', 'int64']), ('ints(5, 2).frexp()', ['frexp', 'int64']), ('torch.xlogy(2, 3)', ['Tensor'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("ints(5, 2).exp_()", ["float32", "int64"]),
+        ("ints(5, 2).frexp()", ["frexp", "int64"]),
+        ("torch.xlogy(2, 3)", ["Tensor"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -1,7 +1,6 @@
 import pytest
 
-from rushlight import special
-from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
+from tests.ops.elementwise import EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
 pytestmark = pytest.mark.usefixtures("both_paths")
@@ -19,7 +18,7 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('lgamma digamma')
+@each("lgamma digamma")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
@@ -36,6 +35,15 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('floats(2).polygamma(-1)', ["'n'", '-1']), ('floats(2).mvlgamma(0)', ["'p'", '0']), ('mask(2).mvlgamma(1)', ['bool']), ('(ints(5, 2) + 2).mvlgamma_(2)', ['int64']), ('torch.special.zeta(leaf(2), 2).sum().backward()', ['zeta'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("floats(2).polygamma(-1)", ["'n'", "-1"]),
+        ("floats(2).mvlgamma(0)", ["'p'", "0"]),
+        ("mask(2).mvlgamma(1)", ["bool"]),
+        ("(ints(5, 2) + 2).mvlgamma_(2)", ["int64"]),
+        ("torch.special.zeta(leaf(2), 2).sum().backward()", ["zeta"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

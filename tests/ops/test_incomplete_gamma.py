@@ -1,13 +1,12 @@
 import pytest
 
-from rushlight import special
-from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
+from tests.ops.elementwise import PAIRS_OF_EDGES, each
 from tests.oracle import agrees, refuses, table
 
 pytestmark = pytest.mark.usefixtures("both_paths")
 
 
-@each('igamma igammac')
+@each("igamma igammac")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
@@ -23,6 +22,12 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('ints(5, 2).igamma(ints(5, 2))', ['igamma', 'int64']), ('leaf(2).igammac(floats(2)).sum().backward()', ['igammac', 'input'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("ints(5, 2).igamma(ints(5, 2))", ["igamma", "int64"]),
+        ("leaf(2).igammac(floats(2)).sum().backward()", ["igammac", "input"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -1,7 +1,6 @@
 import pytest
 
 from rushlight import special
-from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
 pytestmark = pytest.mark.usefixtures("both_paths")
@@ -17,6 +16,14 @@ def test_agrees(name, code):
     agrees(f"f = torch.special.{name}; {code}")
 
 
-@pytest.mark.parametrize(("code", "words"), [('torch.special.legendre_polynomial_p(floats(2, dtype=torch.cdouble), 2)', ['legendre', 'complex128'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        (
+            "torch.special.legendre_polynomial_p(floats(2, dtype=torch.cdouble), 2)",
+            ["legendre", "complex128"],
+        )
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -19,17 +18,17 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('sqrt rsqrt square')
+@each("sqrt rsqrt square")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('pow hypot')
+@each("pow hypot")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
 
-@each('sqrt rsqrt square')
+@each("sqrt rsqrt square")
 def test_complex_inputs(name):
     agrees(f"torch.{name}(leaf(9, dtype=torch.cdouble))")
 
@@ -46,6 +45,14 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('ints(5, 2) ** -1', ['pow', '-1']), ('floats(2).float_power_(2)', ['float64', 'float32']), ('torch.pow(2, 3)', ['Tensor']), ('ints(5, 2).hypot(ints(5, 2))', ['hypot', 'int64'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("ints(5, 2) ** -1", ["pow", "-1"]),
+        ("floats(2).float_power_(2)", ["float64", "float32"]),
+        ("torch.pow(2, 3)", ["Tensor"]),
+        ("ints(5, 2).hypot(ints(5, 2))", ["hypot", "int64"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -1,7 +1,6 @@
 import pytest
 
-from rushlight import special
-from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
+from tests.ops.elementwise import EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
 pytestmark = pytest.mark.usefixtures("both_paths")
@@ -19,7 +18,7 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('floor ceil trunc round frac')
+@each("floor ceil trunc round frac")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
@@ -49,6 +48,14 @@ def test_nextafter_takes_one_step(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('mask(2).floor()', ['floor', 'bool']), ('ints(5, 2).frac()', ['frac', 'int64']), ('ints(5, 2).nextafter(ints(5, 2))', ['nextafter', 'int64']), ('torch.ceil(floats(2), out=floats(2).double())', ['float64'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("mask(2).floor()", ["floor", "bool"]),
+        ("ints(5, 2).frac()", ["frac", "int64"]),
+        ("ints(5, 2).nextafter(ints(5, 2))", ["nextafter", "int64"]),
+        ("torch.ceil(floats(2), out=floats(2).double())", ["float64"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -24,12 +23,12 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
-@each('relu hardshrink nan_to_num')
+@each("relu hardshrink nan_to_num")
 def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('maximum minimum fmax fmin heaviside clamp')
+@each("maximum minimum fmax fmin heaviside clamp")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
@@ -47,6 +46,17 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('floats(2).clamp()', ['min', 'max']), ('floats(2).masked_fill(ints(2, 2), 0)', ['mask', 'int64']), ('floats(2).masked_fill(mask(2), floats(2))', ['value', '[2]']), ('ints(5, 2).byte().masked_fill(mask(2), 300)', ['300']), ('ints(5, 2).byte().masked_fill(mask(2), torch.tensor(300))', ['300']), ('floats(2).masked_fill(mask(2), torch.tensor(1j))', ['masked_fill']), ('floats(2).heaviside(ints(2, 2))', ['dtype'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("floats(2).clamp()", ["min", "max"]),
+        ("floats(2).masked_fill(ints(2, 2), 0)", ["mask", "int64"]),
+        ("floats(2).masked_fill(mask(2), floats(2))", ["value", "[2]"]),
+        ("ints(5, 2).byte().masked_fill(mask(2), 300)", ["300"]),
+        ("ints(5, 2).byte().masked_fill(mask(2), torch.tensor(300))", ["300"]),
+        ("floats(2).masked_fill(mask(2), torch.tensor(1j))", ["masked_fill"]),
+        ("floats(2).heaviside(ints(2, 2))", ["dtype"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

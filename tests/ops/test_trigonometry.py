@@ -1,6 +1,5 @@
 import pytest
 
-from rushlight import special
 from tests.ops.elementwise import EDGES, PAIRS_OF_EDGES, each, operator_agrees
 from tests.oracle import agrees, refuses, table
 
@@ -36,7 +35,7 @@ def test_edges(name):
     agrees(f"torch.{name}({EDGES})")
 
 
-@each('atan2')
+@each("atan2")
 def test_pairs_of_edges(name):
     agrees(f"torch.{name}({PAIRS_OF_EDGES})")
 
@@ -57,6 +56,12 @@ def test_agrees(code):
     agrees(code)
 
 
-@pytest.mark.parametrize(("code", "words"), [('floats(2, dtype=torch.cfloat).deg2rad()', ['deg2rad', 'complex64']), ('ints(5, 2).cos_()', ['float32', 'int64'])])
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("floats(2, dtype=torch.cfloat).deg2rad()", ["deg2rad", "complex64"]),
+        ("ints(5, 2).cos_()", ["float32", "int64"]),
+    ],
+)
 def test_refuses(code, words):
     refuses(code, *words)

@@ -37,8 +37,8 @@ int lapack(Arguments... arguments) {
   const int status = routine(kColumnMajor, arguments...);
   if (status < 0) {
     fail(ErrorKind::Runtime, "LAPACK's ", name,
-         status < -1000 ? " could not allocate its workspace" : " refused an argument",
-         " (status ", status, ")");
+         status < -1000 ? " could not allocate its workspace" : " refused an argument", " (status ",
+         status, ")");
   }
   return status;
 }

@@ -23,18 +23,6 @@ RL_KERNEL(householder_product) {
   });
 }
 
-// Arrays: C [m, n], which is multiplied by the reflectors' product; reflectors [m or n, k], which
-// LAPACK may scribble on; tau [k], aligned. Scalars: left, adjoint.
-RL_KERNEL(householder_multiply) {
-  const bool left = launch.flag(0), adjoint = launch.flag(1);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
-    const Matrix<T> c = item.matrix(0), a = item.matrix(1);
-    const char operation = !adjoint ? 'N' : kIsComplex<T> ? 'C' : 'T';
-    lapack<T, "ormqr", "unmqr">(left ? 'L' : 'R', operation, c.rows, c.columns, item.length(2),
-                                a.data, a.pitch(), item.vector(2), c.data, c.pitch());
-  });
-}
-
 // Arrays: A [m, n], destroyed; B [max(m, n), k], whose first n rows become the solution; singular
 // values [min(m, n)]; rank (int32); info. Scalars: gels, gelsy, gelsd or gelss as 0 to 3; rcond.
 RL_KERNEL(lstsq) {

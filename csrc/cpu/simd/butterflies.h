@@ -91,8 +91,9 @@ void run_pass(const FourierPass<T>& pass, Points<T>* data, int64_t length) {
     const Complex<T>* twiddle = pass.twiddles.data();
     for (Points<T>* at = group; at != group + span; ++at) {
       Points<T> x[kRadix ? kRadix : kLargestRadix];
+      x[0] = at[0];
 #pragma GCC unroll 8
-      for (int j = 0; j < radix; ++j) x[j] = at[j * span];
+      for (int j = 1; j < radix; ++j) x[j] = at[j * span];
       if (at != group) {
 #pragma GCC unroll 8
         for (int j = 1; j < radix; ++j) x[j] = x[j] * Points<T>::of(*twiddle++);

@@ -20,9 +20,9 @@ class ShortTransform {
         halved_(kind != Kind::kComplex && length % 2 == 0),
         inverse_(inverse),
         scale_(scale),
-        plan_(remembered<FourierPlan<T>>(halved_ ? length / 2 : length,
-                                         kind == Kind::kComplex ? inverse : kind == Kind::kToReal)) {
-  }
+        plan_(
+            remembered<FourierPlan<T>>(halved_ ? length / 2 : length,
+                                       kind == Kind::kComplex ? inverse : kind == Kind::kToReal)) {}
 
   void run(const Array& result, const Array& input,
            const SplitTwiddles<T>* twiddles = nullptr) const {

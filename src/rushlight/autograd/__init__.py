@@ -32,12 +32,14 @@ if TYPE_CHECKING:
     from ._gradcheck import gradcheck, gradgradcheck
     from .function import Function
 else:
-    __getattr__ = on_first_use(
+    __getattr__, __dir__ = on_first_use(
         __name__,
-        modules="function functional graph",
-        _anomaly="detect_anomaly set_detect_anomaly",
-        _gradcheck="GradcheckError gradcheck gradgradcheck",
-        function="Function",
+        "function functional graph",
+        {
+            "_anomaly": "detect_anomaly set_detect_anomaly",
+            "_gradcheck": "GradcheckError gradcheck gradgradcheck",
+            "function": "Function",
+        },
     )
 
 

@@ -22,7 +22,7 @@ from .._forms import (
     TO_FLOAT,
     TO_REAL,
 )
-from .._types import Factor, Operand, Scalar, Tensor, TensorOrScalar
+from .._types import Choice, Factor, Operand, Scalar, Tensor, TensorOrScalar
 from ._elementwise import has_zero_gradient, name_reflected_node
 from .selection import where
 
@@ -70,7 +70,7 @@ _sub_from_number = sub.recorded_as("RsubBackward1")
 
 
 @front(FUNCTION)
-def rsub(input: Tensor, other: TensorOrScalar, *, alpha: Scalar = 1) -> Tensor:
+def rsub(input: Tensor, other: TensorOrScalar, *, alpha: Scalar = 1) -> Choice[Tensor]:
     """`other - alpha * input`."""
     return _sub_from_tensor if isinstance(other, Tensor) else _sub_from_number, other, input, alpha
 
@@ -156,7 +156,7 @@ _blend_by_number = blend.recorded_as("LerpBackward0")
 
 
 @front(ALL)
-def lerp(input: Tensor, end: Tensor, weight: TensorOrScalar) -> Tensor:
+def lerp(input: Tensor, end: Tensor, weight: TensorOrScalar) -> Choice[Tensor]:
     """The point `weight` of the way from `input` to `end`."""
     return blend if isinstance(weight, Tensor) else _blend_by_number, input, end, weight
 
@@ -238,6 +238,6 @@ _with_sign_of_number = with_sign_of.recorded_as("CopysignBackward1")
 
 
 @front(ALL)
-def copysign(input: Tensor, other: TensorOrScalar) -> Tensor:
+def copysign(input: Tensor, other: TensorOrScalar) -> Choice[Tensor]:
     """The magnitude of `input` with the sign of `other`."""
     return with_sign_of if isinstance(other, Tensor) else _with_sign_of_number, input, other

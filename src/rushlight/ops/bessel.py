@@ -8,7 +8,28 @@ from .. import _libm as libm
 from .._declare import formula, pointwise
 from .._forms import ALL, FLOAT, TO_FLOAT
 from .._types import Tensor
-from ._coefficients import (AIRY_COSINE, AIRY_FAR, AIRY_NEAR, AIRY_SINE, I0_FAR, I0_NEAR, I1_FAR, I1_NEAR, J0_COSINE, J0_NEAR, J0_SINE, J1_COSINE, J1_NEAR, J1_SINE, K0_FAR, K0_NEAR, K1_FAR, K1_NEAR, Y0_NEAR, Y1_NEAR)
+from ._coefficients import (
+    AIRY_COSINE,
+    AIRY_FAR,
+    AIRY_NEAR,
+    AIRY_SINE,
+    I0_FAR,
+    I0_NEAR,
+    I1_FAR,
+    I1_NEAR,
+    J0_COSINE,
+    J0_NEAR,
+    J0_SINE,
+    J1_COSINE,
+    J1_NEAR,
+    J1_SINE,
+    K0_FAR,
+    K0_NEAR,
+    K1_FAR,
+    K1_NEAR,
+    Y0_NEAR,
+    Y1_NEAR,
+)
 from ._elementwise import SPECIAL
 from .selection import where
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _libm as libm
 from .._declare import pointwise
-from .._forms import ALL, INTEGER, INTEGRAL, PROMOTE, SAME_OUT, TO_BOOL
+from .._forms import ALL, INTEGER, INTEGRAL, NEEDS_TENSOR, PROMOTE, SAME_OUT, TO_BOOL
 from .._types import Operand, Tensor
 
 
@@ -16,31 +16,31 @@ def bitwise_not(input: Tensor) -> Tensor:
     return ~input
 
 
-@pointwise(PROMOTE, ALL, symbol="and", dtypes=INTEGRAL)
+@pointwise(PROMOTE, ALL | NEEDS_TENSOR, symbol="and", dtypes=INTEGRAL)
 def bitwise_and(input: Operand, other: Operand) -> Tensor:
     """The bits that are set in both elements of each pair."""
     return input & other
 
 
-@pointwise(PROMOTE, ALL, symbol="or", dtypes=INTEGRAL)
+@pointwise(PROMOTE, ALL | NEEDS_TENSOR, symbol="or", dtypes=INTEGRAL)
 def bitwise_or(input: Operand, other: Operand) -> Tensor:
     """The bits that are set in either element of each pair."""
     return input | other
 
 
-@pointwise(PROMOTE, ALL, symbol="xor", dtypes=INTEGRAL)
+@pointwise(PROMOTE, ALL | NEEDS_TENSOR, symbol="xor", dtypes=INTEGRAL)
 def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     """The bits that differ within each pair of elements."""
     return input ^ other
 
 
-@pointwise(PROMOTE, ALL, symbol="lshift", dtypes=INTEGER)
+@pointwise(PROMOTE, ALL | NEEDS_TENSOR, symbol="lshift", dtypes=INTEGER)
 def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
     """Each element with its bits moved up by `other` places."""
     return input << other
 
 
-@pointwise(PROMOTE, ALL, symbol="rshift", dtypes=INTEGER)
+@pointwise(PROMOTE, ALL | NEEDS_TENSOR, symbol="rshift", dtypes=INTEGER)
 def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
     """Each element with its bits moved down by `other` places, keeping its sign."""
     return input >> other

@@ -22,7 +22,7 @@ from .._forms import (
     TO_REAL,
     WITH_OUT,
 )
-from .._types import Operand, Tensor
+from .._types import Choice, Operand, Tensor
 from .selection import where
 
 
@@ -50,7 +50,7 @@ def _check_parts(**parts: Tensor) -> None:
 
 
 @front(FUNCTION | OUT, name="complex")
-def rectangular(real: Tensor, imag: Tensor) -> Tensor:
+def rectangular(real: Tensor, imag: Tensor) -> Choice[Tensor]:
     """The complex numbers with these real and imaginary parts."""
     _check_parts(real=real, imag=imag)
     return from_parts, real, imag, 1j

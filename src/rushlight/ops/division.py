@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _libm as libm
 from .._declare import formula, front, pointwise
 from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, TO_FLOAT
-from .._types import Divisor, Factor, Operand, Tensor, TensorOrScalar
+from .._types import Choice, Divisor, Factor, Operand, Tensor, TensorOrScalar
 from ._elementwise import Overloads, has_zero_gradient, name_reflected_node, refuses_gradient
 
 
@@ -82,7 +82,7 @@ _BY_ROUNDING = {None: true_divide, "trunc": divide_toward_zero, "floor": divide_
 @front(ALL, aliases=("divide",))
 def div(
     input: TensorOrScalar, other: TensorOrScalar, *, rounding_mode: str | None = None
-) -> Tensor:
+) -> Choice[Tensor]:
     """The quotient of each pair of elements: as it is, or rounded by "trunc" or "floor"."""
     if rounding_mode not in _BY_ROUNDING:
         raise RuntimeError(
@@ -134,13 +134,13 @@ _fmod_by_number = truncated_remainder.recorded_as("FmodBackward0")
 
 
 @front(ALL, symbol="mod")
-def remainder(input: TensorOrScalar, other: TensorOrScalar) -> Tensor:
+def remainder(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """What is left by each division rounded down; it has the sign of `other`."""
     return _REMAINDERS.choose(input, other)
 
 
 @front(ALL)
-def fmod(input: Tensor, other: TensorOrScalar) -> Tensor:
+def fmod(input: Tensor, other: TensorOrScalar) -> Choice[Tensor]:
     """What is left by each division toward zero; it has the sign of `input`."""
     return truncated_remainder if isinstance(other, Tensor) else _fmod_by_number, input, other
 

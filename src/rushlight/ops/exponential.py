@@ -19,7 +19,7 @@ from .._forms import (
     TO_FLOAT,
     WITH_OUT,
 )
-from .._types import Fill, Operand, Tensor, TensorOrScalar
+from .._types import Choice, Fill, Operand, Tensor, TensorOrScalar
 from ._elementwise import Overloads
 from .selection import where
 
@@ -178,13 +178,13 @@ _XLOG1PY = Overloads(
 
 
 @front(ALL, aliases=("special.xlogy",))
-def xlogy(input: TensorOrScalar, other: TensorOrScalar) -> Tensor:
+def xlogy(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """`input * log(other)`, taken as zero where `input` is."""
     return _XLOGY.choose(input, other)
 
 
 @front(FUNCTION | OUT, name="special.xlog1py")
-def xlog1py(input: TensorOrScalar, other: TensorOrScalar) -> Tensor:
+def xlog1py(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """`input * log1p(other)`, taken as zero where `input` is."""
     return _XLOG1PY.choose(input, other)
 
@@ -232,7 +232,7 @@ def _(grad: Tensor, input: Tensor, eps: Tensor) -> Tensor:
 
 
 @front(ALL, aliases=("special.logit",))
-def logit(input: Tensor, eps: float | None = None) -> Tensor:
+def logit(input: Tensor, eps: float | None = None) -> Choice[Tensor]:
     """The inverse of the sigmoid, of each element kept at least `eps` away from 0 and 1."""
     return (log_odds, input) if eps is None or eps < 0 else (clamped_log_odds, input, eps)
 

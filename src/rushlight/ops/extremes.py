@@ -7,7 +7,7 @@ from .._core import launch, new_empty
 from .._declare import front, primitive
 from .._dtypes import int64
 from .._forms import BOOL, INTERNAL, REAL, SAME_OUT, WITH_OUT
-from .._types import Dims, Ints, Tensor, TensorOrScalar
+from .._types import Choice, Dims, Ints, Tensor, TensorOrScalar
 from .reduction import largest, smallest, with_dims_kept
 from .selection import maximum, minimum
 
@@ -145,7 +145,7 @@ def max_function(
     keepdim: bool = False,
     *,
     other: Tensor | None = None,
-) -> Any:
+) -> Choice[Any]:
     """The largest element; the largest along `dim`, with indices; or the larger of two tensors."""
     if type(dim) is int and other is None:
         return max_along, input, dim, keepdim
@@ -160,7 +160,7 @@ def min_function(
     keepdim: bool = False,
     *,
     other: Tensor | None = None,
-) -> Any:
+) -> Choice[Any]:
     """The smallest element; the smallest along `dim`, with indices; or the smaller of two tensors."""
     if type(dim) is int and other is None:
         return min_along, input, dim, keepdim

@@ -10,10 +10,10 @@ from .._core import result_type
 from .._declare import composite, formula, front, pointwise
 from .._dtypes import computed_in
 from .._forms import ALL, FLOAT, IN_PLACE, INTEGER, INTERNAL, METHOD, REAL, TO_FLOAT
-from .._types import Factor, Operand, Tensor, TensorOrScalar
+from .._types import Choice, Factor, Operand, Tensor, TensorOrScalar
 from ._coefficients import DIGAMMA_FAR, DIGAMMA_NEAR, DIGAMMA_ROOT, EULER_MACLAURIN
 from ._elementwise import SPECIAL, Overloads, refuses_gradient
-from .ranges import arange
+from .creation import arange
 
 
 @formula
@@ -76,7 +76,7 @@ _ZETAS = Overloads(
 
 
 @front(SPECIAL, name="special.zeta")
-def zeta(input: TensorOrScalar, other: TensorOrScalar) -> Tensor:
+def zeta(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, 2, ..."""
     return _ZETAS.choose(input, other)
 
@@ -132,19 +132,19 @@ def _checked_order(n: int) -> int:
 
 
 @front(SPECIAL, aliases=("special.polygamma",))
-def polygamma(n: int, input: Tensor) -> Tensor:
+def polygamma(n: int, input: Tensor) -> Choice[Tensor]:
     """The `n`th derivative of the digamma function at each element."""
     return digamma_derivative, input, _checked_order(n)
 
 
 @front(METHOD, name="polygamma")
-def polygamma_method(input: Tensor, n: int) -> Tensor:
+def polygamma_method(input: Tensor, n: int) -> Choice[Tensor]:
     """The `n`th derivative of the digamma function at each element."""
     return digamma_derivative, input, _checked_order(n)
 
 
 @front(IN_PLACE, name="polygamma")
-def polygamma_in_place(input: Tensor, n: int) -> Tensor:
+def polygamma_in_place(input: Tensor, n: int) -> Choice[Tensor]:
     """The `n`th derivative of the digamma function at each element."""
     return _digamma_derivative_in_place, input, _checked_order(n)
 

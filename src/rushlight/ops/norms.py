@@ -10,7 +10,7 @@ from .._checks import check_category, check_same_dtype, reduced_dims, wrap_dim
 from .._declare import composite, front, primitive, reduction
 from .._dtypes import computed_in
 from .._forms import ALL, FLOAT, FUNCTION, INEXACT, INTERNAL, OUT, SAME_OUT, WITH_OUT
-from .._types import Dims, DType, Scalar, Tensor
+from .._types import Choice, Dims, DType, Scalar, Tensor
 from .joining import cat
 from .reduction import plus, with_dims_kept
 from .selection import larger, smaller, where
@@ -51,7 +51,7 @@ def smallest_magnitude(input: Tensor) -> Tensor:
     return libm.abs(input)
 
 
-def _computing_dtype(input: Tensor, dtype: DType | None) -> DType:
+def computing_dtype(input: Tensor, dtype: DType | None) -> DType:
     check_category(input.dtype, INEXACT, RuntimeError)
     is_wider = dtype is None or _core.promote_types(input.dtype, dtype) is dtype
     if dtype and not (is_wider and dtype.category == input.dtype.category):
@@ -69,7 +69,7 @@ def vector_norm(
     dtype: DType | None = None,
 ) -> Tensor:
     """The `ord`-norm over `dim`, or of all elements. Order 0 counts those that are not zero."""
-    dims, dtype = reduced_dims(dim, input.ndim), _computing_dtype(input, dtype)
+    dims, dtype = reduced_dims(dim, input.ndim), computing_dtype(input, dtype)
     if isinstance(ord, complex):
         raise RuntimeError(f"the order must be real, but is {ord}")
     if (ord < 0 or ord == math.inf) and any(input.size(d) == 0 for d in dims):
@@ -122,11 +122,13 @@ def norm(
     dim: Dims | None = None,
     keepdim: bool = False,
     dtype: DType | None = None,
-) -> Tensor:
+) -> Choice[Tensor]:
     """The `p`-norm over `dim`, or of all elements. "fro" is the 2-norm."""
     if p is None or isinstance(p, str):
         if p == "nuc":
-            raise NotImplementedError("p='nuc' needs singular values, which are not implemented")
+            from ..linalg import matrix_norm
+
+            return matrix_norm, input, p, dim or tuple(range(input.ndim)), keepdim, dtype
         if p not in ("fro", None) or (p and dim and len(dim) > 2):
             raise RuntimeError(f"p={p!r} is not a norm over the dims {dim}")
         p = 2

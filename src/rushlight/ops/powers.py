@@ -20,7 +20,7 @@ from .._forms import (
     TO_FLOAT,
     WITH_OUT,
 )
-from .._types import DType, Operand, Tensor, TensorOrScalar, Value
+from .._types import Choice, DType, Operand, Tensor, TensorOrScalar, Value
 from ._elementwise import Overloads
 from .exponential import exp2, log
 from .selection import where
@@ -133,13 +133,13 @@ def _choose_power(input: TensorOrScalar, exponent: TensorOrScalar) -> tuple[obje
 
 
 @front(ALL, name="pow", symbol="pow")
-def power(input: TensorOrScalar, exponent: TensorOrScalar) -> Tensor:
+def power(input: TensorOrScalar, exponent: TensorOrScalar) -> Choice[Tensor]:
     """Each element of `input` to the power of `exponent`."""
     return _choose_power(input, exponent)
 
 
 @front(ALL)
-def square(input: Tensor) -> Tensor:
+def square(input: Tensor) -> Choice[Tensor]:
     """Each element times itself."""
     return _choose_power(input, 2)
 
@@ -196,7 +196,7 @@ def _(grad: Tensor, other: Tensor) -> Tensor:
 
 
 @front(ALL)
-def ldexp(input: Tensor, other: Tensor) -> Tensor:
+def ldexp(input: Tensor, other: Tensor) -> Choice[Tensor]:
     """Each element times 2 to the power of `other`."""
     is_exact = input.dtype.category == FLOAT and other.dtype.category <= INTEGER
     return shift_exponent if is_exact else times_power_of_two, input, other

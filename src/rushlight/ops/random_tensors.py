@@ -9,7 +9,7 @@ from .._declare import front, primitive
 from .._dtypes import float64, int64
 from .._forms import FLOAT, FUNCTION, INEXACT, INTERNAL, REAL, SAME_OUT, WITH_OUT
 from .._generator import Generator, state_of
-from .._types import Device, DType, Ints, MemoryFormat, Tensor, TensorOrScalar
+from .._types import Choice, Device, DType, Ints, MemoryFormat, Tensor, TensorOrScalar
 from .creation import LIKE, SIZED, empty, empty_like
 from .sampling import fill_integers, flip_coins
 
@@ -101,7 +101,7 @@ def randint(
     generator: Generator | None = None,
     dtype: DType | None = None,
     device: Device | None = None,
-) -> Tensor:
+) -> Choice[Tensor]:
     """Integers drawn evenly from `low`, which may be left out for 0, up to `high`."""
     if size is None:
         high, size = None, high

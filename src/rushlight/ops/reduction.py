@@ -142,17 +142,20 @@ def _product_of_earlier(rows: Tensor) -> Tensor:
     return cat((rows.new_ones(*rows.shape[:-1], 1), rows[..., :-1].cumprod(-1)), -1)
 
 
+def product_of_others(rows: Tensor) -> Tensor:
+    """For each element, the product of the rest of its row, found without dividing."""
+    return _product_of_earlier(rows) * _product_of_earlier(rows.flip(-1)).flip(-1)
+
+
 @prod.derivative("input")
 def _(grad: Tensor, input: Tensor, result: Tensor, dim: int | None) -> Tensor:
     dims = None if dim is None else (dim,)
     grad = with_dims_kept(grad, input.shape, dims)
     if input.is_meta or input.all():
         return grad * (with_dims_kept(result, input.shape, dims) / input).conj()
-    # With a zero there is no dividing, so each element's partners are multiplied out.
-    rows = input.flatten() if dim is None or input.ndim == 0 else input.transpose(dim, -1)
-    others = _product_of_earlier(rows) * _product_of_earlier(rows.flip(-1)).flip(-1)
-    is_flat = dim is None or input.ndim == 0
-    return grad * (others.view(input.shape) if is_flat else others.transpose(dim, -1)).conj()
+    if dim is None or input.ndim == 0:
+        return grad * product_of_others(input.flatten()).view(input.shape).conj()
+    return grad * product_of_others(input.transpose(dim, -1)).transpose(dim, -1).conj()
 
 
 @primitive()

@@ -9,7 +9,7 @@ from .._core import result_type
 from .._declare import front, pointwise
 from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, SAME_OUT
 from .._limits import finfo
-from .._types import Factor, Scalar, Tensor
+from .._types import Choice, Factor, Scalar, Tensor
 from ._elementwise import has_zero_gradient
 from .selection import where
 
@@ -64,7 +64,7 @@ has_zero_gradient(round_to_multiple, "input")
 
 
 @front(ALL, name="round", aliases=("special.round",))
-def round_to_decimals(input: Tensor, *, decimals: int = 0) -> Tensor:
+def round_to_decimals(input: Tensor, *, decimals: int = 0) -> Choice[Tensor]:
     """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
     if decimals == 0:
         return round_to_whole, input
@@ -113,7 +113,7 @@ has_zero_gradient(next_narrow_float, "other")
 
 
 @front(ALL)
-def nextafter(input: Tensor, other: Tensor) -> Tensor:
+def nextafter(input: Tensor, other: Tensor) -> Choice[Tensor]:
     """The float next to each element, in the direction of `other`."""
     dtype = result_type(input, other)
     if dtype.category != FLOAT or dtype.itemsize > 2:

@@ -22,7 +22,7 @@ from .._forms import (
     SAME_OUT,
     WITH_OUT,
 )
-from .._types import Factor, Fill, Mask, Tensor, TensorOrScalar, Value
+from .._types import Choice, Factor, Fill, Mask, Tensor, TensorOrScalar, Value
 from ._elementwise import refuses_gradient
 from .indexing import nonzero
 
@@ -47,7 +47,7 @@ def _(grad: Tensor, condition: Mask) -> Tensor:
 @front(FUNCTION | OUT, name="where")
 def where_function(
     condition: Tensor, input: TensorOrScalar | None = None, other: TensorOrScalar | None = None
-) -> Tensor:
+) -> Choice[Tensor]:
     """`input` where `condition` holds, and `other` elsewhere. Alone, the indices where it holds."""
     if input is None and other is None:
         return nonzero, condition, True
@@ -55,7 +55,7 @@ def where_function(
 
 
 @front(METHOD, name="where")
-def where_method(input: Tensor, condition: Tensor, other: TensorOrScalar) -> Tensor:
+def where_method(input: Tensor, condition: Tensor, other: TensorOrScalar) -> Choice[Tensor]:
     """This tensor where `condition` holds, and `other` elsewhere."""
     return where, condition, input, other
 
@@ -79,12 +79,14 @@ _fill_where_by_tensor = fill_where.recorded_as("MaskedFillBackward1")
 
 
 @front(BOTH | IN_PLACE)
-def masked_fill(input: Tensor, mask: Mask, value: TensorOrScalar) -> Tensor:
+def masked_fill(input: Tensor, mask: Mask, value: TensorOrScalar) -> Choice[Tensor]:
     """`value` where `mask` holds, and `input` elsewhere."""
     if not isinstance(value, Tensor):
         return fill_where, input, mask, value
     if value.ndim > 0:
         raise RuntimeError(f"'value' must be a number or 0-dim, not of shape {list(value.shape)}")
+    if value.is_complex() and not input.is_complex():
+        raise RuntimeError(f"a 'value' of {value.dtype} cannot fill a tensor of {input.dtype}")
     if value.dtype is not input.dtype and not value.is_meta:
         input.new_full((), value.item())  # refuses a value that the cast would change
     return _fill_where_by_tensor, input, mask, value
@@ -226,7 +228,7 @@ _CLAMPS_BY_TENSOR, _CLAMPS_BY_NUMBER = (
 @front(ALL, aliases=("clip",))
 def clamp(
     input: Tensor, min: TensorOrScalar | None = None, max: TensorOrScalar | None = None
-) -> Tensor:
+) -> Choice[Tensor]:
     """Each element, limited to the range from `min` to `max`."""
     if min is None and max is None:
         raise RuntimeError("at least one of 'min' and 'max' must be given")
@@ -300,7 +302,7 @@ _LARGEST = {
 @front(ALL)
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
-) -> Tensor:
+) -> Choice[Tensor]:
     """Each element, with NaN and the infinities replaced: by default, by 0 and the extremes."""
     largest = _LARGEST.get(input.dtype.to_real())
     if largest is None:

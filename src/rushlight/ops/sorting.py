@@ -9,7 +9,7 @@ from .._core import launch
 from .._declare import composite, front, primitive
 from .._dtypes import float32, float64, int64
 from .._forms import DISJOINT, FLOAT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT, WITH_OUT
-from .._types import Ints, Tensor, TensorOrScalar
+from .._types import Choice, Ints, Tensor, TensorOrScalar
 from .creation import empty_like
 from .joining import cat
 from .scattering import gather, scatter_, with_a_dim
@@ -183,7 +183,7 @@ nanmedian_along.derivative("input")(_to_its_place)
 
 
 @front(WITH_OUT)
-def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Ranked:
+def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Choice[Tensor | Ranked]:
     """The middle value, or the lower of two; along `dim`, also where it was. NaN wins."""
     if dim is None:
         _refuse_keepdim(keepdim)
@@ -192,7 +192,9 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 
 @front(WITH_OUT)
-def nanmedian(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor | Ranked:
+def nanmedian(
+    input: Tensor, dim: int | None = None, keepdim: bool = False
+) -> Choice[Tensor | Ranked]:
     """median() of the values that are not NaN."""
     if dim is None:
         _refuse_keepdim(keepdim)

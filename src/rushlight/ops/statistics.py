@@ -7,7 +7,7 @@ from .._checks import check_category, reduced_dims, warn
 from .._declare import composite, front, primitive, reduction
 from .._dtypes import bool_, float64, int64
 from .._forms import FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
-from .._types import Dims, Scalar, Tensor
+from .._types import Choice, Dims, Scalar, Tensor
 from .reduction import count_of, plus, total, with_dims_kept
 from .selection import where
 
@@ -105,7 +105,7 @@ def var(
     keepdim: bool = False,
     *,
     correction: Scalar | None = None,
-) -> Tensor:
+) -> Choice[Tensor]:
     """The variance over `dim`: squared deviations, divided by their count less `correction`."""
     return variance, input, *_settle(dim, unbiased, correction), keepdim
 
@@ -118,7 +118,7 @@ def std(
     keepdim: bool = False,
     *,
     correction: Scalar | None = None,
-) -> Tensor:
+) -> Choice[Tensor]:
     """The square root of the variance."""
     return deviation, input, *_settle(dim, unbiased, correction), keepdim
 
@@ -131,7 +131,7 @@ def var_mean(
     keepdim: bool = False,
     *,
     correction: Scalar | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> Choice[tuple[Tensor, Tensor]]:
     """The variance and the mean."""
     return variance_and_mean, input, *_settle(dim, unbiased, correction), keepdim
 
@@ -144,7 +144,7 @@ def std_mean(
     keepdim: bool = False,
     *,
     correction: Scalar | None = None,
-) -> tuple[Tensor, Tensor]:
+) -> Choice[tuple[Tensor, Tensor]]:
     """The standard deviation and the mean."""
     return deviation_and_mean, input, *_settle(dim, unbiased, correction), keepdim
 

@@ -1,0 +1,21 @@
+"""Fourier transforms. The stub beside this file lists the names."""
+
+import sys
+
+from .._declare import EXPORTS
+from . import _frequencies, _transforms  # noqa: F401
+
+globals().update(EXPORTS["fft"])
+__all__ = list(EXPORTS["fft"])
+
+
+class _OnceAFunction(type(sys)):
+    """torch.fft(...) is an old spelling."""
+
+    def __call__(self, *args, **kwargs):
+        from .._removed import fft
+
+        return fft(*args, **kwargs)
+
+
+sys.modules[__name__].__class__ = _OnceAFunction

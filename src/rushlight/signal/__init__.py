@@ -1,0 +1,5 @@
+"""Signal processing: windows, and the short-time Fourier transform."""
+
+from . import windows
+
+__all__ = ["windows"]
