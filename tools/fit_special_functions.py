@@ -1,12 +1,13 @@
-"""Regenerates src/rushlight/ops/_coefficients.py. Needs mpmath."""
+"""Regenerates src/rushlight/ops/_coefficients.py: python -m tools.fit_special_functions"""
 
 import textwrap
 from collections.abc import Iterator
 from functools import cache, partial
 from pathlib import Path
 
-from fit_polynomials import DOUBLE, Fit, Function, minimax
 from mpmath import mp, mpf
+
+from .fit_polynomials import DOUBLE, Fit, Function, minimax
 
 MODULE = Path(__file__).parent.parent / "src/rushlight/ops/_coefficients.py"
 

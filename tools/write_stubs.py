@@ -161,9 +161,9 @@ def tensor_members() -> dict[str, Any]:
 
 
 def generate() -> dict[Path, str]:
-    for module in pkgutil.walk_packages(rushlight.__path__, "rushlight."):
-        if not module.name.startswith("rushlight.cuda."):
-            importlib.import_module(module.name)
+    for found in pkgutil.walk_packages(rushlight.__path__, "rushlight."):
+        if not found.name.startswith("rushlight.cuda."):
+            importlib.import_module(found.name)
     members = sorted(tensor_members().items())
     files = {
         PACKAGE / "_members.pyi": stub([definition(*item, True) for item in members], "Members")

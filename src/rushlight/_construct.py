@@ -9,7 +9,7 @@ from ._checks import warn
 from ._core import Tensor, from_list
 from ._declare import composite
 from ._device import CPU, resolve
-from ._dtypes import uint8
+from ._dtypes import plain_number, uint8
 from ._forms import FACTORY, FUNCTION, METHOD
 from ._numpy import from_any_array, is_numpy
 from ._types import Device, DType
@@ -44,8 +44,7 @@ class _Walk:
         elif is_numpy(data):
             self.add_leaf(from_any_array(data), depth)
         elif isinstance(data, (int, float, complex)):
-            kind = next(kind for kind in (bool, int, float, complex) if isinstance(data, kind))
-            self.add_leaf(kind(data), depth)
+            self.add_leaf(plain_number(data), depth)
         elif (
             hasattr(data, "__len__") and hasattr(data, "__getitem__") and not hasattr(data, "keys")
         ):
@@ -183,7 +182,7 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool | None = None,
 ) -> Tensor:
-    """`obj` as a tensor. It shares memory if it can; copy=True forbids that, and False demands it."""
+    """`obj` as a tensor. It shares memory if it can; copy=True forbids that, False demands it."""
     shared = _shared_with(obj, dtype)
     if shared is None:
         result = tensor(obj, dtype=dtype, device=device)

@@ -225,7 +225,8 @@ def _lacks_derivative(op: Op, *parameters: str) -> None:
     """Declare that backward must raise, where it would otherwise take the result for a constant."""
 
     def refuse(grad: Tensor) -> Tensor:
-        raise NotImplementedError(f"the derivative of {op.__name__}() is not implemented")
+        names = " or ".join(map(repr, parameters))
+        raise NotImplementedError(f"the derivative of {op.__name__} by {names} is not implemented")
 
     for parameter in parameters:
         op.declaration.derivatives[parameter] = (refuse, False)

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from ._forms import BOOL, COMPLEX, FLOAT, INTEGER
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 class dtype:
     """The type of a tensor's elements."""
@@ -75,6 +79,12 @@ _REAL_PARTS = {complex32: float16, complex64: float32, complex128: float64}
 _COMPUTED = {float16: float32, bfloat16: float32, complex32: complex64}
 # Python's own number types may stand for a dtype.
 OF_PYTHON_TYPE: dict[object, dtype] = {bool: bool_, int: int64, float: float64, complex: complex128}
+
+
+def plain_number(value: Any) -> Any:
+    """The built-in number in an instance of a subclass of one; None for anything else."""
+    kinds: tuple[Any, ...] = (bool, int, float, complex)
+    return next((kind(value) for kind in kinds if isinstance(value, kind)), None)
 
 
 def computed_in(stored: dtype) -> dtype:

@@ -330,8 +330,8 @@ class Translator:
         match node:
             case ast.UnaryOp(op=ast.Not(), operand=operand):
                 return f"(!{self.mask(operand)})", MASK
-            case ast.BoolOp(op=op, values=values):
-                symbol = " & " if isinstance(op, ast.And) else " | "
+            case ast.BoolOp(op=connective, values=values):
+                symbol = " & " if isinstance(connective, ast.And) else " | "
                 return f"Mask<V>({symbol.join(map(self.mask, values))})", MASK
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 return f"({self.mask(test)} ? {self.value(body)} : {self.value(orelse)})", VALUE

@@ -126,7 +126,7 @@ def as_strided_scatter(input: Tensor, src: Tensor, size: Sequence[_int], stride:
 def as_tensor(data: Any, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ...) -> Tensor:
     """`data` as a tensor, sharing its memory and history where dtype and device allow."""
 def asarray(obj: Any, *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., copy: _bool | None = ..., requires_grad: _bool | None = ...) -> Tensor:
-    """`obj` as a tensor. It shares memory if it can; copy=True forbids that, and False demands it."""
+    """`obj` as a tensor. It shares memory if it can; copy=True forbids that, False demands it."""
 def asin(input: Tensor, *, out: Any = ...) -> Tensor:
     """The inverse sine of each element."""
 def asinh(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -420,7 +420,7 @@ def index_fill(input: Tensor, dim: _int, index: Tensor, value: Tensor | _complex
 def index_put(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = ...) -> Tensor:
     """A copy of `input` after index_put_."""
 def index_put_(input: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = ...) -> Tensor:
-    """`input[indices] = values`; with `accumulate`, add them, once for each time an index occurs."""
+    """`input[indices] = values`; with `accumulate`, add them, once each time an index occurs."""
 def index_reduce(input: Tensor, dim: _int, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = ..., out: Any = ...) -> Tensor:
     """A copy of `input` after index_reduce_()."""
 def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Any = ...) -> Tensor:
@@ -551,7 +551,7 @@ def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = ...) ->
     With `indexing="xy"` the first two dims are exchanged; the default is "ij".
     """
 def min(input: Tensor, dim: Tensor | _complex | None = ..., keepdim: _bool = ..., *, other: Tensor | None = ..., out: Any = ...) -> Any:
-    """The smallest element; the smallest along `dim`, with indices; or the smaller of two tensors."""
+    """The smallest element; the smallest along `dim`, with indices; or the smaller of two."""
 def minimum(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The smaller of each pair of elements, or NaN if either is."""
 def mm(input: Tensor, mat2: Tensor, out_dtype: _dtype | Callable[[], _complex] | None = ..., *, out: Any = ...) -> Tensor:
@@ -918,7 +918,7 @@ def unsqueeze(input: Tensor, dim: _int) -> Tensor:
 def unsqueeze_copy(input: Tensor, dim: _int, *, out: Any = ...) -> Tensor:
     """A contiguous copy of what unsqueeze() views."""
 def vander(x: Tensor, N: _int | None = ..., increasing: _bool = ...) -> Tensor:
-    """A row for each element of a vector, with its first `N` powers, by default the highest first."""
+    """A row for each element of a vector, with its first `N` powers, by default highest first."""
 def var(input: Tensor, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ..., out: Any = ...) -> Tensor:
     """The variance over `dim`: squared deviations, divided by their count less `correction`."""
 def var_mean(input: Tensor, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ...) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# By the module that defines them: top-level functions that are also methods, and those that are not.
+# By the module that defines them: top-level functions that are also methods, and the rest.
 DEFERRED = {
     "linalg._classic": (
         """cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve matrix_exp
@@ -31,7 +31,7 @@ DEFERRED = {
     "_printing": ("", "set_printoptions"),
     "autograd._anomaly": ("", "is_anomaly_check_nan_enabled is_anomaly_enabled"),
 }
-# The Tensor members that are out of scope. Tensor has no __getattr__, which would slow every method.
+# Tensor members that are out of scope. Tensor has no __getattr__, which would slow every method.
 _ABSENT_MEMBERS = """to_sparse to_sparse_coo to_sparse_csr to_sparse_csc to_sparse_bsr to_sparse_bsc
     sparse_mask sparse_dim dense_dim coalesce is_coalesced indices values crow_indices col_indices
     ccol_indices row_indices smm sspaddmm dequantize int_repr qscheme q_scale q_zero_point to_mkldnn
@@ -46,7 +46,7 @@ def _imported(module: str) -> Any:
 def on_first_use(
     package: str, modules: str, sources: dict[str, str]
 ) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A package's __getattr__ and __dir__, for its `modules` and the names in each source module."""
+    """A package's __getattr__ and __dir__, for its `modules` and the names in each source."""
     owner = sys.modules[package]
 
     def attribute(name: str) -> Any:

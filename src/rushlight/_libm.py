@@ -64,7 +64,7 @@ isfinite: Unary
 signbit: Unary
 multiply_add: Ternary
 
-# Only as the test of an `if` or a `while`. `any` asks about the elements that are computed together,
+# Only as the test of an `if` or a `while`. `any` asks about the elements computed together,
 # so the code that it guards must leave the others' results as they would be.
 any: Unary
 is_bool: Callable[[Tensor], bool]

@@ -103,7 +103,7 @@ class Members:
     def __pow__(self, exponent: Any, /) -> Tensor: ...
     def __radd__(self, other: Any, /) -> Tensor: ...
     def __rand__(self, other: Any, /) -> Tensor: ...
-    def __rdiv__(self, other: Any, /) -> Tensor: ...
+    def __rdiv__(self, other: Any) -> Tensor: ...
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]: ...
     def __repr__(self) -> str: ...
     def __reversed__(self) -> Tensor: ...
@@ -626,7 +626,7 @@ class Members:
     def index_put(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = ...) -> Tensor:
         """A copy of `input` after index_put_."""
     def index_put_(self, indices: Sequence[Tensor | None], values: Tensor, accumulate: _bool = ...) -> Tensor:
-        """`input[indices] = values`; with `accumulate`, add them, once for each time an index occurs."""
+        """`input[indices] = values`; with `accumulate`, add them, once each time an index occurs."""
     def index_reduce(self, dim: _int, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = ...) -> Tensor:
         """A copy of `input` after index_reduce_()."""
     def index_reduce_(self, dim: _int, index: Tensor, source: Tensor, reduce: str, *, include_self: _bool = ...) -> Tensor:
@@ -829,7 +829,7 @@ class Members:
     def median(self, dim: _int | None = ..., keepdim: _bool = ...) -> Any:
         """The middle value, or the lower of two; along `dim`, also where it was. NaN wins."""
     def min(self, dim: Tensor | _complex | None = ..., keepdim: _bool = ..., *, other: Tensor | None = ...) -> Any:
-        """The smallest element; the smallest along `dim`, with indices; or the smaller of two tensors."""
+        """The smallest element; the smallest along `dim`, with indices; or the smaller of two."""
     def minimum(self, other: Tensor) -> Tensor:
         """The smaller of each pair of elements, or NaN if either is."""
     def mm(self, mat2: Tensor, out_dtype: _dtype | Callable[[], _complex] | None = ...) -> Tensor:
@@ -1048,10 +1048,10 @@ class Members:
         """reshape() to the shape of `other`."""
     @overload
     def resize_(self, size: Sequence[_int], *, memory_format: _memory_format | None = ...) -> Tensor:
-        """Lay the storage out afresh in this size, growing it if need be. New elements are undefined."""
+        """Lay the storage out afresh in this size, growing it if needed. New elements are undefined."""
     @overload
     def resize_(self, *size: _int, memory_format: _memory_format | None = ...) -> Tensor:
-        """Lay the storage out afresh in this size, growing it if need be. New elements are undefined."""
+        """Lay the storage out afresh in this size, growing it if needed. New elements are undefined."""
     def resize_as_(self, the_template: Tensor, *, memory_format: _memory_format | None = ...) -> Tensor:
         """resize_() to the shape of another tensor."""
     def resolve_conj(self) -> Tensor:
@@ -1291,7 +1291,7 @@ class Members:
     def unflatten(self, dim: _int, sizes: Sequence[_int]) -> Tensor:
         """A view with `dim` split into dims of these sizes, of which one may be -1."""
     def unfold(self, dimension: _int, size: _int, step: _int) -> Tensor:
-        """A view of windows of `size` along `dimension`, `step` apart. A new last dim runs along each."""
+        """A view of windows of `size` along `dimension`, `step` apart. A new last dim spans each."""
     def uniform_(self, from_: _float = ..., to: _float = ..., *, generator: Generator | None = ...) -> Tensor:
         """Fill with numbers drawn evenly from the first bound up to, and without, `to`."""
     def unique(self, sorted: _bool = ..., return_inverse: _bool = ..., return_counts: _bool = ..., dim: _int | None = ...) -> Any:

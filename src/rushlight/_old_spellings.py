@@ -42,6 +42,7 @@ def _none_for_default(name: str) -> Rule:
 def _converted(position: int, name: str, convert: Callable[[Tensor], Tensor], advice: str) -> Rule:
     def rule(args: list[Any], kwargs: dict[str, Any]) -> str | None:
         holder: Any
+        key: Any
         holder, key = (args, position) if position < len(args) else (kwargs, name)
         old = holder[key] if holder is args else kwargs.get(name)
         if not isinstance(old, Tensor) or (new := convert(old)) is old:

@@ -36,9 +36,7 @@ def _unwrapped(value: Any) -> Any:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, (numpy.number, numpy.bool_)):
         return value.item()
-    return next(
-        (kind(value) for kind in (bool, int, float, complex) if isinstance(value, kind)), None
-    )
+    return _dtypes.plain_number(value)
 
 
 def _to_number(value: Any) -> Any:
@@ -128,7 +126,7 @@ _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
     "Pinned": (ONLY_DEFAULT, None, _refuse_pinning, "a bool"),
     "Any": (ANYTHING, None, _nothing, "anything"),
 }
-FORM_PARAMETERS = {
+FORM_PARAMETERS: dict[int, list[tuple[str, str, object]]] = {
     OUT: [("out", "Any", None)],
     FACTORY: [
         ("layout", "Layout | None", None),

@@ -272,7 +272,11 @@ class TensorMethods:
     register_post_accumulate_grad_hook = _hooks.register_post_accumulate_grad_hook
     retain_grad = _hooks.retain_grad
     retains_grad = property(_hooks.retains_grad)
-    __div__, __rdiv__, __idiv__ = Tensor.__truediv__, Tensor.__rtruediv__, Tensor.__itruediv__
+
+    def __rdiv__(self: Tensor, other: Any) -> Tensor:
+        return self.reciprocal() * other
+
+    __div__, __idiv__ = Tensor.__truediv__, Tensor.__itruediv__
     numpy = to_numpy
     new = _typed.new
     type = _typed.type_method

@@ -147,7 +147,7 @@ def typename(obj: object, /) -> str:
     named = obj if hasattr(obj, "__qualname__") else type(obj)
     module = getattr(obj, "__module__", None)
     prefix = f"{module}." if module and module != "builtins" else ""
-    return prefix + named.__qualname__  # type: ignore[attr-defined]
+    return prefix + named.__qualname__
 
 
 def set_default_tensor_type(t: Any, /) -> None:

@@ -112,7 +112,7 @@ def _reduce_elements(tensor: Tensor) -> tuple[Any, ...]:
     shape, strides, offset, dtype, conj, neg = _core.geometry(plain)
     if plain.is_meta:
         return _rebuild_meta_tensor_no_storage, (dtype, shape, strides, tensor.requires_grad)
-    place = (offset, shape, strides, tensor.requires_grad, OrderedDict())
+    place: tuple[Any, ...] = (offset, shape, strides, tensor.requires_grad, OrderedDict())
     bits = [{name: True for name, bit in (("conj", conj), ("neg", neg)) if bit}] * (conj or neg)
     if dtype in TYPE_WORDS:
         return _rebuild_tensor_v2, (plain.storage(), *place, *bits)

@@ -7,9 +7,13 @@ from ._core import Tensor
 from ._dtypes import can_cast
 from .ops.memory import clone
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def stand_in(target: Tensor, is_view: bool) -> Tensor:
-    """What the operator reads in place of `target`, so that the write leaves what it saves alone."""
+    """What the operator reads in place of `target`, so that the write spares what it saves."""
     if not is_view:
         return clone(target)
     twin = target.detach()
@@ -51,7 +55,7 @@ def _check_cast(result: Tensor, target: Tensor, same_dtype: bool) -> None:
         raise RuntimeError(f"the result is on {result.device}, and the output on {target.device}")
 
 
-def write_out(out: Tensor | tuple[Tensor, ...], result: object, same_dtype: bool) -> object:
+def write_out(out: Tensor | tuple[Tensor, ...], result: object, same_dtype: bool) -> Any:
     outs = out if isinstance(out, tuple) else (out,)
     results = tuple(result) if isinstance(result, (tuple, list)) else (result,)
     if len(outs) != len(results) or isinstance(out, tuple) != isinstance(result, (tuple, list)):

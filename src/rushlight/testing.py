@@ -70,7 +70,8 @@ def _difference(actual: Tensor, expected: Tensor, rtol: float, atol: float, equa
     wide = _core.promote_types(dtype, _dtypes.float64)
     absolute = (actual.to(wide) - expected.to(wide)).abs()
     lines = [
-        f"{'Tensor-likes' if actual.ndim else 'Scalars'} are not {'close' if rtol or atol else 'equal'}!\n",
+        f"{'Tensor-likes' if actual.ndim else 'Scalars'} "
+        f"are not {'close' if rtol or atol else 'equal'}!\n",
         f"Mismatched elements: {count} / {actual.numel()} ({count / actual.numel():.1%})",
     ]
     relative = absolute / expected.to(wide).abs()

@@ -40,7 +40,8 @@ def first_gradient_agrees(name, *arguments):
     filled = ", ".join(code.format(f"x{i}") for i, code in enumerate(arguments))
     result = f"torch.{name}({filled})"
     agrees(
-        f"{setup}y = {result}; y.requires_grad and torch.autograd.grad(y, [{', '.join(leaves)}], y.detach() + 1)"
+        f"{setup}y = {result}; "
+        f"y.requires_grad and torch.autograd.grad(y, [{', '.join(leaves)}], y.detach() + 1)"
     )
 
 

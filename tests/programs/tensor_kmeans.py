@@ -19,7 +19,7 @@ while len(centers) < k:
     far = torch.cdist(x, centers).min(dim=1).values.argmax()
     centers = torch.cat([centers, x[far].unsqueeze(0)])
 
-for _ in range(100):
+for step in range(100):
     dist = (x[:, None, :] - centers[None]).pow(2).sum(-1)
     labels = dist.argmin(1)
     counts = torch.bincount(labels, minlength=k)

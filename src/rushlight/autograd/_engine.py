@@ -125,7 +125,8 @@ def edge_of(operation: str, role: str, index: int, value: Any) -> Edge:
         node._add_output(value)
         return node, 0
     raise RuntimeError(
-        f"{operation}(): element {index} of {role} does not require grad and does not have a grad_fn"
+        f"{operation}(): element {index} of {role} does not require grad "
+        "and does not have a grad_fn"
     )
 
 

@@ -33,7 +33,7 @@ def _shaped_like(reals: Tensor, model: Tensor) -> Tensor:
 
 
 def _directions(model: Tensor, generator: Generator | None) -> Iterator[Tensor]:
-    """Every axis of a tensor's real numbers in turn; or, with a generator, one random unit vector."""
+    """Every axis of a tensor's real numbers in turn; with a generator, one random unit vector."""
     count = model.numel() * (2 if model.is_complex() else 1)
     if generator is not None:
         vector = rand(count, generator=generator, dtype=float)
@@ -65,9 +65,7 @@ class _Comparison:
             raise ValueError("gradcheck(): no input requires a gradient")
         for index, input in enumerate(self.inputs):
             if input.dtype.to_real().itemsize < 8:
-                warn(
-                    f"gradcheck(): input {index} is {input.dtype}, too coarse for finite differences"
-                )
+                warn(f"gradcheck(): input {index} is {input.dtype}, too coarse for differences")
             if any(stride == 0 and size > 1 for size, stride in zip(input.shape, input.stride())):
                 raise RuntimeError(
                     f"gradcheck(): input {index} is expanded; call contiguous() on it"
@@ -220,7 +218,7 @@ def gradgradcheck(
     check_rev_over_rev: bool = True,
     **options: Any,
 ) -> bool:
-    """gradcheck() of `func`'s gradients, for `grad_outputs` or random ones. It takes its options."""
+    """gradcheck() of `func`'s gradients, for `grad_outputs` or random ones. With its options."""
     _refuse("gradgradcheck", check_fwd_over_rev=check_fwd_over_rev)
     arguments = _as_tuple(inputs)
 

@@ -130,7 +130,8 @@ def _checked_replacement(hook: Hook, old: Tensor | None, new: Any) -> Tensor | N
     if old is None or (new.shape, new.dtype, new.device) != (old.shape, old.dtype, old.device):
         was = "None" if old is None else f"{old.dtype}{list(old.shape)}"
         raise RuntimeError(
-            f"the hook {_name_of(hook)} changed a gradient from {was} to {new.dtype}{list(new.shape)}"
+            f"the hook {_name_of(hook)} changed a gradient from {was} "
+            f"to {new.dtype}{list(new.shape)}"
         )
     return new
 

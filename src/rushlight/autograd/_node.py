@@ -49,7 +49,7 @@ def __repr__(self: Node) -> str:
 
 for _method in (name, register_prehook, register_hook, __call__, __repr__):
     setattr(Node, _method.__name__, _method)
-Node.metadata = property(metadata)  # type: ignore[assignment]
+Node.metadata = property(metadata)
 
 
 def _saved_property(name: str) -> property:

@@ -65,7 +65,7 @@ class _Evaluation:
     def pull_back(
         self, outputs: Tensors, inputs: Tensors, vectors: Tensors, record: bool = False
     ) -> Tensors:
-        """The vector-Jacobian product; `record` makes it differentiable whatever the caller asked."""
+        """The vector-Jacobian product; `record` makes it differentiable in any case."""
         live = [pair for pair in zip(outputs, vectors) if pair[0].requires_grad]
         record = record or self.create_graph
         grads = [None] * len(inputs)

@@ -9,7 +9,9 @@ from .. import _core
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Generator
-    from typing import Any
+    from typing import Any, Self, TypeVar
+
+    Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
 class _Outer(_thread._local):
@@ -28,7 +30,7 @@ class _Mode:
     grad: bool
     inference: bool | None = None
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         mode = super().__new__(cls)
         if args and callable(args[0]):  # a decorator without parentheses
             mode.__init__()  # type: ignore[misc]
@@ -44,7 +46,7 @@ class _Mode:
         _core.grad_enabled(grad)
         _core.inference_enabled(inference)
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: Decorated) -> Decorated:
         import functools
         import inspect
 
@@ -55,7 +57,9 @@ class _Mode:
         def iterate(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
             return (yield from self._resume_within(function(*args, **kwargs)))
 
-        return functools.wraps(function)(iterate if inspect.isgeneratorfunction(function) else call)
+        wrapper: Any = iterate if inspect.isgeneratorfunction(function) else call
+        functools.update_wrapper(wrapper, function)
+        return wrapper
 
     def _resume_within(self, generator: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         """The mode holds while the generator runs, and not while it is suspended."""
@@ -103,7 +107,7 @@ class set_grad_enabled(_Mode):
         self._undo_immediate_effect()
         super().__enter__()
 
-    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def __call__(self, function: Decorated) -> Decorated:
         self._undo_immediate_effect()
         return super().__call__(function)
 

@@ -85,7 +85,7 @@ def diagonal(A: Tensor, *, offset: _int = ..., dim1: _int = ..., dim2: _int = ..
 def eig(input: Tensor, *, out: Any = ...) -> _EigenvaluesEigenvectors:
     """The complex eigenvalues, in no order, and the unit eigenvectors, as columns."""
 def eigh(input: Tensor, UPLO: str = ..., *, out: Any = ...) -> _EigenvaluesEigenvectors:
-    """The ascending eigenvalues, and the eigenvectors, of Hermitian matrices given by a triangle."""
+    """The ascending eigenvalues and the eigenvectors of Hermitian matrices given by a triangle."""
 def eigvals(input: Tensor, *, out: Any = ...) -> Tensor:
     """The eigenvalues of eig() alone."""
 def eigvalsh(input: Tensor, UPLO: str = ..., *, out: Any = ...) -> Tensor:
@@ -147,7 +147,7 @@ def solve_ex(A: Tensor, B: Tensor, *, left: _bool = ..., check_errors: _bool = .
 def solve_triangular(A: Tensor, B: Tensor, *, upper: _bool, left: _bool = ..., unitriangular: _bool = ..., out: Any = ...) -> Tensor:
     """The X of AX = B, or of XA = B, for a triangular A."""
 def svd(A: Tensor, full_matrices: _bool = ..., *, driver: str | None = ..., out: Any = ...) -> _USVh:
-    """The left vectors as columns, the descending singular values, and the right vectors as rows."""
+    """Left vectors as columns, the descending singular values, and right vectors as rows."""
 def svdvals(A: Tensor, *, driver: str | None = ..., out: Any = ...) -> Tensor:
     """The singular values of svd() alone."""
 def tensorinv(input: Tensor, ind: _int = ..., *, out: Any = ...) -> Tensor:

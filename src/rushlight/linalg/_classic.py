@@ -87,7 +87,8 @@ def svd(input: Tensor, some: bool = True, compute_uv: bool = True) -> Tensors:
 @composite(BOTH)
 def lu(A: Tensor, pivot: bool = True, get_infos: bool = False, out: Any = None) -> Tensors:
     """linalg.lu_factor_ex(), with the status only if `get_infos`."""
-    result = _lu.lu_factor_ex(A, pivot=pivot, check_errors=not get_infos)[: 2 + get_infos]
+    result = _lu.lu_factor_ex(A, pivot=pivot)
+    result = result if get_infos else result[:2]
     return result if out is None else write_out(tuple(out), result, True)
 
 

@@ -66,7 +66,7 @@ def _(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors: Tensor) -> 
 
 @composite(LINALG, name="linalg.eigh", returns=_PAIRS)
 def eigh(input: Tensor, UPLO: str = "L") -> Tensors:
-    """The ascending eigenvalues, and the eigenvectors, of Hermitian matrices given by a triangle."""
+    """The ascending eigenvalues and the eigenvectors of Hermitian matrices given by a triangle."""
     values, vectors, info = factor_hermitian(input, UPLO, True)
     check_status(info, _STALLED)
     return values, vectors

@@ -148,7 +148,7 @@ def lstsq(
     batch = _core.broadcast_shapes(input.shape[:-2], targets.shape[:-2])
     rcond = _default_rtol(input) if rcond is None else rcond
     solution, rank, values = fit(input.expand(*batch, -1, -1), targets, rcond, driver)
-    residuals = values.new_empty(0)
+    residuals = solution.real.flatten()[:0].clone()
     is_known = driver == "gels" or (driver != "gelsy" and (rank.is_meta or (rank == columns).all()))
     if rows > columns and is_known:
         errors = input @ solution - targets

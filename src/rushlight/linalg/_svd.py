@@ -84,7 +84,7 @@ def _checked_svd(A: Tensor, full: bool, with_vectors: bool, driver: str | None) 
 
 @composite(LINALG, name="linalg.svd", returns=("U", "S", "Vh"))
 def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> Tensors:
-    """The left vectors as columns, the descending singular values, and the right vectors as rows."""
+    """Left vectors as columns, the descending singular values, and right vectors as rows."""
     return _checked_svd(A, full_matrices, True, driver)
 
 

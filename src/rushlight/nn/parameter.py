@@ -28,7 +28,7 @@ class Parameter(Tensor):
         return f"Parameter containing:\n{self.data.requires_grad_(self.requires_grad)!r}"
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        args = (self.data, self.requires_grad, OrderedDict())
+        args: tuple[Any, ...] = (self.data, self.requires_grad, OrderedDict())
         if (state := _utils.state_of(self)) is None:
             return _utils._rebuild_parameter, args
         return _utils._rebuild_parameter_with_state, (*args, state)

@@ -20,17 +20,6 @@ def has_zero_gradient(op: Op, *parameters: str) -> None:
         op.derivative(parameter, fused=False)(derivative)
 
 
-def refuses_gradient(op: Op, *parameters: str) -> None:
-    """Declare that the result requires a gradient, but that asking for it is an error."""
-
-    def derivative(grad: Tensor) -> Tensor:
-        names = " or ".join(map(repr, parameters))
-        raise NotImplementedError(f"the derivative of {op.__name__} by {names} is not implemented")
-
-    for parameter in parameters:
-        op.derivative(parameter, fused=False)(derivative)
-
-
 def name_reflected_node(op: Op, node: str) -> None:
     """Give `number <symbol> tensor` a grad_fn name of its own."""
     name = f"__r{op.declaration.symbol}__"

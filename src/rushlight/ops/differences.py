@@ -101,7 +101,7 @@ def _slopes(input: Tensor, dim: int, spacing: Any, edge_order: int) -> Tensor:
         before, after = _neighbours(steps, dim)
         share = before / (before + after)
     else:
-        steps, share = spacing.item() if isinstance(spacing, Tensor) else spacing, 0.5
+        steps, share = spacing.item() if isinstance(spacing, Tensor) else spacing, 0.5  # type: ignore[assignment]
     earlier, later = _neighbours(input * 1.0, dim)
     chords = (later - earlier) / steps
     left, right = _neighbours(chords, dim)

@@ -7,7 +7,6 @@ from .._declare import composite, primitive
 from .._dtypes import bool_, int64
 from .._forms import INTERNAL, REAL
 from .._types import Tensor, Tensors
-from ._elementwise import refuses_gradient
 from .joining import cat
 
 
@@ -65,7 +64,7 @@ def runs(input: Tensor, dim: int | None, sort: bool, inverse: bool, counts: bool
     return tuple(results)
 
 
-refuses_gradient(runs, "input")
+runs.lacks_derivative("input")
 
 
 @composite()

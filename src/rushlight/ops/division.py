@@ -6,7 +6,7 @@ from .. import _libm as libm
 from .._declare import formula, front, pointwise
 from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, TO_FLOAT
 from .._types import Choice, Divisor, Factor, Operand, Tensor, TensorOrScalar
-from ._elementwise import Overloads, has_zero_gradient, name_reflected_node, refuses_gradient
+from ._elementwise import Overloads, has_zero_gradient, name_reflected_node
 
 
 @pointwise(TO_FLOAT, ALL, symbol="truediv", node="DivBackward0")
@@ -97,7 +97,7 @@ def floor_divide(input: Factor, other: Divisor) -> Tensor:
     return divide_downward(input, other)
 
 
-refuses_gradient(floor_divide, "input", "other")
+floor_divide.lacks_derivative("input", "other")
 
 
 @pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="RemainderBackward1")

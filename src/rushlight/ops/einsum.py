@@ -123,8 +123,9 @@ def _aligned(term: Term, order: list[Label]) -> Tensor:
 
 
 def _contracted(first: Term, second: Term, needed: set[Label], sizes: dict[Label, int]) -> Term:
-    left, left_labels = first = _summed(first, needed | set(second[1]), True)
-    right, right_labels = second = _summed(second, needed | set(left_labels), True)
+    is_product = bool({*first[1]} & {*second[1]} - needed)  # which needs operands of one dtype
+    left, left_labels = first = _summed(first, needed | set(second[1]), is_product)
+    right, right_labels = second = _summed(second, needed | set(left_labels), is_product)
     shared = [label for label in left_labels if label in right_labels]
     batch = [label for label in shared if label in needed]
     inner = [label for label in shared if label not in needed]

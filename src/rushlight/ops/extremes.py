@@ -161,7 +161,7 @@ def min_function(
     *,
     other: Tensor | None = None,
 ) -> Choice[Any]:
-    """The smallest element; the smallest along `dim`, with indices; or the smaller of two tensors."""
+    """The smallest element; the smallest along `dim`, with indices; or the smaller of two."""
     if type(dim) is int and other is None:
         return min_along, input, dim, keepdim
     other = _second_operand(dim, keepdim, other)

@@ -12,8 +12,11 @@ from .._dtypes import computed_in
 from .._forms import ALL, FLOAT, IN_PLACE, INTEGER, INTERNAL, METHOD, REAL, TO_FLOAT
 from .._types import Choice, Factor, Operand, Tensor, TensorOrScalar
 from ._coefficients import DIGAMMA_FAR, DIGAMMA_NEAR, DIGAMMA_ROOT, EULER_MACLAURIN
-from ._elementwise import SPECIAL, Overloads, refuses_gradient
+from ._elementwise import SPECIAL, Overloads
 from .creation import arange
+
+# Bernoulli's numbers, from the sixteenth down to the second.
+BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)
 
 
 @formula
@@ -62,7 +65,7 @@ def hurwitz_zeta(input: Operand, other: Operand) -> Tensor:
     return scaled_zeta(input, other, 1)
 
 
-refuses_gradient(hurwitz_zeta, "input")
+hurwitz_zeta.lacks_derivative("input")
 
 
 @hurwitz_zeta.derivative("other")
@@ -102,19 +105,41 @@ def digamma(input: Tensor) -> Tensor:
     return digamma_of_positive(1 - input) - math.pi / libm.tan(math.pi * from_pole)
 
 
+@formula
+def inverse_squares(x: Tensor) -> Tensor:
+    """The sum of 1 / (x + k) ** 2 over k = 0 to 4."""
+    return 1 / (x + 4) ** 2 + 1 / (x + 3) ** 2 + 1 / (x + 2) ** 2 + 1 / (x + 1) ** 2 + 1 / x**2
+
+
+@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="PolygammaBackward0")
+def trigamma(input: Tensor) -> Tensor:
+    """The gradient of every digamma, so it is vectorised, which the general case is not."""
+    x = 1 - input if input < 0 else input
+    far = 1 / (x + 10)
+    tail = far + far * far * (0.5 + far * libm.polynomial(far * far, BERNOULLI))
+    value = tail + inverse_squares(x + 5) + inverse_squares(x)
+    # The angle is rounded, as in PyTorch, which leaves the negative poles huge but finite.
+    return (math.pi / libm.sin(math.pi * input)) ** 2 - value if input < 0 else value
+
+
 @pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="PolygammaBackward0")
 def digamma_derivative(input: Tensor, order: Factor) -> Tensor:
     if order == 0:
         return digamma(input)
     # The factorial goes inside the powers, since alone it can overflow while they underflow.
-    unit = 1 if order == 1 else libm.exp(libm.lgamma(order + 1) / (order + 1))
+    unit = libm.exp(libm.lgamma(order + 1) / (order + 1))
     size = scaled_zeta(order + 1, input, unit)
     return -size if libm.floor(order / 2) == order / 2 else size
 
 
 @digamma.derivative("input")
 def _(grad: Tensor, input: Tensor) -> Tensor:
-    return grad * digamma_derivative(input, 1)
+    return grad * trigamma(input)
+
+
+@trigamma.derivative("input")
+def _(grad: Tensor, input: Tensor) -> Tensor:
+    return grad * digamma_derivative(input, 2)
 
 
 @digamma_derivative.derivative("input")
@@ -122,31 +147,22 @@ def _(grad: Tensor, input: Tensor, order: Tensor) -> Tensor:
     return grad * digamma_derivative(input, order + 1)
 
 
-_digamma_derivative_in_place = digamma_derivative.recorded_as("PolygammaBackward1")
-
-
-def _checked_order(n: int) -> int:
+def _of_order(input: Tensor, n: int) -> Choice[Tensor]:
     if n < 0:
         raise RuntimeError(f"'n' must be at least 0, but is {n}")
-    return n
+    return (trigamma, input) if n == 1 else (digamma_derivative, input, n)
 
 
 @front(SPECIAL, aliases=("special.polygamma",))
 def polygamma(n: int, input: Tensor) -> Choice[Tensor]:
     """The `n`th derivative of the digamma function at each element."""
-    return digamma_derivative, input, _checked_order(n)
+    return _of_order(input, n)
 
 
-@front(METHOD, name="polygamma")
+@front(METHOD | IN_PLACE, name="polygamma")
 def polygamma_method(input: Tensor, n: int) -> Choice[Tensor]:
     """The `n`th derivative of the digamma function at each element."""
-    return digamma_derivative, input, _checked_order(n)
-
-
-@front(IN_PLACE, name="polygamma")
-def polygamma_in_place(input: Tensor, n: int) -> Choice[Tensor]:
-    """The `n`th derivative of the digamma function at each element."""
-    return _digamma_derivative_in_place, input, _checked_order(n)
+    return _of_order(input, n)
 
 
 @pointwise(TO_FLOAT, ALL, aliases=("special.gammaln",), dtypes=FLOAT)

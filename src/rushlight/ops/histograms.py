@@ -9,7 +9,6 @@ from .._declare import composite, primitive
 from .._dtypes import computed_in, float32, float64, int64
 from .._forms import FLOAT, FUNCTION, INTEGER, SAME_OUT, WITH_OUT
 from .._types import Scalar, Tensor, Tensors
-from ._elementwise import refuses_gradient
 from .ranges import linspace
 from .searching import searchsorted
 from .selection import where
@@ -46,7 +45,7 @@ def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     return _tally(input.long(), max(highest + 1, minlength), weights)
 
 
-refuses_gradient(bincount, "weights")
+bincount.lacks_derivative("weights")
 
 
 def _extent(values: Tensor, given: Sequence[float] | None, margin: float) -> tuple[float, float]:
@@ -78,7 +77,7 @@ def histc(input: Tensor, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> T
     return _tally(places, bins, None).to(input.dtype)
 
 
-refuses_gradient(histc, "input")
+histc.lacks_derivative("input")
 
 
 def _edges(values: Tensor, bins: Tensor | int, extent: Sequence[float] | None) -> Tensor:
@@ -108,7 +107,7 @@ def _histogram(
     if weight is not None:
         check_same_dtype(input=points, weight=weight)
         weight = weight.detach().reshape(-1).to(computed_in(weight.dtype))
-    places, is_inside = points.new_zeros(len(points), dtype=int64), True
+    places, is_inside = points.new_zeros(len(points), dtype=int64), points.new_ones(()).bool()
     all_edges, volumes = [], points.new_ones(())
     for axis, values in enumerate(points.detach().unbind(1)):
         edges = _edges(values, bins[axis], extents and extents[2 * axis : 2 * axis + 2])

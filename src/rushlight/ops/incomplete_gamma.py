@@ -13,7 +13,6 @@ from .._declare import formula, pointwise
 from .._forms import ALL, FLOAT, PROMOTE
 from .._types import Mask, Tensor
 from ._coefficients import ATANH, NORMAL_FORM, STIRLING
-from ._elementwise import refuses_gradient
 from .error_function import erfcx
 from .exponential import exp, times_log
 from .gamma import digamma, lgamma
@@ -129,8 +128,8 @@ def igammac(input: Tensor, other: Tensor) -> Tensor:
     return gamma_tail(input, other, True)
 
 
-refuses_gradient(igamma, "input")
-refuses_gradient(igammac, "input")
+igamma.lacks_derivative("input")
+igammac.lacks_derivative("input")
 
 
 @igamma.derivative("other")

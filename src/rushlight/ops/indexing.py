@@ -45,7 +45,7 @@ class Lookup:
             restride(index, (*index.shape, *[1] * trailing), (*index.stride(), *[0] * trailing))
             for index in used.values()
         ]
-        self.bounds = [True, True]  # negative indices wrap; a bad one is an IndexError
+        self.bounds: list[int] = [True, True]  # negative indices wrap; a bad one is an IndexError
         for dim in used:
             self.bounds += [dim, tensor.size(dim), tensor.stride(dim)]
         self.tensor, self.has_indices = tensor, 0 not in block
@@ -113,7 +113,7 @@ def _simple_indices(input: Tensor, indices: Indices) -> Indices:
 
 @composite()
 def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
-    """`input[indices] = values`; with `accumulate`, add them, once for each time an index occurs."""
+    """`input[indices] = values`; with `accumulate`, add them, once each time an index occurs."""
     return put_at(input, _simple_indices(input, indices), values, accumulate)
 
 

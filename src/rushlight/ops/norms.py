@@ -106,13 +106,13 @@ def _through_norm(
     if math.isinf(ord):
         is_extreme = (input.abs().to(norms.dtype) == norms) | input.isnan()
         return grad / is_extreme.sum(dim, True) * is_extreme * input.sgn()
-    # A zero has no direction, so it gets nothing, and stays out of the quotients.
-    safe_norms = where(norms == 0, 1, norms)
+    # A zero has no direction, so it gets nothing. The norm has no second derivative there.
     if ord == 2:
-        return input * where(norms == 0, 0, grad / safe_norms)
-    is_zero = (input == 0) | (norms == 0)
-    ratios = where(is_zero, 1, input.abs() / safe_norms)
-    return where(is_zero, 0, grad * input.sgn() * ratios ** (ord - 1))
+        return grad * where(norms == 0, 0, input / norms)
+    if ord < 1:
+        slopes = where(input == 0, 0, input.abs() ** (ord - 1))
+        return slopes * input.sgn() * grad * norms ** (1 - ord)
+    return input.sgn() * input.abs() ** (ord - 1) * where(norms == 0, 0, grad / norms ** (ord - 1))
 
 
 @front(WITH_OUT)

@@ -6,7 +6,7 @@ import math
 
 from .. import _libm as libm
 from .._declare import formula, pointwise
-from .._forms import FLOAT, TO_FLOAT
+from .._forms import FLOAT, NEEDS_TENSOR, TO_FLOAT
 from .._types import Factor, Mask, Tensor
 from ._elementwise import SPECIAL
 from .bessel import bessel_j0, bessel_j1, i0, i1
@@ -14,6 +14,7 @@ from .bessel import bessel_j0, bessel_j1, i0, i1
 # Past these degrees, a closed or an asymptotic form takes over from the recurrence.
 LONGEST_CHEBYSHEV_RECURRENCE = 64
 LONGEST_RECURRENCE = 65536
+POLYNOMIAL = SPECIAL | NEEDS_TENSOR
 
 
 @formula
@@ -56,61 +57,61 @@ def chebyshev(x: Tensor, n: Tensor, excess: Tensor) -> Tensor:
     return reflection_sign(x, degree) * (first + added)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.chebyshev_polynomial_t", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.chebyshev_polynomial_t", dtypes=FLOAT)
 def chebyshev_polynomial_t(x: Factor, n: Factor) -> Tensor:
     """The Chebyshev polynomial of the first kind, of degree `n`."""
     return chebyshev(x, n, 0)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.chebyshev_polynomial_u", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.chebyshev_polynomial_u", dtypes=FLOAT)
 def chebyshev_polynomial_u(x: Factor, n: Factor) -> Tensor:
     """The Chebyshev polynomial of the second kind, of degree `n`."""
     return chebyshev(x, n, x)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.chebyshev_polynomial_v", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.chebyshev_polynomial_v", dtypes=FLOAT)
 def chebyshev_polynomial_v(x: Factor, n: Factor) -> Tensor:
     """The Chebyshev polynomial of the third kind, of degree `n`."""
     return chebyshev(x, n, x - 1)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.chebyshev_polynomial_w", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.chebyshev_polynomial_w", dtypes=FLOAT)
 def chebyshev_polynomial_w(x: Factor, n: Factor) -> Tensor:
     """The Chebyshev polynomial of the fourth kind, of degree `n`."""
     return chebyshev(x, n, x + 1)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.shifted_chebyshev_polynomial_t", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.shifted_chebyshev_polynomial_t", dtypes=FLOAT)
 def shifted_chebyshev_polynomial_t(x: Factor, n: Factor) -> Tensor:
     """`chebyshev_polynomial_t`, moved to the interval from 0 to 1."""
     return chebyshev_polynomial_t(2 * x - 1, n)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.shifted_chebyshev_polynomial_u", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.shifted_chebyshev_polynomial_u", dtypes=FLOAT)
 def shifted_chebyshev_polynomial_u(x: Factor, n: Factor) -> Tensor:
     """`chebyshev_polynomial_u`, moved to the interval from 0 to 1."""
     return chebyshev_polynomial_u(2 * x - 1, n)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.shifted_chebyshev_polynomial_v", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.shifted_chebyshev_polynomial_v", dtypes=FLOAT)
 def shifted_chebyshev_polynomial_v(x: Factor, n: Factor) -> Tensor:
     """`chebyshev_polynomial_v`, moved to the interval from 0 to 1."""
     return chebyshev_polynomial_v(2 * x - 1, n)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.shifted_chebyshev_polynomial_w", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.shifted_chebyshev_polynomial_w", dtypes=FLOAT)
 def shifted_chebyshev_polynomial_w(x: Factor, n: Factor) -> Tensor:
     """`chebyshev_polynomial_w`, moved to the interval from 0 to 1."""
     return chebyshev_polynomial_w(2 * x - 1, n)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.hermite_polynomial_h", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.hermite_polynomial_h", dtypes=FLOAT)
 def hermite_polynomial_h(x: Factor, n: Factor) -> Tensor:
     """The physicists' Hermite polynomial of degree `n`."""
     return by_recurrence(n, 2 * x, 2 * x, 0, 0, 2, 0)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.hermite_polynomial_he", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.hermite_polynomial_he", dtypes=FLOAT)
 def hermite_polynomial_he(x: Factor, n: Factor) -> Tensor:
     """The probabilists' Hermite polynomial of degree `n`."""
     return by_recurrence(n, x, x, 0, 0, 1, 0)
@@ -124,7 +125,7 @@ def bessel_limit(phase: Tensor, correction: Tensor, oscillates: Mask) -> Tensor:
     return math.inf if phase > 720 else i0(phase) + correction * i1(phase)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.legendre_polynomial_p", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.legendre_polynomial_p", dtypes=FLOAT)
 def legendre_polynomial_p(x: Factor, n: Factor) -> Tensor:
     """The Legendre polynomial of degree `n`."""
     if n <= LONGEST_RECURRENCE:
@@ -139,7 +140,7 @@ def legendre_polynomial_p(x: Factor, n: Factor) -> Tensor:
     return reflection_sign(x, degree) * libm.sqrt(angle / sine) * limit
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.laguerre_polynomial_l", dtypes=FLOAT)
+@pointwise(TO_FLOAT, POLYNOMIAL, name="special.laguerre_polynomial_l", dtypes=FLOAT)
 def laguerre_polynomial_l(x: Factor, n: Factor) -> Tensor:
     """The Laguerre polynomial of degree `n`."""
     if n <= LONGEST_RECURRENCE:

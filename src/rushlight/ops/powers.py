@@ -50,7 +50,7 @@ def _(grad: Tensor, result: Tensor) -> Tensor:
 
 @formula
 def integer_power(base: Tensor, exponent: Tensor) -> Tensor:
-    """By repeated squaring. A negative power is a fraction that truncates to 0, but for 1 and -1."""
+    """By repeated squaring. A negative power truncates to 0, but for 1 and -1."""
     power = 0 if exponent < 0 and libm.abs(base) != 1 else 1
     bits = exponent & 1 if exponent < 0 else exponent
     while libm.any(bits != 0):

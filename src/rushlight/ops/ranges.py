@@ -124,7 +124,7 @@ def logspace(
 
 @composite(FUNCTION)
 def vander(x: Tensor, N: int | None = None, increasing: bool = False) -> Tensor:
-    """A row for each element of a vector, with its first `N` powers, by default the highest first."""
+    """A row for each element of a vector, with its first `N` powers, by default highest first."""
     check_ndim("x", x, 1)
     count = len(x) if N is None else N
     if count < 0:

@@ -68,7 +68,7 @@ unflatten.derivative("input")(in_shape_of_input)
 
 @view(METHOD)
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
-    """A view of windows of `size` along `dimension`, `step` apart. A new last dim runs along each."""
+    """A view of windows of `size` along `dimension`, `step` apart. A new last dim spans each."""
     dim = wrap_dim(dimension, input.ndim)
     sizes, strides = list(input.shape or (1,)), list(input.stride() or (1,))
     if not 0 <= size <= sizes[dim]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @composite(METHOD)
 def resize_(input: Tensor, size: Ints, *, memory_format: MemoryFormat | None = None) -> Tensor:
-    """Lay the storage out afresh in this size, growing it if need be. New elements are undefined."""
+    """Lay the storage out afresh in this size, growing it if needed. New elements are undefined."""
     if input.requires_grad and size != input.shape:
         raise RuntimeError("cannot resize variables that require grad")
     _core.check_write_allowed(input, False)

@@ -18,12 +18,22 @@ _SIGNIFICANT_BITS = {float16: 11, bfloat16: 8, float32: 24, float64: 53}
 # From this range on, an integer takes two words of the stream, or its remainder would be biased.
 _WIDE_RANGE = 2**28
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_OMITTED: Any = ...  # differs from None, which means that there is no upper bound
+
+
+def _memory_order(tensor: Tensor) -> list[int]:
+    strides = tensor.stride()
+    return sorted(range(tensor.ndim), key=lambda dim: -abs(strides[dim]))
+
 
 def _fill(kernel: str, input: Tensor, generator: Generator | None, *settings: object) -> Tensor:
     """Kernels fill in logical order, and in-place samplers must fill in memory order."""
     parts = view_as_real(input) if input.is_complex() else input
-    order = sorted(range(parts.ndim), key=lambda dim: -abs(parts.stride(dim)))
-    launch(kernel, parts.permute(order), state_of(generator), *settings)
+    launch(kernel, parts.permute(_memory_order(parts)), state_of(generator), *settings)
     return input
 
 
@@ -106,7 +116,7 @@ def bernoulli_(
         return _fill("bernoulli", input, generator, p)
     check_broadcasts_to("p", p, input.shape)
     # Drawn aside, so that a bad chance leaves the tensor as it was.
-    order = sorted(range(input.ndim), key=lambda dim: -abs(input.stride(dim)))
+    order = _memory_order(input)
     return input.permute(order).copy_(flip_coins(p.expand(input.shape).permute(order), generator))
 
 
@@ -157,15 +167,15 @@ def fill_integers(input: Tensor, low: int, high: int, generator: Generator | Non
 def random_(
     input: Tensor,
     from_: int | None = None,
-    to: int | None = ...,
+    to: int | None = _OMITTED,
     *,
-    generator: Generator | None = None,  # type: ignore[assignment]
+    generator: Generator | None = None,
 ) -> Tensor:
     """Fill with integers: below a lone bound, between two, or as high as the dtype is exact."""
     check_category(input.dtype, REAL)
     top = _whole_numbers(input.dtype).stop
-    if from_ is None and to in (None, ...):
+    if from_ is None and to in (None, _OMITTED):
         is_wide = input.dtype in (int64, uint64, float64)
         return _fill("random_integers", input, generator, 0, top % 2**64, is_wide)
-    low, high = (0, from_) if to is ... else (from_ or 0, to)  # type: ignore[comparison-overlap]
+    low, high = (0, from_) if to is _OMITTED else (from_ or 0, to)
     return fill_integers(input, low, top if high is None else high, generator)

@@ -166,7 +166,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
 
 @primitive(UPDATES)
 def scatter_(input: Tensor, dim: int, index: Tensor, src: TensorOrScalar) -> Tensor:
-    """Write each element of `src`, or one number, at the position along `dim` that `index` gives."""
+    """Write each element of `src`, or one number, at the place along `dim` that `index` gives."""
     places = _along(input, dim, index)
     if isinstance(src, Tensor) and src.ndim == 0:  # it serves as a number, of any dtype
         places.write(src.to(input.device, input.dtype))

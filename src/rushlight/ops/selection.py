@@ -23,7 +23,6 @@ from .._forms import (
     WITH_OUT,
 )
 from .._types import Choice, Factor, Fill, Mask, Tensor, TensorOrScalar, Value
-from ._elementwise import refuses_gradient
 from .indexing import nonzero
 
 _ORDERED_ONLY = "complex numbers have no order"
@@ -269,7 +268,7 @@ def heaviside(input: Tensor, values: Tensor) -> Tensor:
     return values if input == 0 else input > 0
 
 
-refuses_gradient(heaviside, "input", "values")
+heaviside.lacks_derivative("input", "values")
 
 
 @formula

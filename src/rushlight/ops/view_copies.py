@@ -70,7 +70,7 @@ def expand_copy(input: Tensor, size: Ints) -> Tensor:
 @composite(WITH_OUT | SAME_OUT, node="NarrowCopyBackward0")
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A contiguous copy of what narrow() views."""
-    if not -input.ndim <= dim < input.ndim:
+    if dim >= input.ndim:
         raise RuntimeError(f"the shape {list(input.shape)} has no dim {dim}")
     return contiguous_copy(input.narrow(dim, start, length))
 

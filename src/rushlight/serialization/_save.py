@@ -126,7 +126,7 @@ def save(
     pickle_protocol: int = 2,
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
-    """Write `obj` to a path or a binary file, in PyTorch's format. A view saves its whole storage."""
+    """Write `obj` to a path or a binary file, in PyTorch's format. A view saves all its storage."""
     is_path = isinstance(f, (str, bytes, os.PathLike))
     if not is_path and not hasattr(f, "write"):
         raise AttributeError(f"save(): 'f' must be a path or have a write method, not {f!r:.60}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import Counter, OrderedDict
-from typing import Any
+from typing import Any, ClassVar
 
 from .. import _utils
 from .._core import Tensor
@@ -13,6 +13,7 @@ from ._globals import CALLABLE, OLD_MODULES, TRUSTED, added
 
 _CONTAINERS = (set, OrderedDict, Counter, Size, bytes, bytearray)
 _PLAIN_DATA = (list, tuple, dict, str, bytes)
+_STANDARD_STEPS: dict[int, Any] = pickle._Unpickler.dispatch
 
 
 def _refusal(action: str, value: Any) -> pickle.UnpicklingError:
@@ -23,7 +24,7 @@ def _refusal(action: str, value: Any) -> pickle.UnpicklingError:
 class Restricted(pickle._Unpickler):
     """Builds plain data and tensors. Only the Python unpickler lets each step be checked."""
 
-    dispatch = dict(pickle._Unpickler.dispatch)
+    dispatch: ClassVar[dict[int, Any]] = dict(_STANDARD_STEPS)
     stack: list[Any]
 
     def find_class(self, module: str, name: str) -> Any:
@@ -57,26 +58,26 @@ class Restricted(pickle._Unpickler):
 
     def _reduce(self) -> None:
         self.check_call(*self.stack[-2:])
-        pickle._Unpickler.dispatch[pickle.REDUCE[0]](self)
+        _STANDARD_STEPS[pickle.REDUCE[0]](self)
 
     def _new_object(self) -> None:
         self.check_call(*self.stack[-2:])
-        pickle._Unpickler.dispatch[pickle.NEWOBJ[0]](self)
+        _STANDARD_STEPS[pickle.NEWOBJ[0]](self)
 
     def _build(self) -> None:
         kind = type(self.stack[-2])
         if kind not in (OrderedDict, Counter, Tensor) and not self.is_added(kind):
             raise _refusal("set attributes of", self.stack[-2])
-        pickle._Unpickler.dispatch[pickle.BUILD[0]](self)
+        _STANDARD_STEPS[pickle.BUILD[0]](self)
 
     def _unused(self) -> None:
         raise pickle.UnpicklingError("the file uses a pickle instruction that weights_only forbids")
 
-    dispatch[pickle.REDUCE[0]] = _reduce  # type: ignore[assignment]
-    dispatch[pickle.NEWOBJ[0]] = _new_object  # type: ignore[assignment]
-    dispatch[pickle.BUILD[0]] = _build  # type: ignore[assignment]
+    dispatch[pickle.REDUCE[0]] = _reduce
+    dispatch[pickle.NEWOBJ[0]] = _new_object
+    dispatch[pickle.BUILD[0]] = _build
     for _code in pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.BYTEARRAY8:
-        dispatch[_code] = _unused  # type: ignore[assignment]
+        dispatch[_code] = _unused
 
 
 def trusting(pickle_module: Any) -> Any:

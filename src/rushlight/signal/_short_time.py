@@ -44,7 +44,8 @@ def _framing(
     width = n_fft if win_length is None else win_length
     if hop < 1 or not 0 < width <= n_fft:
         raise RuntimeError(
-            f"expected hop_length > 0 and 0 < win_length <= n_fft, but got {hop}, {width} and {n_fft}"
+            f"expected hop_length > 0 and 0 < win_length <= n_fft, "
+            f"but got {hop}, {width} and {n_fft}"
         )
     window = input.new_ones(width, dtype=input.dtype.to_real()) if window is None else window
     check_same_device(input, window)

@@ -80,7 +80,8 @@ class CheckpointFunction(Function):
         live = [pair for pair in zip(outputs, grads) if getattr(pair[0], "requires_grad", False)]
         if not live:
             raise RuntimeError("checkpoint(): none of the function's outputs requires a gradient")
-        backward(*zip(*live))
+        roots, seeds = zip(*live)
+        backward(roots, seeds)
         return None, None, *[arg.grad if isinstance(arg, Tensor) else None for arg in args]
 
 
