@@ -38,12 +38,12 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
 
 format: $(VENV)/.installed
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
-	$(BIN)/clang-format -i $(CPP_SOURCES)
+	@$(BIN)/clang-format -i $(CPP_SOURCES)
 
 stubs: build
 	$(BIN)/python -m tools.write_stubs
@@ -51,4 +51,5 @@ stubs: build
 
 bench: build
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/files.py
 	$(BIN)/python benchmarks/footprint.py

@@ -80,6 +80,8 @@ def assert_same(ours, theirs, strides=True):
         assert type(ours).__name__ == type(theirs).__name__
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair, strides)
+    elif isinstance(theirs, dict):
+        assert_same(list(ours.items()), list(theirs.items()), strides)
     elif isinstance(theirs, (float, complex, np.ndarray)):
         assert type(ours) is type(theirs)
         np.testing.assert_allclose(ours, theirs, 1e-5)
@@ -125,6 +127,22 @@ def refuses(code, *words):
         evaluate(code, Inputs(rushlight))
     assert kind is NotImplementedError or ours.type is not NotImplementedError
     assert all(word in str(ours.value) for word in words), ours.value
+
+
+def compared(scenario):
+    """Makes a test of a function that takes the library and returns what it found."""
+
+    def test():
+        outcomes = []
+        for library in (rushlight, torch):
+            library.manual_seed(0)
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                outcomes.append(scenario(library))
+        assert outcomes[1] is not None
+        assert_same(*outcomes, strides=False)
+
+    return test
 
 
 def table(text):

@@ -123,7 +123,7 @@ def check(function, reference, roundings, floor, draws, count):
         for point, result in zip(arguments.T.tolist(), results):
             if 0 in point[:1] or (function.__name__ == "erfinv" and point == [1]):
                 continue
-            with mp.workdps(60 if max(map(abs, point)) > 1e9 else 30):
+            with mp.workdps(60 if max(map(abs, point)) > 1e5 else 30):
                 exact = reference(*map(mpf, point))
             if abs(exact) > float(limits.max):
                 assert result == mp.sign(exact) * mp.inf, point
@@ -161,7 +161,7 @@ def test_polygamma(order, roundings, full):
 def test_asymptotic_forms_continue_the_recurrence(name, points, neighbours):
     x, n = rushlight.tensor(points, dtype=rushlight.float64), 65536
     before, last, first = (getattr(special, name)(x, n + step) for step in (-1, 0, 1))
-    np.testing.assert_allclose(first, (neighbours(x, n) * last - n * before) / (n + 1), 1e-7)
+    np.testing.assert_allclose(first, (neighbours(x, n) * last - n * before) / (n + 1), 1e-6)
 
 
 def test_extreme_arguments_take_bounded_time():

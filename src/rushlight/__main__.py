@@ -32,6 +32,7 @@ def _run(arguments: list[str]) -> None:
         source, name = target, "<string>"
     elif target == "-":
         source, name = sys.stdin.buffer.read(), "<stdin>"
+        main.__file__ = name
     elif os.path.isdir(target) or target.endswith((".zip", ".pyz")):
         sys.path[: not sys.flags.safe_path] = [os.path.abspath(target)]
         runpy._run_module_as_main("__main__", False)  # type: ignore[attr-defined]

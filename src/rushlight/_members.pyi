@@ -73,6 +73,7 @@ class Members:
     def __format__(self, spec: str) -> str: ...
     def __ge__(self, other: Any, /) -> Tensor: ...
     def __gt__(self, other: Any, /) -> Tensor: ...
+    def __hash__(self) -> _int: ...
     def __iadd__(self, other: Any, /) -> Tensor: ...
     def __iand__(self, other: Any, /) -> Tensor: ...
     def __idiv__(self, other: Any, /) -> Tensor: ...
@@ -1088,13 +1089,13 @@ class Members:
         """A copy of `input` after scatter_()."""
     @overload
     def scatter_(self, dim: _int, index: Tensor, src: Tensor | _complex) -> Tensor:
-        """Write each element of `src`, or one number, at the position along `dim` that `index` gives."""
+        """Write each element of `src`, or one number, at the place along `dim` that `index` gives."""
     @overload
     def scatter_(self, dim: _int, index: Tensor, src: Tensor | _complex, *, reduce: str | None = ...) -> Tensor:
-        """Write each element of `src`, or one number, at the position along `dim` that `index` gives."""
+        """Write each element of `src`, or one number, at the place along `dim` that `index` gives."""
     @overload
     def scatter_(self, dim: _int, index: Tensor, value: Tensor | _complex, *, reduce: str | None = ...) -> Tensor:
-        """Write each element of `src`, or one number, at the position along `dim` that `index` gives."""
+        """Write each element of `src`, or one number, at the place along `dim` that `index` gives."""
     def scatter_add(self, dim: _int, index: Tensor, src: Tensor) -> Tensor:
         """A copy of `input` after scatter_add_()."""
     def scatter_add_(self, dim: _int, index: Tensor, src: Tensor) -> Tensor:

@@ -190,6 +190,9 @@ class TensorMethods:
 
     # ---- Python's protocols ----
 
+    def __hash__(self: Tensor) -> int:
+        return id(self)
+
     def __bool__(self: Tensor) -> bool:
         if self.numel() != 1:
             amount = "more than one value" if self.numel() else "no values"

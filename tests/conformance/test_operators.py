@@ -20,6 +20,11 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 DIFFERENCES = {
     "masked_scatter": ("errors", "the old torch.uint8 masks are accepted"),
     "as_strided_scatter": ("grad gradgrad", "PyTorch's gradient is not that of its own function"),
+    "fft.ihfft2": ("forms", "over one dim, PyTorch leaves `out` unwritten"),
+    "fft.ihfftn": ("forms", "over one dim, PyTorch leaves `out` unwritten"),
+    "cov": ("values forms grad gradgrad", "float32 weights round in another order; 0 / 0 is NaN"),
+    "nextafter": ("grad gradgrad", "compared exactly, but broadcasting sums in another order"),
+    "svd_lowrank": ("gradgrad", "ill-conditioned samples magnify the rounding past 1e-7"),
 }
 OPERATORS = [op for op in op_db if not key_for(op, LEFT_OUT) and key_for(op, GROUPS) != "nn"]
 SLICE = 12  # cases for each check

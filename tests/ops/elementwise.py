@@ -7,6 +7,8 @@ from tests.oracle import agrees
 
 EDGES = "torch.tensor([-inf, -3, -1, -0.5, -0.0, 0, 0.5, 1, 2, 20, inf, nan], dtype=torch.double)"
 PAIRS_OF_EDGES = f"{EDGES}[:, None], {EDGES}"
+# In place, PyTorch refuses to differentiate these, or takes the write not to have happened.
+NO_IN_PLACE_DERIVATIVE = ("asinh", "acosh", "atanh", "logical_")
 
 
 def each(names):
@@ -29,7 +31,8 @@ def agrees_in_every_form(name, *arguments):
         agrees(f"{call})")
         if hasattr(torch.Tensor, name):
             agrees(f"{first}.T.contiguous().T.{name}({rest})")
-        if hasattr(torch.Tensor, f"{name}_"):
+        is_comparable = source == "floats" or not name.startswith(NO_IN_PLACE_DERIVATIVE)
+        if hasattr(torch.Tensor, f"{name}_") and is_comparable:
             agrees(f"x = {first}.clone(); x.{name}_({rest}); x")
 
 

@@ -14,7 +14,6 @@ pytestmark = pytest.mark.usefixtures("both_paths")
     special.modified_bessel_i0 | {} * 3
     special.modified_bessel_i1 | {} * 3
     special.spherical_bessel_j0 | {} * 3
-    special.airy_ai | {} * 3
     special.modified_bessel_k0 | {}.abs() + 0.1
     special.modified_bessel_k1 | {}.abs() + 0.1
     special.scaled_modified_bessel_k0 | {}.abs() + 0.1
@@ -28,10 +27,15 @@ def test_forms_and_gradients(code):
     operator_agrees(code)
 
 
+def test_airy_ai():
+    """In single precision only: PyTorch's doubles are right to about five digits."""
+    agrees(f"torch.special.airy_ai(floats(3, 7) * 3), torch.special.airy_ai({EDGES}.float())")
+
+
 @each("""
     i0 special.i0e special.i1 special.i1e special.modified_bessel_i0 special.modified_bessel_i1
     special.modified_bessel_k0 special.modified_bessel_k1 special.scaled_modified_bessel_k0
-    special.scaled_modified_bessel_k1 special.spherical_bessel_j0 special.airy_ai
+    special.scaled_modified_bessel_k1 special.spherical_bessel_j0
     special.bessel_j0 special.bessel_j1 special.bessel_y0 special.bessel_y1
 """)
 def test_edges(name):

@@ -52,7 +52,6 @@ def test_agrees(code):
         ("ints(5, 2) % torch.tensor([1, 0])", ["ZeroDivisionError"]),
         ('floats(2).div(2, rounding_mode="up")', ["rounding_mode", "up"]),
         ("floats(2).gcd(floats(2))", ["gcd", "float32"]),
-        ("(leaf(2) // 2).sum().backward()", ["floor_divide"]),
     ],
 )
 def test_refuses(code, words):

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 
 class _Outer(_thread._local):
-    """The modes that this thread's open blocks will restore."""
+    """What each of this thread's open blocks will restore. Generators close them in any order."""
 
     def __init__(self) -> None:
-        self.modes: list[tuple[bool, bool]] = []
+        self.modes: dict[_Mode, list[tuple[bool, bool]]] = {}
 
 
 _outer = _Outer()
@@ -39,10 +39,15 @@ class _Mode:
 
     def __enter__(self) -> None:
         inference = _core.inference_enabled() if self.inference is None else self.inference
-        _outer.modes.append((_core.grad_enabled(self.grad), _core.inference_enabled(inference)))
+        before = _core.grad_enabled(self.grad), _core.inference_enabled(inference)
+        _outer.modes.setdefault(self, []).append(before)
 
     def __exit__(self, *exception: object) -> None:
-        grad, inference = _outer.modes.pop()
+        if not (pending := _outer.modes.pop(self, None)):
+            return  # a generator opened the block in another thread
+        grad, inference = pending.pop()
+        if pending:
+            _outer.modes[self] = pending
         _core.grad_enabled(grad)
         _core.inference_enabled(inference)
 

@@ -6,7 +6,7 @@ from .. import _core
 from .._checks import check_broadcasts_to, check_same_dtype
 from .._core import Op, launch, new_empty, restride
 from .._declare import composite, primitive
-from .._dtypes import int64
+from .._dtypes import bool_, int64
 from .._forms import DISJOINT, EXPANDED_OK, INTERNAL, SAME_OUT, WITH_OUT
 from .._types import Indices, Ints, Mask, Tensor, Tensors
 
@@ -114,6 +114,8 @@ def _simple_indices(input: Tensor, indices: Indices) -> Indices:
 @composite()
 def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
     """`input[indices] = values`; with `accumulate`, add them, once each time an index occurs."""
+    if input.is_meta and any(index is not None and index.dtype is bool_ for index in indices):
+        return input  # the mask's count is unknown, and there is nothing to write
     return put_at(input, _simple_indices(input, indices), values, accumulate)
 
 
@@ -132,7 +134,7 @@ def _count(mask: Tensor) -> int:
 @primitive(INTERNAL | SAME_OUT, name="nonzero")
 def nonzero_rows(input: Tensor) -> Tensor:
     mask = input.bool()
-    result = new_empty((_count(mask), input.ndim), int64, input.device)
+    result = new_empty((input.ndim, _count(mask)), int64, input.device).T
     if result.numel() > 0:
         launch("nonzero", result, mask)
     return result

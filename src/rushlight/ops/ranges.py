@@ -67,6 +67,10 @@ def _spaced(start: Scalar, end: Scalar, steps: int, dtype: DType, device: Device
     return result
 
 
+def _number_in(tensor: Tensor) -> Scalar:
+    return (tensor.new_zeros((), device="cpu") if tensor.is_meta else tensor).item()
+
+
 def _ends(
     start: TensorOrScalar, end: TensorOrScalar, steps: int, dtype: DType | None
 ) -> tuple[Scalar, Scalar, DType]:
@@ -74,7 +78,7 @@ def _ends(
     for name, value in (("start", start), ("end", end)):
         if isinstance(value, Tensor):
             check_ndim(name, value, 0)
-    start, end = [value.item() if isinstance(value, Tensor) else value for value in (start, end)]
+    start, end = [_number_in(end) if isinstance(end, Tensor) else end for end in (start, end)]
     if steps < 0:
         raise RuntimeError(f"'steps' must not be negative, but is {steps}")
     natural = _core.result_type(start, end, 0.0)

@@ -1,0 +1,178 @@
+"""Checkpoints in both directions, damaged and hostile ones, and DLPack."""
+
+import io
+import os
+import pickle
+import zipfile
+from collections import OrderedDict
+
+import numpy as np
+import pytest
+import torch
+
+import rushlight
+from tests.oracle import assert_same
+from tests.processes import python
+
+DTYPES = "bool uint8 int8 int16 int32 int64 uint16 half bfloat16 float double cfloat cdouble"
+
+
+def contents(library):
+    base = library.arange(12.0)
+    return {
+        "dtypes": [library.arange(3).to(getattr(library, name)) for name in DTYPES.split()],
+        "shared": (base, base.view(3, 4).T[1:]),
+        "lazy": library.tensor([1 + 2j]).conj(),
+        "state": OrderedDict(w=library.nn.Parameter(library.ones(2)), empty=library.ones(0, 2)),
+        "plain": [library.Size([2]), library.float16, library.device("cpu"), "é", None, 2.5],
+    }
+
+
+def saved(value, library=rushlight, **options):
+    library.save(value, file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+def rezipped(data, change, compression=zipfile.ZIP_STORED):
+    with zipfile.ZipFile(io.BytesIO(data)) as old:
+        records = {name: old.read(name) for name in old.namelist()}
+    with zipfile.ZipFile(file := io.BytesIO(), "w", compression) as new:
+        for name, record in records.items():
+            new.writestr(name, change(name.partition("/")[2], record))
+    return io.BytesIO(file.getvalue())
+
+
+@pytest.mark.parametrize("way", ["zip", "mmap", "legacy"])
+@pytest.mark.parametrize("writer", [rushlight, torch], ids=["ours", "theirs"])
+def test_each_library_reads_the_other(writer, way, tmp_path):
+    path, written = tmp_path / "a modèl.pt", contents(writer)
+    if way == "legacy":
+        del written["dtypes"][6]  # PyTorch cannot read its newer dtypes from the old format
+    writer.save(written, path, _use_new_zipfile_serialization=way != "legacy")
+    ours, theirs = (library.load(path, mmap=way == "mmap") for library in (rushlight, torch))
+    assert_same(ours, theirs)
+    assert_same(written, theirs) if writer is rushlight else assert_same(ours, written)
+    ours["shared"][1].zero_()
+    assert ours["shared"][0].sum() == 12 and isinstance(ours["state"]["w"], rushlight.nn.Parameter)
+
+
+def test_reversed_views_are_saved_as_copies():
+    assert torch.load(io.BytesIO(saved(rushlight.arange(3)[::-1]))).tolist() == [2, 1, 0]
+
+
+def test_big_endian_and_compressed():
+    def swapped(name, record):
+        if name.startswith("data/"):
+            return np.frombuffer(record, "<f4").astype(">f4").tobytes()
+        return b"big" if name == "byteorder" else record
+
+    file = rezipped(saved(torch.tensor([1 + 2j]), torch), swapped, zipfile.ZIP_DEFLATED)
+    assert rushlight.load(file).item() == 1 + 2j
+
+
+def test_no_checksums():
+    torch.serialization.set_crc32_options(False)
+    data = saved(torch.ones(2), torch)
+    torch.serialization.set_crc32_options(True)
+    assert rushlight.load(io.BytesIO(data)).tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "place", ["cpu", rushlight.device("cpu"), {"mps:0": "cpu"}, lambda storage, name: storage]
+)
+def test_map_location(place):
+    def moved(name, record):
+        return record.replace(b"\3\0\0\0cpu", b"\5\0\0\0mps:0")
+
+    with pytest.raises(RuntimeError, match='map_location="cpu"'):
+        rushlight.load(rezipped(saved(rushlight.ones(2)), moved))
+    assert rushlight.load(rezipped(saved(rushlight.ones(2)), moved), place).tolist() == [1, 1]
+
+
+class Settings:
+    rate = 1
+
+
+def test_globals_are_refused_by_name_until_allowed():
+    data = saved([Settings(), os.getcwd])
+    with pytest.raises(pickle.UnpicklingError, match="Settings"):
+        rushlight.load(io.BytesIO(data))
+    with rushlight.serialization.safe_globals([Settings]):
+        with pytest.raises(pickle.UnpicklingError, match="getcwd"):
+            rushlight.load(io.BytesIO(data))
+        assert rushlight.load(io.BytesIO(saved(Settings()))).rate == 1
+    assert rushlight.load(io.BytesIO(data), weights_only=False)[1] is os.getcwd
+
+
+GOOD = saved(rushlight.full((100,), 77, dtype=rushlight.uint8))
+LEGACY = saved(rushlight.ones(100), _use_new_zipfile_serialization=False)
+
+
+def with_pickle(old, new):
+    return rezipped(GOOD, lambda name, data: data.replace(old, new) if "pkl" in name else data)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        (io.BytesIO(GOOD[:-30]), "truncated"),
+        (io.BytesIO(LEGACY[:-30]), "truncated"),
+        (io.BytesIO(GOOD.replace(b"M" * 100, b"N" * 100)), "CRC"),
+        (with_pickle(b"Kd\x85", b"Ke\x85"), "storage"),
+        (with_pickle(b"Kdt", b"\x8a\6\0\0\0\0\0\1t"), "bytes"),
+        (io.BytesIO(b"version https://git-lfs.github.com/spec/v1\n"), "Git LFS"),
+        (io.BytesIO(b'\x10\0\0\0\0\0\0\0{"a":{}}'), "safetensors"),
+    ],
+    ids=["cut", "cut legacy", "checksum", "past its storage", "huge", "lfs", "safetensors"],
+)
+def test_damaged_files_are_refused(file, message):
+    with pytest.raises((RuntimeError, pickle.UnpicklingError), match=message):
+        rushlight.load(file)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torchscript_is_named():
+    torch.jit.save(torch.jit.trace(torch.nn.ReLU(), torch.ones(1)), file := io.BytesIO())
+    with pytest.raises(RuntimeError, match="TorchScript"):
+        rushlight.load(io.BytesIO(file.getvalue()))
+
+
+def test_saving_replaces_the_file_whole(tmp_path):
+    rushlight.save(rushlight.ones(10_000), path := tmp_path / "x.pt")
+    with pytest.raises((pickle.PicklingError, AttributeError)):
+        rushlight.save([rushlight.ones(1), lambda: 0], path)
+    mapped = rushlight.load(path, mmap=True)
+    rushlight.save(mapped[:5000] * 2, path)
+    assert mapped.sum() == 10_000 == rushlight.load(path).sum()
+    assert os.listdir(tmp_path) == ["x.pt"]
+
+
+def test_above_four_gigabytes(tmp_path, full):
+    if not full:
+        pytest.skip("only with --full")
+    huge = rushlight.zeros(2**32 + 64, dtype=rushlight.uint8)
+    huge[-1] = 7
+    rushlight.save([huge, rushlight.ones(1)], path := tmp_path / "huge.pt")
+    del huge
+    for library in (rushlight, torch):
+        first, second = library.load(path, mmap=True)
+        assert (first[-1].item(), second.item()) == (7, 1)
+    path.unlink()
+
+
+def test_show(tmp_path):
+    torch.save({"model": {"weight": torch.ones(300, 40)}, "epoch": 3}, tmp_path / "x.pt")
+    listing = python("-m", "rushlight", "show", tmp_path / "x.pt").stdout
+    assert all(word in listing for word in ("weight", "300, 40", "float32", "epoch"))
+
+
+@pytest.mark.parametrize("other", [np, torch], ids=["numpy", "torch"])
+def test_dlpack_shares_memory(other):
+    ours = rushlight.zeros(2, 3)
+    other.from_dlpack(ours.T)[2, 1] = 5
+    theirs = other.zeros(3)
+    rushlight.from_dlpack(theirs)[1] = 6
+    assert (ours[1, 2], theirs[1]) == (5, 6)
+    assert other.from_dlpack(ours[:, ::-1]).tolist() == [[0, 0, 0], [5, 0, 0]]
+    with pytest.raises(BufferError):
+        ours[::-1].__dlpack__(copy=False)
