@@ -55,6 +55,12 @@ endif()
 
 install(TARGETS _core LIBRARY DESTINATION rushlight)
 
+# Where the files that stand beside the extension are gathered.
+set(bundled ${CMAKE_CURRENT_BINARY_DIR})
+if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(bundled ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()
+
 # LAPACK is the OpenBLAS of scipy-openblas32. It is copied beside the extension with its licences,
 # so that only the build needs that package.
 execute_process(COMMAND ${Python_EXECUTABLE} -c [[
@@ -66,11 +72,14 @@ print(*[file.locate() for file in listed if file.name.startswith("LICENSE")], se
 list(POP_FRONT openblas_licences openblas)
 file(GLOB openblas_libraries ${openblas}/lib/*.so* ${openblas}/lib/*.dylib)
 file(GLOB openblas_macos_runtime ${openblas}/.dylibs)
-if(CMAKE_LIBRARY_OUTPUT_DIRECTORY)
-  set(bundle ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/_openblas)
-else()
-  set(bundle ${CMAKE_CURRENT_BINARY_DIR}/_openblas)
-endif()
-file(COPY ${openblas_libraries} DESTINATION ${bundle}/lib)
-file(COPY ${openblas_licences} ${openblas_macos_runtime} DESTINATION ${bundle})
-install(DIRECTORY ${bundle} DESTINATION rushlight USE_SOURCE_PERMISSIONS)
+file(COPY ${openblas_libraries} DESTINATION ${bundled}/_openblas/lib)
+file(COPY ${openblas_licences} ${openblas_macos_runtime} DESTINATION ${bundled}/_openblas)
+
+# GPU kernels are compiled where they run, from these headers among others.
+foreach(header base/complex.h base/convert.h base/narrow_float.h cpu/math/complex.h
+               cpu/math/vocabulary.h)
+  configure_file(csrc/${header} ${bundled}/_include/${header} COPYONLY)
+endforeach()
+
+install(DIRECTORY ${bundled}/_openblas ${bundled}/_include DESTINATION rushlight
+        USE_SOURCE_PERMISSIONS)

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/src
-CPP_SOURCES = $(shell find csrc -name '*.cpp' -o -name '*.h')
+CPP_SOURCES = $(shell find csrc src/rushlight/cuda tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
 .PHONY: demo build test test-full lint format stubs bench
 

@@ -32,25 +32,6 @@ namespace {{
 FOOTER = "}  // namespace\n}  // namespace rl::RL_ISA\n"
 
 
-def structure(formula: Any) -> str:
-    masks = sum(1 << i for i, kind in enumerate(formula.parameters.values()) if kind == "mask")
-    members = [
-        f"static constexpr int kInputs = {len(formula.parameters)}, kOutputs = {formula.outputs};",
-        f"static constexpr uint32_t kMasks = {masks};",
-        f"static constexpr bool kReturnsMask = {str(formula.returns == 'mask').lower()};",
-        f"static constexpr bool kCostly = {str(formula.costly).lower()};",
-        "template <class V, class... Values> RL_INLINE static auto apply(Values... values) "
-        f"{{ return {formula.identifier}<V>(values...); }}",
-    ]
-    if formula.combine:
-        members += [
-            f"template <class V> RL_INLINE static V identity() {{ return {formula.identity}; }}",
-            "template <class V> RL_INLINE static V combine(V a, V b) "
-            f"{{ return {formula.combine.identifier}<V>(a, b); }}",
-        ]
-    return "\n  ".join([f"struct {formula.identifier}_kernel {{", *members]) + "\n};\n"
-
-
 def registration(formula: Any, allowed: set[str] | None) -> str:
     types = [name for bit, names in TYPES.items() if formula.dtypes & bit for name in names]
     if formula.branches and not formula.combine:
@@ -70,9 +51,7 @@ def registration(formula: Any, allowed: set[str] | None) -> str:
 
 
 def source_file(family: str, kernels: list[Any], per_instruction_set: bool) -> str:
-    needed = {id(used): used for kernel in kernels for used in kernel.with_callees()}
-    parts = [HEADER.format(family=family), *(used.code for used in needed.values())]
-    parts += map(structure, kernels)
+    parts = [HEADER.format(family=family), formulas.definitions(kernels)]
     levels = LEVELS if per_instruction_set else {}
     for index, (condition, allowed) in enumerate(levels.items()):
         parts.append(f"#{'elif' if index else 'if'} {condition}\n")

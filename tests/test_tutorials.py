@@ -308,23 +308,3 @@ def test_lapack_spectra_and_files():
     loaded = torch.load(io.BytesIO(file.getvalue()))
     loaded["row"].zero_()
     assert loaded["a"].tolist() == [[4, 1], [0, 0]]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_moving_between_devices():
-    device, x = torch.device("cuda"), torch.rand(5, 3)
-    z = x.to(device) + torch.ones_like(x, device=device)
-    assert z.is_cuda and str(z.device) == "cuda:0" and z.type() == "torch.cuda.FloatTensor"
-    close(z.to("cpu", torch.double), x.numpy() + 1)
-    close((x.cuda().half() + x.to("cuda")).cpu(), x.numpy() * 2, 1e-3)
-    assert torch.tensor([0.1], dtype=torch.float64, device=torch.device("cuda:0")).is_cuda
-    assert torch.tensor([1.0], pin_memory=True).is_pinned()
-    for name in ["Float", "Double", "Half", "Byte", "Char", "Short", "Int", "Long"]:
-        assert getattr(torch.cuda, name + "Tensor")([1, 2]).sum().item() == 3
-    with pytest.raises(RuntimeError):
-        x + z
-    try:
-        torch.set_default_tensor_type("torch.cuda.FloatTensor")
-        assert torch.zeros(1).is_cuda
-    finally:
-        torch.set_default_tensor_type("torch.FloatTensor")

@@ -53,7 +53,6 @@ ARGUMENTS = {
     "Device": "_device | str | _int",
     "MemoryFormat": "_memory_format",
     "Layout": "_layout",
-    "Pinned": "_bool",
 }
 
 

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 #include <array>
-#include <compare>
-#include <limits>
 
 #include "cpu/math.h"
 #include "cpu/pointwise.h"
@@ -12,17 +10,7 @@
 
 namespace rl::RL_ISA {
 
-// ---- What formulas call, besides cpu/math.h ----
-
-template <class V>
-inline constexpr bool kIsInteger = std::is_integral_v<Lane<V>>;
-template <class V>
-inline constexpr bool kIsFloat = std::is_floating_point_v<Lane<V>>;
-
-// A loop over bool works on bytes of a type that no dtype has, so that a formula can tell.
-using BoolByte = char8_t;
-template <class V>
-inline constexpr bool kIsBool = std::is_same_v<Lane<V>, BoolByte>;
+// ---- Division ----
 
 // Converts through each of the lane types in turn. Compilers vectorise only a doubling or a
 // halving.
@@ -56,12 +44,6 @@ RL_INLINE V divide_as_floats(V top, V bottom) {
   }
 }
 
-template <class T>
-RL_INLINE T divide_integers(T top, T bottom) {
-  if (bottom == 0) return top;
-  return std::is_signed_v<T> && bottom == T(-1) ? T(-top) : T(top / bottom);
-}
-
 template <class V>
 [[gnu::noinline]] V divide_by_lanes(V top, V bottom) {
   return each_lane(divide_integers<Lane<V>>, top, bottom);
@@ -81,49 +63,6 @@ RL_INLINE V divide(V top, V bottom) {
       if (any((abs(top) | abs(bottom)) & T(-kExact))) return divide_by_lanes(top, bottom);
     }
     return divide_as_floats(top, bottom == 0 ? splat<V>(1) : bottom);
-  }
-}
-
-// Shifting by the width or more, or by a negative count, moves every bit out.
-template <class V>
-RL_INLINE V shift_left(V value, V count) {
-  constexpr Lane<V> kLast = 8 * sizeof(Lane<V>) - 1;
-  return (count & kLast) == count ? V(value << (count & kLast)) : V{};
-}
-
-template <class V>
-RL_INLINE V shift_right(V value, V count) {
-  constexpr Lane<V> kLast = 8 * sizeof(Lane<V>) - 1;
-  const V emptied = std::is_signed_v<Lane<V>> ? V(value >> kLast) : V{};
-  return (count & kLast) == count ? V(value >> (count & kLast)) : emptied;
-}
-
-template <class V, class... Terms>
-RL_INLINE V polynomial_from_highest(V x, double highest, Terms... terms) {
-  V sum = splat<V>(highest);
-  ((sum = multiply_add(sum, x, splat<V>(terms))), ...);
-  return sum;
-}
-
-template <class V>
-RL_INLINE V make_complex(V real_part, V imaginary_part) {
-  return {real_part.real, imaginary_part.real};
-}
-
-// Formulas order complex numbers only after abs, real or imag has left just a real part.
-template <class T>
-RL_INLINE auto operator<=>(Complex<T> first, Complex<T> second) {
-  return first.real <=> second.real;
-}
-
-// Infinity, or the nearest thing that an integer has.
-template <class V>
-RL_INLINE V extreme(bool positive) {
-  using Limits = std::numeric_limits<std::conditional_t<kIsInteger<V>, Lane<V>, double>>;
-  if constexpr (kIsInteger<V>) {
-    return splat<V>(positive ? Limits::max() : Limits::lowest());
-  } else {
-    return splat<V>(positive ? Limits::infinity() : -Limits::infinity());
   }
 }
 

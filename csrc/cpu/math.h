@@ -10,3 +10,4 @@
 #include "cpu/math/logarithm.h"
 #include "cpu/math/power.h"
 #include "cpu/math/trigonometric.h"
+#include "cpu/math/vocabulary.h"

@@ -24,7 +24,9 @@ void pointwise_kernel(const Launch& launch) {
     widest = std::max(widest, conversions[k].widest());
   }
 
-  const Tiling tiling(loop, buffered ? widest : 0);
+  // An output whose rows overlap, as windows do, is updated a row at a time, in order.
+  const bool in_order = loop.may_revisit();
+  const Tiling tiling(loop, buffered ? widest : 0, in_order);
   const auto run_tile = [&](const Block* blocks, int64_t columns, int64_t rows) {
     const bool as_one_run = rows == 1 || tiling.has_short_rows();
     char* pointers[kMaxOperands];
@@ -63,7 +65,7 @@ void pointwise_kernel(const Launch& launch) {
       if (staged >> k & 1) conversions[k].store(blocks[k], tile_buffer(k), columns, rows);
     }
   };
-  tiling.for_each(plan.costly ? kGrain / 8 : kGrain, run_tile);
+  tiling.for_each(in_order ? INT64_MAX : plan.costly ? kGrain / 8 : kGrain, run_tile);
 }
 
 // Arrays: (divisor). Scalars: the integer dtype that it is cast to. Raises if it holds a zero.

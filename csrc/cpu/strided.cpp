@@ -38,6 +38,16 @@ StridedLoop::StridedLoop(std::span<const Array> arrays, Order order, uint64_t di
   ndim = std::max(ndim, 1);
 }
 
+bool StridedLoop::may_revisit() const {
+  int64_t reach = 0;
+  for (int dim = 0; dim < ndim; ++dim) {
+    const int64_t stride = std::abs(strides[dim][0]);
+    if (stride != 0 && stride <= reach) return true;
+    reach += (sizes[dim] - 1) * stride;
+  }
+  return false;
+}
+
 void StridedLoop::swap_dims(int first, int second) {
   std::swap(sizes[first], sizes[second]);
   for (int k = 0; k < operands; ++k) std::swap(strides[first][k], strides[second][k]);

@@ -88,6 +88,8 @@ class StridedLoop {
   }
 
   void swap_dims(int first, int second);
+  // Whether steps along different dims may lead to one element of the first array.
+  bool may_revisit() const;
 
   int operands;
   int ndim;  // at least 1; dim 1 is valid too, with size 1 if it does not exist

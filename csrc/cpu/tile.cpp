@@ -86,9 +86,9 @@ void Conversion::store(Block to, char* dense, int64_t columns, int64_t rows) con
   copy_block(size, to, {dense, size, columns * size}, columns, rows);
 }
 
-Tiling::Tiling(StridedLoop& loop, int widest) : loop_(loop) {
+Tiling::Tiling(StridedLoop& loop, int widest, bool single_rows) : loop_(loop) {
   bool transposed = false;
-  for (int k = 0; k < loop.operands && !transposed; ++k) {
+  for (int k = 0; k < loop.operands && !transposed && !single_rows; ++k) {
     int fastest = 0;
     for (int dim = 1; dim < loop.ndim; ++dim) {
       const int64_t stride = std::abs(loop.strides[dim][k]);
@@ -105,7 +105,7 @@ Tiling::Tiling(StridedLoop& loop, int widest) : loop_(loop) {
     widest_row = area / std::min(loop.sizes[1], kTransposedRows);
   }
   columns_ = std::min(loop.sizes[0], widest_row);
-  rows_ = std::min(loop.sizes[1], area / columns_);
+  rows_ = single_rows ? 1 : std::min(loop.sizes[1], area / columns_);
 }
 
 }  // namespace rl

@@ -52,7 +52,7 @@ class Tiling {
  public:
   // `widest` is the largest itemsize that must fit a buffer, or 0 if nothing is buffered.
   // A transposed operand's fastest dim is moved into second place in `loop`.
-  Tiling(StridedLoop& loop, int widest);
+  Tiling(StridedLoop& loop, int widest, bool single_rows = false);
 
   // Whether rows are so short that a block is best treated as one run.
   bool has_short_rows() const { return loop_.sizes[0] < kShortRow; }

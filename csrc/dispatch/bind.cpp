@@ -61,8 +61,6 @@ bool is_accepted(Call& call, const Parameter& parameter, PyObject* value) {
     case Accepts::Anything:
       note_tensor(call, value);
       return true;
-    case Accepts::OnlyDefault:
-      return false;
   }
   return false;
 }

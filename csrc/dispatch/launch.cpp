@@ -2,8 +2,10 @@
 
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "cpu/reduce.h"
+#include "dispatch/accelerator.h"
 #include "dispatch/recording.h"
 #include "tensor/constants.h"
 #include "tensor/numbers.h"
@@ -48,29 +50,30 @@ class WithoutGil {
   PyThreadState* thread_;
 };
 
-// False if there is nothing to run because the data is on the meta device.
-bool resolve_addresses(Operands& operands, int64_t& largest) {
-  bool has_meta = false, has_cpu_dims = false;
+// Returns the device that has the work.
+Device resolve_addresses(Operands& operands, int64_t& largest) {
+  Device device = Device::Cpu;
   for (int k = 0; k < operands.count; ++k) {
     const Address& address = operands.addresses[k];
     Array& array = operands.arrays[k];
     if (!address.storage) continue;
-    if (address.storage->device == Device::Meta) {
-      has_meta = true;
-      continue;
+    if (device == Device::Cpu || address.storage->device == Device::Meta) {
+      device = address.storage->device;
     }
+    if (device == Device::Meta) break;
     if (address.storage->shrunk) {
       check_bounds(address.storage, array.dtype, address.byte_offset / itemsize(array.dtype),
                    {array.sizes, array.strides, array.ndim});
     }
     array.data = address.storage->data + address.byte_offset;
     largest = std::max(largest, array.numel());
-    has_cpu_dims |= k == 0;
   }
-  if (has_meta && has_cpu_dims) {
-    fail(ErrorKind::NotImplemented, "a meta tensor has no data to give to a tensor on cpu");
+  if (const Storage* first = operands.addresses[0].storage;
+      device == Device::Meta && first && first->device != Device::Meta) {
+    fail(ErrorKind::NotImplemented, "a meta tensor has no data to give to a tensor on ",
+         text_of(first->device));
   }
-  return !has_meta;
+  return device;
 }
 
 void launch_reduction(std::string_view name, Operands& operands, DType common) {
@@ -81,24 +84,27 @@ void launch_reduction(std::string_view name, Operands& operands, DType common) {
   const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, has_loop, computed));
   if (!loops) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(common));
   const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
-  launch(reduce_kernel, operands, {}, Context::of(plan));
+  launch({intern(name), reduce_kernel}, operands, {}, Context::of(plan));
 }
 
 }  // namespace
 
-void launch(Kernel kernel, Operands& operands, std::span<const Scalar> scalars,
+void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scalars,
             const Context& context) {
   int64_t largest = 0;
-  if (!resolve_addresses(operands, largest)) return;
+  const Device device = resolve_addresses(operands, largest);
+  if (device == Device::Meta) return;
   if (Recorder* recorder = thread_state.recorder) {
     recorder->note_launch(kernel, operands, scalars, context);
   }
+  if (device != Device::Cpu) return launch_on_accelerator(device, kernel, operands, scalars, context);
+  if (!kernel.on_cpu) fail(ErrorKind::Value, "there is no kernel named '", kernel.name, "'");
   const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
-  if (largest < kLongKernel) return kernel(arguments);
+  if (largest < kLongKernel) return kernel.on_cpu(arguments);
   WithoutGil released(operands);
   std::exception_ptr error;
   try {
-    kernel(arguments);
+    kernel.on_cpu(arguments);
   } catch (...) {
     error = std::current_exception();
   }
@@ -106,12 +112,17 @@ void launch(Kernel kernel, Operands& operands, std::span<const Scalar> scalars,
   if (error) std::rethrow_exception(error);
 }
 
-Kernel find_kernel(std::string_view name) {
-  static std::unordered_map<std::string_view, Kernel> known;
+const char* intern(std::string_view name) {
+  static std::unordered_set<std::string> names;
+  return names.emplace(name).first->c_str();
+}
+
+NamedKernel find_kernel(std::string_view name) {
+  static std::unordered_map<std::string_view, NamedKernel> known;
   if (const auto found = known.find(name); found != known.end()) return found->second;
   const Registration* entry = find_registered(name);
-  if (!entry || !entry->kernel) fail(ErrorKind::Value, "there is no kernel named '", name, "'");
-  return known[entry->name] = entry->kernel;
+  const char* lasting = intern(name);
+  return known[lasting] = {lasting, entry ? entry->kernel : nullptr};
 }
 
 const void* find_loops(std::string_view name, bool (*has_loop)(const void*, DType), DType dtype) {
@@ -160,7 +171,7 @@ Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry) {
 }
 
 void copy_elements(const Tensor* to, const Tensor* from) {
-  static const Kernel copy = find_kernel("copy");
+  static const NamedKernel copy = find_kernel("copy");
   Operands operands;
   operands.add(to);
   operands.add(from);
@@ -174,6 +185,17 @@ Ref<Tensor> copy_of(const Tensor* source) {
   choose_strides(layout, {&geometry, 1});
   Ref<Tensor> copy = allocate_tensor(source->dtype, source->device(), layout);
   copy_elements(copy, source);
+  return copy;
+}
+
+Ref<Tensor> on_host(Tensor* tensor) {
+  if (!is_accelerator(tensor->device())) return share(tensor);
+  abandon_recording();
+  Layout layout;
+  layout.set_shape(tensor->shape());
+  layout.make_contiguous();
+  Ref<Tensor> copy = new_tensor(tensor->dtype, Device::Cpu, layout);
+  copy_elements(copy, tensor);
   return copy;
 }
 

@@ -52,12 +52,20 @@ struct Context {
   }
 };
 
-// Runs `kernel`, unless the operands are on the meta device. Long work releases the GIL.
-void launch(Kernel kernel, Operands& operands, std::span<const Scalar> scalars = {},
+// An accelerator's kernels are found by name, and some have no counterpart on the CPU.
+struct NamedKernel {
+  const char* name;  // from intern()
+  Kernel on_cpu;
+};
+// The one lasting copy of a name.
+const char* intern(std::string_view name);
+
+// Runs `kernel` on the operands' device, unless that is meta. Long work releases the GIL.
+void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scalars = {},
             const Context& context = {});
 // launch(name, *tensors_and_numbers), for Python.
 void launch_by_name(Arguments args);
-Kernel find_kernel(std::string_view name);
+NamedKernel find_kernel(std::string_view name);
 // A formula's table for the best instruction set that has a loop for `dtype`, or null.
 const void* find_loops(std::string_view name, bool (*has_loop)(const void* table, DType),
                        DType dtype);
@@ -67,5 +75,7 @@ Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry);
 void copy_elements(const Tensor* to, const Tensor* from);
 // The same values in new memory, with the lazy bits applied and no history.
 Ref<Tensor> copy_of(const Tensor* source);
+// The tensor itself, or a copy of it on the CPU if it is on an accelerator.
+Ref<Tensor> on_host(Tensor* tensor);
 
 }  // namespace rl

@@ -130,9 +130,10 @@ Ref<> invoke(Call& call) {
     result = make_tuple(
         fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
   }
-  if (declaration.requires_grad_index >= 0 &&
-      call.values[declaration.requires_grad_index] == Py_True) {
-    set_requires_grad(expect_tensor(result.get()), true);
+  if (const int index = declaration.requires_grad_index; index >= 0) {
+    static Imported pinned("rushlight.cuda._transfers", "pinned");
+    if (call.values[index + 1] == Py_True) result = rl::call(pinned, result);
+    if (call.values[index] == Py_True) set_requires_grad(expect_tensor(result.get()), true);
   }
   return result;
 }
@@ -169,6 +170,8 @@ PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObje
       is_overridden = true;
       return call_override(self, args, count, keywords).release();
     }
+    PyObject*& operation = thread_state.operation;
+    const Override outermost(operation, operation ? operation : call.declaration.name);
     return invoke(call).release();
   } catch (...) {
     set_python_error();

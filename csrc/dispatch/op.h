@@ -44,7 +44,6 @@ enum class Accepts : uint8_t {
   OptionalTensors,
   Instance,
   Anything,
-  OnlyDefault,
 };
 
 // What a pointwise operator does with an argument.
@@ -80,6 +79,7 @@ struct Source {
 class Formula {
  public:
   struct Loop {
+    const char* name;
     PointwiseLoop run;
     DType dtype;
     bool costly;
@@ -117,7 +117,7 @@ struct Declaration {
   // The body's `arity` parameters, `positional` of them first, then the options of its forms.
   std::vector<Parameter> parameters;
   int arity, positional;
-  int out_index, dtype_index, requires_grad_index;           // or -1
+  int out_index, dtype_index, requires_grad_index;  // or -1; pin_memory follows the last
   std::vector<std::optional<Derivative>> derivatives;        // by parameter
   std::vector<std::pair<int, PyTypeObject*>> node_variants;  // a parameter, and the name it causes
   bool differentiable;

@@ -7,6 +7,7 @@
 #include "dispatch/op.h"
 #include "dispatch/promotion.h"
 #include "dispatch/writes.h"
+#include "tensor/constants.h"
 #include "tensor/numbers.h"
 
 namespace rl {
@@ -87,7 +88,7 @@ class Inputs {
   }
 
   void check_divisors(DType common) const {
-    static const Kernel check_divisor = find_kernel("check_divisor");
+    static const NamedKernel check_divisor = find_kernel("check_divisor");
     for (size_t i = 0; i < values_.size(); ++i) {
       if (roles_[i] != Role::Divisor || checked_numel(layout.shape()) == 0) continue;
       Scalar number = is_tensor_[i] ? Scalar{} : numbers_[i];
@@ -129,7 +130,7 @@ class Inputs {
       is_tensor_[i] ? operands.add(tensor(i))
                     : operands.add_constant(numbers_[i].bytes, loop.dtype);
     }
-    launch(pointwise_kernel, operands, {}, Context::of(plan));
+    launch({loop.name, pointwise_kernel}, operands, {}, Context::of(plan));
   }
 
   Layout layout;
@@ -168,8 +169,11 @@ class Inputs {
 
   void check_devices() const {
     for (size_t i = 0; i < values_.size(); ++i) {
-      if (is_tensor_[i] && tensor(i)->device() != device && tensor(i)->ndim > 0) {
-        fail(ErrorKind::Runtime, "expected all tensors on one device, but got meta and cpu");
+      if (!is_tensor_[i] || tensor(i)->device() == device) continue;
+      if (tensor(i)->ndim > 0 || tensor(i)->device() != Device::Cpu) {
+        fail(ErrorKind::Runtime, "expected all tensors on one device, but operand ", i + 1,
+             " of shape ", text_of(tensor(i)->shape()), " is on ", text_of(tensor(i)->device()),
+             " and another is on ", text_of(device));
       }
     }
   }
@@ -215,7 +219,7 @@ void check_target(const Call& call, const Tensor* target, DType result, const In
     fail(ErrorKind::Runtime, "the result is real, so it cannot replace a complex tensor");
   }
   if (target->device() != inputs.device && inputs.layout.ndim + int(inputs.device) > 0) {
-    fail(ErrorKind::Runtime, "the output and the inputs are on different devices: meta and cpu");
+    fail(ErrorKind::Runtime, "the output is on ", text_of(target->device()), ", and the inputs are on ", text_of(inputs.device));
   }
   const bool is_input = std::ranges::count(call.arguments(), as_object(target)) > 0;
   if (is_input && !same_dims(target->shape(), inputs.layout.shape())) {

@@ -32,7 +32,7 @@ bool RecordingKey::add(PyObject* argument) {
     Tensor* tensor = as_tensor(argument);
     tensors.push_back(tensor);
     words.push_back(kTensorTag | uint64_t(tensor->dtype) << 3 | uint64_t(tensor->device()) << 8 |
-                    tensor->conj << 10 | tensor->neg << 11 | uint64_t(tensor->ndim) << 56);
+                    tensor->conj << 16 | tensor->neg << 17 | uint64_t(tensor->ndim) << 56);
     words.append({reinterpret_cast<const uint64_t*>(tensor->sizes), 2 * size_t(tensor->ndim)});
   } else if (PyLong_CheckExact(argument)) {
     int overflow;
@@ -60,8 +60,9 @@ bool RecordingKey::add(PyObject* argument) {
 }
 
 bool RecordingKey::build(const void* declaration, std::span<PyObject* const> arguments) {
-  words.push_back(reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 56 ^
-                  uint64_t(thread_state.default_device) << 62);
+  words.push_back(reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 59 ^
+                  uint64_t(thread_state.default_device) << 54 ^
+                  uint64_t(thread_state.accelerator) << 49);
   for (PyObject* argument : arguments) {
     if (!add(argument)) return false;
   }
@@ -94,7 +95,7 @@ Ref<> Recording::replay(const RecordingKey& key) const {
     slots.hold(tensor->storage, tensor->byte_offset(), tensor->origin);
 
   for (const Step& step : steps_) {
-    if (step.kernel) {
+    if (step.kernel.name) {
       Operands operands;
       for (const Place& place : step.places) {
         operands.add(place.array, place.slot == kConstant ? Address{} : slots.address_of(place));
@@ -170,7 +171,7 @@ Recording::Place Recorder::place_of(const Array& array, const Address& address) 
   return place;
 }
 
-void Recorder::note_launch(Kernel kernel, const Operands& operands, std::span<const Scalar> scalars,
+void Recorder::note_launch(NamedKernel kernel, const Operands& operands, std::span<const Scalar> scalars,
                            const Context& context) {
   complete_ &= recording_->steps_.size() < kMaxSteps;
   if (!complete_) return;

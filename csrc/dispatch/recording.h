@@ -46,7 +46,7 @@ class Recording {
   };
   // A launch; or without a kernel, the filling of the next slot.
   struct Step {
-    Kernel kernel = nullptr;
+    NamedKernel kernel = {};
     std::vector<Place> places = {};
     std::vector<Scalar> scalars = {};
     Context context = {};
@@ -74,7 +74,7 @@ class Recorder {
   Origin note_argument(const Tensor* tensor);
   Origin note_allocation(const Storage* storage);
   Origin keep(const Tensor* persistent);
-  void note_launch(Kernel kernel, const Operands& operands, std::span<const Scalar> scalars,
+  void note_launch(NamedKernel kernel, const Operands& operands, std::span<const Scalar> scalars,
                    const Context& context);
   // Null if the call cannot, or should not, be replayed.
   std::unique_ptr<Recording> finish(PyObject* result);

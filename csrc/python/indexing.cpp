@@ -156,7 +156,7 @@ Key items_of_key(PyObject* const& key) {
 }
 
 void fill_directly(Tensor* view, PyObject* number) {
-  static const Kernel fill = find_kernel("fill");
+  static const NamedKernel fill = find_kernel("fill");
   const Scalar value = to_scalar(number);
   check_fits(value, view->dtype);
   check_write_allowed(view, false);

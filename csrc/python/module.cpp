@@ -17,6 +17,10 @@ Ref<> exchange_flag(bool& flag, Arguments args) {
   return boolean(args.count ? std::exchange(flag, args.flag(0)) : flag);
 }
 
+Ref<> exchange_device(Device& device, Arguments args) {
+  return share(device_object(args.count ? std::exchange(device, expect_device(args[0])) : device));
+}
+
 PyMethodDef functions[] = {
     function_entry("make_op", [](Arguments args) { return make_op(args); }),
     function_entry("grad_enabled",
@@ -37,11 +41,10 @@ PyMethodDef functions[] = {
                                                : default_dtype));
         }),
     function_entry("default_device",
-                   [](Arguments args) {
-                     Device& device = thread_state.default_device;
-                     return share(device_object(
-                         args.count ? std::exchange(device, expect_device(args[0])) : device));
-                   }),
+                   [](Arguments args) { return exchange_device(thread_state.default_device, args); }),
+    function_entry("current_accelerator",
+                   [](Arguments args) { return exchange_device(thread_state.accelerator, args); }),
+    function_entry("current_operation", [](Arguments) { return or_none(thread_state.operation); }),
     function_entry("pack_saved",
                    [](Arguments args) {
                      Ref<> old = or_none(thread_state.pack_saved);

@@ -1,4 +1,5 @@
 // What operators' bodies are written with: allocation, restriding, launches and dtype rules.
+#include "dispatch/accelerator.h"
 #include "dispatch/launch.h"
 #include "dispatch/promotion.h"
 #include "dispatch/writes.h"
@@ -123,7 +124,7 @@ Ref<> is_unshared(Arguments args) {
   const Tensor* base = tensor->base;
   const bool base_is_private = base && Py_REFCNT(base) == 1 && base->storage == tensor->storage;
   return boolean(Py_REFCNT(tensor) == 1 && Py_TYPE(tensor) == tensor_type &&
-                 !tensor->storage->owner && Py_REFCNT(tensor->storage) == 1 + base_is_private &&
+                 !tensor->storage->borrowed && Py_REFCNT(tensor->storage) == 1 + base_is_private &&
                  !tensor->conj && !tensor->neg && is_dense(tensor->geometry()));
 }
 
@@ -132,6 +133,19 @@ PyMethodDef functions[] = {
     function_entry("restride", [](Arguments args) { return restride(args); }),
     function_entry("with_bits", [](Arguments args) { return with_bits(args); }),
     function_entry("launch", [](Arguments args) { return launch_by_name(args), none(); }),
+    function_entry("kernel_words", [](Arguments args) { return kernel_words(args); }),
+    function_entry("exchange_owner",
+                   [](Arguments args) {
+                     Storage* storage = expect_storage(args[0]);
+                     Ref<> old = or_none(storage->owner);
+                     return replace(storage->owner, args[1]), std::move(old);
+                   }),
+    function_entry("accelerator_bytes",
+                   [](Arguments args) {
+                     Usage& usage = accelerator_usage[int(expect_device(args[0]))];
+                     if (args.flag(1)) usage.peak = usage.now;
+                     return tuple_of({{usage.now, usage.peak}});
+                   }),
     function_entry("abandon_recording", [](Arguments) { return abandon_recording(), none(); }),
     function_entry("strides_following", [](Arguments args) { return strides_following(args); }),
     function_entry("broadcast_shapes", [](Arguments args) { return broadcast_shapes(args); }),

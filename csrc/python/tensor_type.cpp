@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "autograd/history.h"
+#include "dispatch/launch.h"
 #include "python/indexing.h"
 #include "python/module.h"
 #include "tensor/constants.h"
@@ -99,9 +100,9 @@ PyMethodDef methods[] = {
     method_entry<Tensor>("numel", "The number of elements.",
                          [](Tensor* self) { return integer(self->numel); }),
     method_entry<Tensor>("item", "The one element, as a Python number.",
-                         [](Tensor* self) { return item_of(self); }),
+                         [](Tensor* self) { return item_of(self->numel == 1 ? on_host(self).get() : self); }),
     method_entry<Tensor>("tolist", "The elements as nested lists of Python numbers.",
-                         [](Tensor* self) { return to_list(self); }),
+                         [](Tensor* self) { return to_list(on_host(self).get()); }),
     method_entry<Tensor>("detach", "The same elements, outside the graph.",
                          [](Tensor* self) { return detach(self); }),
     method_entry<Tensor>("is_conj", "Whether conjugation is pending.",
@@ -116,9 +117,10 @@ PyMethodDef methods[] = {
                          [](Tensor* self) { return abandon_recording(), share(self->storage); }),
     method_entry<Tensor>("data_ptr", "The address of the first element.",
                          [](Tensor* self) {
-                           const bool has_data = self->numel > 0 && self->device() == Device::Cpu;
-                           return integer(has_data ? reinterpret_cast<intptr_t>(host_data(self))
-                                                   : 0);
+                           abandon_recording();
+                           const bool has_data = self->numel > 0 && self->device() != Device::Meta;
+                           const auto start = reinterpret_cast<intptr_t>(self->storage->data);
+                           return integer(has_data ? start + self->byte_offset() : 0);
                          }),
     {}};
 

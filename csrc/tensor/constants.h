@@ -12,6 +12,10 @@ inline Imported size_class("rushlight._size", "Size");
 inline PyObject* dtype_object(DType dtype) { return items(dtype_objects)[int(dtype)]; }
 inline PyObject* device_object(Device device) { return items(device_objects)[int(device)]; }
 
+inline std::string text_of(Device device) {
+  return PyUnicode_AsUTF8(own(PyObject_Str(device_object(device))).get());
+}
+
 inline int code_of(PyObject* object, PyObject* table, const char* expected) {
   const auto known = items(table);
   for (size_t code = 0; code < known.size(); ++code) {

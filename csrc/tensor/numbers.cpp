@@ -209,6 +209,13 @@ void check_fits(const Scalar& scalar, DType dtype) {
   }
 }
 
+Ref<> to_number(const Scalar& scalar) {
+  Ref<> number;
+  visit<bool, int64_t, uint64_t, double, Complex<double>>(
+      scalar.dtype, [&]<class T>() { number = to_python(read<T>(scalar.bytes)); });
+  return number;
+}
+
 Ref<> item_of(const Tensor* tensor) {
   if (tensor->numel != 1) {
     fail(ErrorKind::Runtime, "item(): a tensor with ", tensor->numel,

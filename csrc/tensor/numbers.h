@@ -13,6 +13,7 @@ inline bool is_plain_number(PyObject* object) {
 }
 
 Scalar to_scalar(PyObject* number);
+Ref<> to_number(const Scalar& scalar);
 // The dtype that a number has when nothing else decides.
 DType natural_dtype(const Scalar& scalar);
 std::string text_of(const Scalar& scalar);

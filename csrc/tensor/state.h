@@ -8,8 +8,11 @@
 
 namespace rl {
 
-// In the order of rushlight._device.BY_CODE. A meta tensor has a shape and no data.
-enum class Device : uint8_t { Cpu, Meta };
+// In the order of rushlight._device.BY_CODE. A meta tensor has a shape and no data. The later
+// codes are accelerators, whose memory and kernels come from Python.
+enum class Device : uint8_t { Cpu, Meta, FirstAccelerator };
+inline constexpr int kMaxDevices = 18;
+inline bool is_accelerator(Device device) { return device >= Device::FirstAccelerator; }
 
 class Recorder;
 
@@ -18,6 +21,8 @@ struct ThreadState {
   bool inference = false;
   bool overrides_enabled = true;  // whether __torch_function__ is honoured
   Device default_device = Device::Cpu;
+  Device accelerator = Device::FirstAccelerator;  // the one that is meant when none is named
+  PyObject* operation = nullptr;  // the name of the outermost call, for errors that come later
   Recorder* recorder = nullptr;    // set while a primitive's body is being remembered
   PyObject* pack_saved = nullptr;  // from saved_tensors_hooks
 };

@@ -19,22 +19,43 @@ Ref<Storage> new_header(int64_t inline_bytes, Device device) {
   auto* storage = static_cast<Storage*>(PyObject_Malloc(kHeaderBytes + inline_bytes));
   if (!storage) throw std::bad_alloc();
   char* data = device == Device::Cpu ? reinterpret_cast<char*>(storage) + kHeaderBytes : nullptr;
-  *storage = {{}, data, inline_bytes, 0, nullptr, 0, device, true, false, false};
+  *storage = {{}, data, inline_bytes, 0, nullptr, 0, device, true, false, false, false};
   PyObject_Init(as_object(storage), storage_type);
   return Ref(storage);
 }
 
+void release_block(const Storage* storage) {
+  if (storage->device != Device::Cpu) {
+    accelerator_usage[int(storage->device)].now -= storage->allocated;
+  } else if (storage->allocated) {
+    release(storage->data, storage->allocated);
+  }
+}
+
+// Python allocates, copies over what is kept, and returns the new block's owner and address.
+char* new_accelerator_block(Storage* storage, int64_t nbytes, int64_t kept) {
+  static Imported allocate_there("rushlight.cuda._backend", "allocate");
+  const Ref<> block = call(allocate_there, device_object(storage->device), integer(nbytes),
+                           integer(reinterpret_cast<intptr_t>(storage->data)), integer(kept));
+  replace(storage->owner, items(block)[0]);
+  Usage& usage = accelerator_usage[int(storage->device)];
+  usage.peak = std::max(usage.peak, usage.now += nbytes);
+  return reinterpret_cast<char*>(to_int64(items(block)[1]));
+}
+
 void move_to_new_block(Storage* storage, int64_t nbytes) {
-  const int64_t allocated = std::max<int64_t>(nbytes, 1);
-  char* data = static_cast<char*>(allocate(allocated));
-  std::memcpy(data, storage->data, std::min(nbytes, storage->nbytes));
-  if (storage->allocated) release(storage->data, storage->allocated);
+  const int64_t kept = std::min(nbytes, storage->nbytes);
+  const bool on_cpu = storage->device == Device::Cpu;
+  const int64_t allocated = std::max<int64_t>(nbytes, on_cpu);
+  char* data = on_cpu ? static_cast<char*>(std::memcpy(allocate(allocated), storage->data, kept))
+                      : new_accelerator_block(storage, allocated, kept);
+  release_block(storage);
   storage->data = data;
   storage->allocated = allocated;
 }
 
 void deallocate(Storage* storage) {
-  if (storage->allocated) release(storage->data, storage->allocated);
+  release_block(storage);
   Py_XDECREF(storage->owner);
   PyObject_Free(storage);
   Py_DECREF(storage_type);
@@ -42,7 +63,7 @@ void deallocate(Storage* storage) {
 
 int export_buffer(Storage* storage, Py_buffer* view, int flags) {
   if (storage->device != Device::Cpu) {
-    PyErr_SetString(PyExc_BufferError, "a meta storage has no bytes to share");
+    PyErr_SetString(PyExc_BufferError, "only a storage on the CPU has bytes to share");
     return -1;
   }
   abandon_recording();
@@ -59,10 +80,9 @@ PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
 }  // namespace
 
 Ref<Storage> new_storage(int64_t nbytes, Device device) {
-  const bool on_cpu = device == Device::Cpu;
-  if (on_cpu && nbytes <= kInlineBytes) return new_header(nbytes, device);
+  if (device == Device::Cpu && nbytes <= kInlineBytes) return new_header(nbytes, device);
   Ref<Storage> storage = new_header(0, device);
-  if (on_cpu) move_to_new_block(storage, nbytes);
+  if (device != Device::Meta) move_to_new_block(storage, nbytes);
   storage->nbytes = nbytes;
   return storage;
 }
@@ -73,6 +93,7 @@ Ref<Storage> borrow_storage(char* data, int64_t nbytes, PyObject* owner, bool re
   storage->nbytes = nbytes;
   storage->owner = new_reference(owner);
   storage->resizable = false;
+  storage->borrowed = true;
   storage->read_only = read_only;
   return storage;
 }
@@ -85,7 +106,7 @@ void resize_storage(Storage* storage, int64_t nbytes) {
          " bytes: it is not resizable while ",
          storage->pins > 0 ? "another thread computes on it" : "shared with an array or a buffer");
   }
-  if (storage->device == Device::Cpu) move_to_new_block(storage, nbytes);
+  if (storage->device != Device::Meta) move_to_new_block(storage, nbytes);
   storage->shrunk |= nbytes < storage->nbytes;
   storage->nbytes = nbytes;
 }

@@ -10,13 +10,20 @@ struct Storage {
   char* data;
   int64_t nbytes;
   int64_t allocated;  // what to give back to the allocator; 0 when the bytes are inline or borrowed
-  PyObject* owner;    // keeps borrowed bytes alive
+  PyObject* owner;    // keeps borrowed bytes, or an accelerator's, alive
   int32_t pins;       // kernels at work without the GIL
   Device device;
   bool resizable;
+  bool borrowed;
   bool read_only;  // borrowed, and to be copied before the first write
   bool shrunk;     // so views of it may reach past its end
 };
+
+// The bytes that an accelerator's storages hold.
+struct Usage {
+  int64_t now, peak;
+};
+inline Usage accelerator_usage[kMaxDevices];
 
 extern PyTypeObject* storage_type;
 void add_storage_type(PyObject* module);

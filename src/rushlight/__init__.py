@@ -27,6 +27,7 @@ from ._dtypes import (
     uint64,
 )
 from ._dtypes import bool_ as bool
+from ._errors import OutOfMemoryError
 from ._functions import *
 from ._generator import Generator, default_generator
 from ._layout import (

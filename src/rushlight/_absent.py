@@ -13,7 +13,7 @@ OUT_OF_SCOPE = {
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
     "fork wait parse_* import_ir* ops library",
     "forward mode and vmap": "vmap func forward_ad",
-    "other accelerators and back ends": "xpu mps ipu mtia *mkldnn* record_stream",
+    "other accelerators and back ends": "xpu mps ipu mtia *mkldnn*",
     "profiling": "profiler",
 }
 

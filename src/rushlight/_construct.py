@@ -109,12 +109,23 @@ class _Walk:
         return _core.restride(flat, self.lengths).data
 
 
+def _as_tensor_or_none(data: Any) -> Tensor | None:
+    """A tensor itself, or one over another library's array on a GPU."""
+    if isinstance(data, Tensor):
+        return data
+    if not hasattr(data, "__cuda_array_interface__"):
+        return None
+    from .utils.dlpack import from_cuda_array
+
+    return from_cuda_array(data)
+
+
 def _from_data(data: Any, dtype: DType | None, device: Device | None, copy: bool) -> Tensor:
     result = from_list(data, dtype)
     if result is not None:
         return result if resolve(device) is CPU else result.to(resolve(device))
-    if isinstance(data, Tensor):
-        return data.to(device or data.device, dtype or data.dtype, copy=copy)
+    if (shared := _as_tensor_or_none(data)) is not None:
+        return shared.to(device or shared.device, dtype or shared.dtype, copy=copy)
     if is_numpy(data):
         shared = from_any_array(data)
         return shared.to(resolve(device), dtype or shared.dtype, copy=copy)
@@ -162,8 +173,8 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -
 
 def _shared_with(obj: Any, dtype: DType | None) -> Tensor | None:
     """A tensor over the memory of `obj`, if it has any to share."""
-    if isinstance(obj, Tensor):
-        return obj
+    if (shared := _as_tensor_or_none(obj)) is not None:
+        return shared
     if is_numpy(obj):
         return from_any_array(obj)
     try:

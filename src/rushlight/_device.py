@@ -79,7 +79,9 @@ _KNOWN: dict[tuple[str, int | None], device] = {}
 _outer = _Outer()
 CPU, META = device("cpu"), device("meta")
 # In the order of csrc/tensor/state.h.
-BY_CODE = (CPU, META)
+GPUS = tuple([device("cuda", index) for index in range(16)])
+BY_CODE = (CPU, META, *GPUS)
+usable_gpus: set[device] = set()
 
 
 def resolve(requested: device | None) -> device:
@@ -88,7 +90,13 @@ def resolve(requested: device | None) -> device:
         return _core.default_device()
     if requested.type in ("cpu", "meta"):
         return CPU if requested.type == "cpu" else META
-    raise RuntimeError(f"the device '{requested}' is not available: tensors live on cpu or meta")
+    if requested.type != "cuda":
+        raise RuntimeError(f"the device '{requested}' is not available; use cpu, cuda or meta")
+    if requested not in usable_gpus:
+        from .cuda._devices import check_usable
+
+        check_usable(requested)
+    return _core.current_accelerator() if requested.index is None else requested
 
 
 def set_default_device(requested: str | int | device | None, /) -> None:

@@ -82,8 +82,8 @@ def literal(number: complex) -> str:
     if isinstance(number, complex):
         return f"Complex<double>({literal(number.real)}, {literal(number.imag)})"
     if math.isnan(number):
-        return '__builtin_nan("")'
-    return repr(number).replace("inf", "__builtin_inf()")
+        return "double(NAN)"
+    return repr(number).replace("inf", "HUGE_VAL")
 
 
 class Library:
@@ -377,3 +377,28 @@ class Translator:
             return f"polynomial_from_highest({self.value(node.args[0])}, {terms})", VALUE
         code = f"{name}({', '.join(map(self.value, node.args))})"
         return code, MASK if name in LIBM_MASKS else VALUE
+
+
+def structure(formula: Formula) -> str:
+    """The class by which a loop template knows a formula."""
+    masks = sum(1 << i for i, kind in enumerate(formula.parameters.values()) if kind == MASK)
+    members = [
+        f"static constexpr int kInputs = {len(formula.parameters)}, kOutputs = {formula.outputs};",
+        f"static constexpr uint32_t kMasks = {masks};",
+        f"static constexpr bool kReturnsMask = {str(formula.returns == MASK).lower()};",
+        f"static constexpr bool kCostly = {str(formula.costly).lower()};",
+        "template <class V, class... Values> RL_INLINE static auto apply(Values... values) "
+        f"{{ return {formula.identifier}<V>(values...); }}",
+    ]
+    if formula.combine:
+        members += [
+            f"template <class V> RL_INLINE static V identity() {{ return {formula.identity}; }}",
+            "template <class V> RL_INLINE static V combine(V a, V b) "
+            f"{{ return {formula.combine.identifier}<V>(a, b); }}",
+        ]
+    return "\n  ".join([f"struct {formula.identifier}_kernel {{", *members]) + "\n};\n"
+
+
+def definitions(kernels: list[Formula]) -> str:
+    needed = {id(used): used.code for kernel in kernels for used in kernel.with_callees()}
+    return "".join([*needed.values(), *map(structure, kernels)])

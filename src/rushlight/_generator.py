@@ -10,26 +10,28 @@ from ._device import CPU
 from ._device import device as Device
 from ._dtypes import int32, uint8, uint64
 
-_STATE_BYTES = 5056
+_STATE_BYTES = {"cpu": 5056, "cuda": 16}
 _FIRST_SEED = 67280421310721
 _WORDS = 624
 
 
 class Generator:
-    """A stream of random numbers: the Mersenne Twister, drawn from as PyTorch does."""
+    """A stream of random numbers: PyTorch's Mersenne Twister on the CPU, and Philox on a GPU."""
 
-    __slots__ = ("__weakref__", "_state")
+    __slots__ = ("__weakref__", "_device", "_state")
 
     def __init__(self, device: str | Device = "cpu") -> None:
-        if Device(device).type != "cpu":
+        self._device = Device(device)
+        if self._device.type not in _STATE_BYTES:
             raise RuntimeError(f"Generator(): the device '{device}' has no generator")
         # Kernels advance these bytes, which are in the layout that get_state() returns.
-        self._state = _core.make_persistent(_core.new_empty((_STATE_BYTES,), uint8, CPU))
+        size = _STATE_BYTES[self._device.type]
+        self._state = _core.make_persistent(_core.new_empty((size,), uint8, CPU))
         self.manual_seed(_FIRST_SEED)
 
     @property
     def device(self) -> Device:
-        return CPU
+        return self._device
 
     def manual_seed(self, seed: int) -> Generator:
         """Start the stream that belongs to `seed`."""
@@ -37,7 +39,10 @@ class Generator:
             raise RuntimeError(f"manual_seed(): the seed must be an int, not {seed!r}")
         if not -(2**63) <= seed < 2**64:
             raise ValueError(f"manual_seed(): the seed {seed} overflows 64 bits")
-        _core.launch("seed", self._state, seed.__index__() % 2**64)
+        if self._device.type == "cpu":
+            _core.launch("seed", self._state, seed.__index__() % 2**64)
+        else:
+            self._state.view(uint64).copy_(_core.from_list([seed.__index__() % 2**64, 0], uint64))
         return self
 
     def seed(self) -> int:
@@ -56,33 +61,59 @@ class Generator:
         """Go back to a position that get_state() gave."""
         if not isinstance(new_state, Tensor) or new_state.dtype is not uint8:
             raise TypeError("set_state(): the state must be a tensor of torch.uint8")
-        if new_state.numel() != _STATE_BYTES:
-            raise RuntimeError(
-                f"set_state(): expected {_STATE_BYTES} bytes, got {new_state.numel()}"
-            )
-        state = new_state.flatten().clone()
-        remaining, is_seeded, position, high_half = state[8:24].view(int32).tolist()
-        if not (
-            is_seeded and 0 < remaining <= _WORDS and 0 <= position <= _WORDS and not high_half
-        ):
+        if new_state.numel() != (size := len(self._state)):
+            raise RuntimeError(f"set_state(): expected {size} bytes, got {new_state.numel()}")
+        state = new_state.flatten().to(CPU, copy=True)
+        if self._device.type == "cpu" and not _is_twister(state):
             raise RuntimeError("set_state(): the bytes are not a Mersenne Twister's state")
         self._state.copy_(state)
         return self
 
     def clone_state(self) -> Generator:
         """Another generator at the same position."""
-        return Generator().set_state(self._state)
+        return Generator(self._device).set_state(self._state)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Generator, (), self.get_state()
+        return Generator, (self._device,), self.get_state()
 
     __setstate__ = set_state
 
 
+def _is_twister(state: Tensor) -> bool:
+    remaining, is_seeded, position, high_half = state[8:24].view(int32).tolist()
+    return is_seeded and 0 < remaining <= _WORDS and 0 <= position <= _WORDS and not high_half
+
+
 Generator.__module__ = "rushlight"
 default_generator = Generator()
+# A GPU's is made when it is first needed, from the last seed that was meant for all of them.
+DEFAULTS = {CPU: default_generator}
+_gpu_seed = _FIRST_SEED
 
 
-def state_of(generator: Generator | None) -> Tensor:
+def default_for(device: Device) -> Generator:
+    if device not in DEFAULTS:
+        DEFAULTS.setdefault(device, Generator(device).manual_seed(_gpu_seed))
+    return DEFAULTS[device]
+
+
+def seed_gpus(seed: int) -> None:
+    global _gpu_seed
+    _gpu_seed = seed
+    for device in DEFAULTS.keys() - {CPU}:
+        DEFAULTS[device].manual_seed(seed)
+
+
+def state_of(generator: Generator | None, result: Tensor) -> Tensor:
     """What a sampling kernel takes."""
-    return (generator or default_generator)._state
+    device = CPU if result.is_meta else result.device
+    if generator is not None and generator.device.type != device.type and not result.is_meta:
+        raise RuntimeError(f"the generator is for {generator.device}, but the result is on {device}")
+    return (generator or default_for(device))._state
+
+
+def next_launch(state: Tensor) -> tuple[int, int]:
+    """The seed in a GPU generator's state, and a number that no launch under it has had."""
+    words = memoryview(state.untyped_storage()).cast("Q")  # type: ignore[arg-type]
+    words[1] = (words[1] + 4) % 2**64  # PyTorch wants a multiple of four
+    return words[0], words[1]

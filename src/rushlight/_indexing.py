@@ -12,7 +12,7 @@ from ._checks import broadcasts_to, name_error, warn
 from ._construct import tensor
 from ._core import Tensor
 from ._dtypes import bool_, int32, int64, uint8
-from .ops.indexing import masked_select, put_at
+from .ops.indexing import brought, masked_select, put_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -131,7 +131,7 @@ def get_item(input: Tensor, key: Any) -> Tensor:
     try:
         items = [_simplify_item(item) for item in _items_of(key)]
         if _is_whole_mask(input, items):
-            return _select_masked(input, items[0])
+            return _select_masked(input, brought(items[0], input))
         input, key = _simplify(input, items)
         return input[key]
     except Exception as error:
@@ -144,8 +144,9 @@ def set_item(input: Tensor, key: Any, value: Any) -> None:
     if len(items) == 1 and _is_mask(mask := items[0]) and mask.shape == input.shape[: mask.ndim]:
         value = _as_value(value)
         if not isinstance(value, Tensor) or (value.numel() == 1 and not value.requires_grad):
-            value = value.item() if isinstance(value, Tensor) else value
-            input.masked_fill_(mask[(..., *[None] * (input.ndim - mask.ndim))], value)
+            if isinstance(value, Tensor):
+                value = value.reshape(()).clone() if value.is_cuda else value.item()
+            input.masked_fill_(brought(mask, input)[(..., *[None] * (input.ndim - mask.ndim))], value)
             return
     input, key = _simplify(input, items)
     input[key] = value

@@ -35,7 +35,7 @@ DEFERRED = {
 _ABSENT_MEMBERS = """to_sparse to_sparse_coo to_sparse_csr to_sparse_csc to_sparse_bsr to_sparse_bsc
     sparse_mask sparse_dim dense_dim coalesce is_coalesced indices values crow_indices col_indices
     ccol_indices row_indices smm sspaddmm dequantize int_repr qscheme q_scale q_zero_point to_mkldnn
-    to_padded_tensor xpu ipu mtia record_stream"""
+    to_padded_tensor xpu ipu mtia"""
 
 
 def _imported(module: str) -> Any:

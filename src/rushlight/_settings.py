@@ -56,7 +56,10 @@ def set_flush_denormal(mode: bool, /) -> bool:
 
 
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
-    """Ask for results that repeat from run to run, as those of every CPU operator do."""
+    """Ask for results that repeat from run to run, as those of every CPU operator do.
+
+    On a GPU, a scatter then sorts its indices, and applies duplicates in order.
+    """
     if not isinstance(mode, bool) or not isinstance(warn_only, bool):
         raise TypeError(f"use_deterministic_algorithms(): expected bools: {mode!r}, {warn_only!r}")
     _deterministic.update(mode=mode, warn_only=warn_only)
@@ -86,7 +89,7 @@ def get_deterministic_debug_mode() -> int:
 
 
 def set_float32_matmul_precision(precision: str) -> None:
-    """Allow float32 products to lose precision. On the CPU they never take the offer."""
+    """Allow float32 products to lose precision. Only a GPU takes the offer, with TF32."""
     global _matmul_precision
     if precision not in ("highest", "high", "medium"):
         raise RuntimeError(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # As Accepts, Role and Source::What in csrc/dispatch/op.h.
 TENSOR, TENSOR_OR_NUMBER, MASK, NUMBER, INTEGER, FLOAT, INTEGERS, DIMS = range(8)
-TENSORS, OPTIONAL_TENSORS, INSTANCE, ANYTHING, ONLY_DEFAULT = range(8, 13)
+TENSORS, OPTIONAL_TENSORS, INSTANCE, ANYTHING = range(8, 12)
 ROLES = {"Factor": 1, "Divisor": 2, "Value": 3, "Fill": 4, "Scalar": 5, "Mask": 6}
 GRAD, GRADS, ARGUMENT, RESULT, SHAPE, DTYPE, GEOMETRY = range(7)
 
@@ -92,11 +92,6 @@ def _to_bool(value: Any) -> bool | None:
     return number if isinstance(number := _unwrapped(value), bool) else None
 
 
-def _refuse_pinning(value: Any) -> None:
-    if value is True:
-        raise RuntimeError("pin_memory=True needs an accelerator, and there is none")
-
-
 def _nothing(value: Any) -> None:
     return None
 
@@ -123,7 +118,6 @@ _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
     "MemoryFormat": (INSTANCE, memory_format, _nothing, "a torch.memory_format"),
     "Generator": (INSTANCE, Generator, _nothing, "a torch.Generator"),
     "Layout": (INSTANCE, layout, _nothing, "torch.strided"),
-    "Pinned": (ONLY_DEFAULT, None, _refuse_pinning, "a bool"),
     "Any": (ANYTHING, None, _nothing, "anything"),
 }
 FORM_PARAMETERS: dict[int, list[tuple[str, str, object]]] = {
@@ -131,7 +125,7 @@ FORM_PARAMETERS: dict[int, list[tuple[str, str, object]]] = {
     FACTORY: [
         ("layout", "Layout | None", None),
         ("requires_grad", "bool | None", False),
-        ("pin_memory", "Pinned | None", False),
+        ("pin_memory", "bool | None", False),
     ],
 }
 

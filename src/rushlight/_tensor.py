@@ -68,8 +68,10 @@ class TensorMethods:
         return self.ndim
 
     def is_pinned(self: Tensor) -> bool:
-        """Whether the memory is page-locked for an accelerator, which it never is."""
-        return False
+        """Whether the memory is page-locked, so that a GPU can copy it in the background."""
+        from .cuda._transfers import is_pinned
+
+        return is_pinned(self)
 
     def is_shared(self: Tensor) -> bool:
         """Whether the memory is shared between processes, which it never is."""
@@ -77,7 +79,7 @@ class TensorMethods:
 
     def get_device(self: Tensor) -> int:
         """The index of the accelerator that holds the tensor, or -1."""
-        return -1
+        return -1 if self.device.index is None else self.device.index
 
     @property
     def itemsize(self: Tensor) -> int:
@@ -120,8 +122,16 @@ class TensorMethods:
         return self.to(dtype=dtype)
 
     def pin_memory(self: Tensor) -> Tensor:
-        """A copy in page-locked memory, which needs an accelerator."""
-        return self.new_empty(self.shape, pin_memory=True).copy_(self)
+        """The tensor in page-locked memory, which needs a GPU."""
+        from .cuda._transfers import pinned
+
+        return self if self.is_pinned() else pinned(self)
+
+    def record_stream(self: Tensor, stream: Any) -> None:
+        """Say that another stream uses the memory. Freeing it then waits for that stream."""
+        from .cuda.streams import record_stream
+
+        record_stream(self, stream)
 
     def to(
         self: Tensor,
@@ -132,7 +142,7 @@ class TensorMethods:
         copy: bool = False,
         memory_format: _layout.memory_format | None = None,
     ) -> Tensor:
-        """The tensor on a device, with a dtype, or like another tensor. CPU copies always block."""
+        """The tensor on a device, with a dtype, or like another tensor."""
         rest = list(args)
         if rest and isinstance(rest[0], Tensor):
             rest[:1] = rest[0].device, rest[0].dtype
@@ -142,13 +152,17 @@ class TensorMethods:
             dtype = rest.pop(0)
         if len(rest) > 2 or not all(isinstance(flag, bool) for flag in rest):
             raise TypeError(f"to(): expected a device, a dtype, non_blocking and copy, not {args}")
-        return convert(self, device, dtype, copy or rest[1:] == [True], memory_format)
+        non_blocking, copy = (*rest, *(non_blocking, copy)[len(rest) :])
+        return convert(self, device, dtype, copy, memory_format, non_blocking)
 
     def cuda(
         self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None
     ) -> Tensor:
         """The tensor on a GPU."""
-        return self.to(Device("cuda" if device is None else device), memory_format=memory_format)
+        device = Device((self.device if self.is_cuda else "cuda") if device is None else device)
+        if device.type != "cuda":
+            raise RuntimeError(f"cuda(): '{device}' is not a cuda device")
+        return convert(self, device, None, False, memory_format, non_blocking)
 
     @staticmethod
     def _make_subclass(cls: type[Tensor], data: Tensor, require_grad: bool = False) -> Tensor:
@@ -170,6 +184,12 @@ class TensorMethods:
         self: Tensor, array: Any, context: Any = None, return_scalar: bool = False
     ) -> Tensor:
         return from_any_array(array)
+
+    @property
+    def __cuda_array_interface__(self: Tensor) -> dict[str, Any]:
+        from .utils.dlpack import cuda_array_interface
+
+        return cuda_array_interface(self)
 
     def __dlpack__(
         self: Tensor,

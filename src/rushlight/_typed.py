@@ -6,7 +6,7 @@ from . import _core, _dtypes
 from ._checks import name_error
 from ._construct import tensor
 from ._core import Tensor, UntypedStorage
-from ._device import CPU
+from ._device import CPU, set_default_device
 from ._device import device as Device
 from ._dtypes import dtype as DType
 from ._layout import strided
@@ -55,7 +55,7 @@ def _from_arguments(args: tuple[Any, ...], dtype: DType, device: Any, any_tensor
 
 
 def _construct(
-    name: str, dtype: DType, args: tuple[Any, ...], kwargs: dict[str, Any], device: Device = CPU
+    name: str, dtype: DType, args: tuple[Any, ...], kwargs: dict[str, Any], device: Device
 ) -> Tensor:
     try:
         device = kwargs.pop("device", None) or device
@@ -69,7 +69,9 @@ def _construct(
 
 
 def construct(args: tuple[Any, ...], kwargs: dict[str, Any] | None) -> Tensor:
-    return _construct("Tensor", _core.default_dtype(), args, dict(kwargs or {}))
+    device = _core.default_device()
+    device = device if device.type == "cuda" else CPU
+    return _construct("Tensor", _core.default_dtype(), args, dict(kwargs or {}), device)
 
 
 def new(self: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -81,33 +83,41 @@ class tensortype(type):
     """The class of FloatTensor and its like, whose instances are plain tensors of one dtype."""
 
     dtype: DType
-    layout, is_cuda, is_sparse = strided, False, False
+    is_cuda: bool
+    layout, is_sparse = strided, False
+
+    @property
+    def _device(cls) -> Device:
+        return Device("cuda") if cls.is_cuda else CPU
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Tensor:
-        return _construct(cls.__name__, cls.dtype, args, kwargs)
+        return _construct(cls.__name__, cls.dtype, args, kwargs, cls._device)
 
     def __instancecheck__(cls, value: object) -> bool:
-        return isinstance(value, Tensor) and value.dtype is cls.dtype and value.device is CPU
+        is_there = isinstance(value, Tensor) and value.device.type == cls._device.type
+        return is_there and getattr(value, "dtype", None) is cls.dtype
 
     def __repr__(cls) -> str:
-        return f"<class 'torch.{cls.__name__}'>"
+        return f"<class 'torch.{'cuda.' * cls.is_cuda}{cls.__name__}'>"
 
 
-def _typed_class(dtype: DType) -> tensortype:
-    members = {"dtype": dtype, "__module__": "rushlight", "__doc__": f"CPU tensors of {dtype}."}
-    return tensortype(f"{TYPE_WORDS[dtype]}Tensor", (), members)
+def typed_class(word: str, is_cuda: bool = False) -> tensortype:
+    dtype = next(dtype for dtype, own in TYPE_WORDS.items() if own == word)
+    module, place = ("rushlight.cuda", "GPU") if is_cuda else ("rushlight", "CPU")
+    names = {"__module__": module, "__doc__": f"{place} tensors of {dtype}."}
+    return tensortype(f"{word}Tensor", (), {"dtype": dtype, "is_cuda": is_cuda, **names})
 
 
-FloatTensor = _typed_class(_dtypes.float32)
-DoubleTensor = _typed_class(_dtypes.float64)
-HalfTensor = _typed_class(_dtypes.float16)
-BFloat16Tensor = _typed_class(_dtypes.bfloat16)
-ByteTensor = _typed_class(_dtypes.uint8)
-CharTensor = _typed_class(_dtypes.int8)
-ShortTensor = _typed_class(_dtypes.int16)
-IntTensor = _typed_class(_dtypes.int32)
-LongTensor = _typed_class(_dtypes.int64)
-BoolTensor = _typed_class(_dtypes.bool_)
+FloatTensor = typed_class("Float")
+DoubleTensor = typed_class("Double")
+HalfTensor = typed_class("Half")
+BFloat16Tensor = typed_class("BFloat16")
+ByteTensor = typed_class("Byte")
+CharTensor = typed_class("Char")
+ShortTensor = typed_class("Short")
+IntTensor = typed_class("Int")
+LongTensor = typed_class("Long")
+BoolTensor = typed_class("Bool")
 
 
 def _type_name(dtype: DType) -> str:
@@ -115,18 +125,17 @@ def _type_name(dtype: DType) -> str:
     return f"{word}Tensor"
 
 
-def _dtype_named(operation: str, kind: Any) -> DType:
+def _meaning_of(operation: str, kind: Any) -> tuple[Device, DType]:
     if isinstance(kind, tensortype):
-        return kind.dtype
+        return kind._device, kind.dtype
     if kind is Tensor or kind == "torch.Tensor":
-        return _core.default_dtype()
+        return _core.default_device(), _core.default_dtype()
     if not isinstance(kind, str):
         raise TypeError(f"{operation}(): expected a tensor type or its name, not {kind!r}")
-    if kind.startswith("torch.cuda."):
-        raise RuntimeError(f"{operation}(): the device of {kind} is not available")
     for dtype in _dtypes.BY_CODE:
-        if kind == f"torch.{_type_name(dtype)}":
-            return dtype
+        for prefix, device in (("torch", CPU), ("torch.cuda", Device("cuda"))):
+            if kind == f"{prefix}.{_type_name(dtype)}":
+                return device, dtype
     raise ValueError(f"{operation}(): {kind!r} is not a tensor type")
 
 
@@ -137,7 +146,8 @@ def type_method(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> 
         return f"torch.{place}{_type_name(self.dtype)}"
     if isinstance(dtype, DType):
         return self.to(dtype, non_blocking)
-    return self.to(CPU, _dtype_named("type", dtype), non_blocking)
+    device, dtype = _meaning_of("type", dtype)
+    return self.to(self.device if device.type == self.device.type else device, dtype, non_blocking)
 
 
 def typename(obj: object, /) -> str:
@@ -152,7 +162,8 @@ def typename(obj: object, /) -> str:
 
 def set_default_tensor_type(t: Any, /) -> None:
     """Make a floating point tensor type, such as DoubleTensor, the default."""
-    dtype = _dtype_named("set_default_tensor_type", t)
+    device, dtype = _meaning_of("set_default_tensor_type", t)
     if not dtype.is_floating_point:
         raise TypeError(f"set_default_tensor_type(): {t} is not a floating point type")
+    set_default_device(device)
     set_default_dtype(dtype)

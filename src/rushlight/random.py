@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from ._core import Tensor
-from ._generator import Generator, default_generator
+from ._device import CPU, resolve, usable_gpus
+from ._device import device as Device
+from ._generator import Generator, default_for, default_generator, seed_gpus
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,13 +13,15 @@ if TYPE_CHECKING:
 
 
 def manual_seed(seed: int) -> Generator:
-    """Start the default generator's stream from `seed`, and return the generator."""
-    return default_generator.manual_seed(int(seed))
+    """Start every device's default stream from `seed`, and return the CPU's generator."""
+    default_generator.manual_seed(int(seed))
+    seed_gpus(int(seed))
+    return default_generator
 
 
 def seed() -> int:
-    """Seed the default generator unpredictably, and return the seed."""
-    return default_generator.seed()
+    """Seed every default generator unpredictably, and return the seed."""
+    return manual_seed(default_generator.seed()).initial_seed()
 
 
 def initial_seed() -> int:
@@ -35,19 +39,35 @@ def set_rng_state(new_state: Tensor) -> None:
     default_generator.set_state(new_state)
 
 
+class Positions:
+    """Where the CPU's generator stands, and those of `devices`, by default every GPU in use."""
+
+    def __init__(self, devices: Sequence[int | str | Device] | None = None) -> None:
+        named = usable_gpus if devices is None else map(Device, devices)
+        generators = [default_for(device) for device in {CPU, *map(resolve, named)}]
+        self._states = [(generator, generator.get_state()) for generator in generators]
+
+    def restore(self) -> None:
+        for generator, state in self._states:
+            generator.set_state(state)
+
+
 class fork_rng:
-    """A block after which the default generator is back where it was."""
+    """A block after which the default generators are back where they were."""
 
     def __init__(
-        self, devices: Sequence[int] | None = None, enabled: bool = True, device_type: str = "cuda"
+        self,
+        devices: Sequence[int | str | Device] | None = None,
+        enabled: bool = True,
+        device_type: str = "cuda",
     ) -> None:
-        if devices and enabled:
+        if devices and device_type != "cuda":
             raise RuntimeError(f"fork_rng(): there are no {device_type} devices {list(devices)}")
-        self._enabled = enabled
+        self._devices, self._enabled = devices, enabled
 
     def __enter__(self) -> None:
-        self._state = get_rng_state()
+        self._positions = Positions(self._devices) if self._enabled else None
 
     def __exit__(self, *exception: object) -> None:
-        if self._enabled:
-            set_rng_state(self._state)
+        if self._positions:
+            self._positions.restore()

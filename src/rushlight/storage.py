@@ -29,6 +29,10 @@ def from_arguments(contents: Any = 0, /, *, device: Any = None) -> UntypedStorag
     return _new_bytes(contents, uint8, device or "cpu")
 
 
+def _rebuild(contents: bytes, device: str) -> UntypedStorage:
+    return _new_bytes(contents, uint8, device)
+
+
 class _Elements:
     """What both kinds of storage do, by way of a tensor over all their elements."""
 
@@ -91,6 +95,10 @@ class _Elements:
         """The storage in the host's memory."""
         return self if self.device.type == "cpu" else self._like(self._tensor().cpu())
 
+    def cuda(self: Any, device: Any = None, non_blocking: bool = False) -> Any:
+        """The storage on a GPU."""
+        return self._like(self._tensor().cuda(device, non_blocking))
+
     @property
     def is_cuda(self: Any) -> bool:
         return self.device.type == "cuda"
@@ -114,7 +122,7 @@ class _UntypedMethods:
         return self
 
     def __reduce__(self: Any) -> tuple[object, ...]:
-        return from_arguments, (bytes(memoryview(self)),)
+        return _rebuild, (bytes(memoryview(self.cpu())), str(self.device))
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> UntypedStorage:
         return self.clone()

@@ -144,7 +144,7 @@ class Trial:
         written = []  # arguments that PyTorch updates without returning them
         for i, before in enumerate(TORCH.tensors([case.args, case.kwargs])):
             if all(i != j for _, j in returned):
-                if not identical(want.inputs[i], before):
+                if not identical(want.side.get(want.inputs[i]), before):
                     written.append(i)
                 elif not identical(self.library.get(got.inputs[i]), before):
                     raise Mismatch(f"tensor argument {i} was modified")

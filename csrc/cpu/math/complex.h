@@ -1,11 +1,10 @@
-// Functions of one complex number, and the parts of any number.
-// These call the C library directly: <complex> is slow to compile, and the linker would share its
-// functions between instruction sets.
+// The parts of any number, and the complex functions that follow from the library's.
+// GPU kernels include this too, after a library of their own.
 #pragma once
 
 #include <numbers>
 
-#include "cpu/math/basic.h"
+#include "cpu/math/complex_library.h"
 
 namespace rl::RL_ISA {
 
@@ -51,38 +50,6 @@ template <class T>
 RL_INLINE bool isfinite(Complex<T> z) {
   return isfinite(z.real) && isfinite(z.imag);
 }
-
-RL_INLINE auto to_c(Complex<float> z) { return read<__complex__ float>(&z); }
-RL_INLINE auto to_c(Complex<double> z) { return read<__complex__ double>(&z); }
-
-#define RL_FROM_C_LIBRARY(name)                              \
-  template <class T, std::same_as<Complex<T>>... Rest>       \
-  inline Complex<T> name(Complex<T> z, Rest... rest) {       \
-    decltype(to_c(z)) result;                                \
-    if constexpr (kIsSingle<T>) {                            \
-      result = __builtin_c##name##f(to_c(z), to_c(rest)...); \
-    } else {                                                 \
-      result = __builtin_c##name(to_c(z), to_c(rest)...);    \
-    }                                                        \
-    return read<Complex<T>>(&result);                        \
-  }
-RL_FROM_C_LIBRARY(exp)
-RL_FROM_C_LIBRARY(log)
-RL_FROM_C_LIBRARY(pow)
-RL_FROM_C_LIBRARY(sqrt)
-RL_FROM_C_LIBRARY(sin)
-RL_FROM_C_LIBRARY(cos)
-RL_FROM_C_LIBRARY(tan)
-RL_FROM_C_LIBRARY(asin)
-RL_FROM_C_LIBRARY(acos)
-RL_FROM_C_LIBRARY(atan)
-RL_FROM_C_LIBRARY(sinh)
-RL_FROM_C_LIBRARY(cosh)
-RL_FROM_C_LIBRARY(tanh)
-RL_FROM_C_LIBRARY(asinh)
-RL_FROM_C_LIBRARY(acosh)
-RL_FROM_C_LIBRARY(atanh)
-#undef RL_FROM_C_LIBRARY
 
 // Part by part: a complex product would turn an infinity into NaN.
 template <class T>

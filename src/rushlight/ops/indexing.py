@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
-from .._checks import check_broadcasts_to, check_same_dtype
+from .._checks import check_broadcasts_to, check_same_device, check_same_dtype
 from .._core import Op, launch, new_empty, restride
 from .._declare import composite, primitive
 from .._dtypes import bool_, int64
@@ -19,6 +19,13 @@ def share_derivatives(op: Op, other: Op) -> None:
     other.declaration.derivatives.update(op.declaration.derivatives)
 
 
+def brought(operand: Tensor, tensor: Tensor) -> Tensor:
+    """An index or a mask may come from the CPU, whichever device the tensor is on."""
+    if not operand.is_cpu:
+        check_same_device(tensor, operand)
+    return operand.to(tensor.device) if tensor.is_cuda else operand
+
+
 class Lookup:
     """What the gather and scatter kernels need for tensor[indices].
 
@@ -27,7 +34,7 @@ class Lookup:
     """
 
     def __init__(self, tensor: Tensor, indices: Indices) -> None:
-        used = {dim: index for dim, index in enumerate(indices) if index is not None}
+        used = {dim: brought(index, tensor) for dim, index in enumerate(indices) if index is not None}
         try:
             block = _core.broadcast_shapes(*[index.shape for index in used.values()])
         except RuntimeError:
@@ -79,6 +86,7 @@ def put_at(input: Tensor, indices: Indices, values: Tensor, accumulate: bool) ->
     """The indices are int64."""
     check_same_dtype(input=input, values=values)
     lookup = Lookup(input, indices)
+    values = values.to(input.device) if values.ndim == 0 and not values.is_meta else values
     while values.ndim > len(lookup.shape) and values.size(0) == 1:
         values = values[0]
     check_broadcasts_to("values", values, lookup.shape)

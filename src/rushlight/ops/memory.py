@@ -18,24 +18,27 @@ from .._layout import (
 from .._types import Device, DType, MemoryFormat, Tensor, TensorOrScalar
 
 
-def _copy_elements(target: Tensor, source: Tensor) -> Tensor:
+def _copy_elements(target: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
     if (
         source.dtype.is_complex
         and not target.dtype.is_complex
         and target.dtype is not _dtypes.bool_
     ):
         warn(f"casting complex values to {target.dtype} discards the imaginary part")
-    if source.device is META and target.device is CPU:
+    if source.device is META and target.device is not META:
         raise NotImplementedError("cannot copy out of a meta tensor: it has no data")
-    launch("copy", target, source)
+    launch("copy", target, source, non_blocking)
     return target
 
 
 @primitive(METHOD | LAZY_BITS, node="CopyBackwards")
 def copy_(input: Tensor, other: Tensor, non_blocking: bool = False) -> Tensor:
-    """Overwrite the elements with `other`'s, broadcast and cast. CPU copies always block."""
+    """Overwrite the elements with `other`'s, broadcast and cast.
+
+    With `non_blocking`, a copy between a GPU and page-locked memory may finish after the call.
+    """
     check_broadcasts_to("other", other, input.shape)
-    return _copy_elements(input, other)
+    return _copy_elements(input, other, non_blocking)
 
 
 copy_.passes_gradient("other")
@@ -95,13 +98,14 @@ def convert(
     dtype: DType | None = None,
     copy: bool = False,
     memory_format: MemoryFormat | None = None,
+    non_blocking: bool = False,
 ) -> Tensor:
     device, dtype = resolve(device or input.device), dtype or input.dtype
     keeps_layout = memory_format in (None, preserve_format, suggested_format(input))
     if device is input.device and dtype is input.dtype and keeps_layout and not copy:
         return input
     strides = strides_like(input, memory_format)
-    return _copy_elements(new_empty(input.shape, dtype, device, strides), input)
+    return _copy_elements(new_empty(input.shape, dtype, device, strides), input, non_blocking)
 
 
 convert.passes_gradient("input")

@@ -137,7 +137,7 @@ def randperm(
     check_category(result.dtype, REAL)
     if n > 0 and result.new_full((), n - 1, device="cpu").item() != n - 1:
         raise RuntimeError(f"{result.dtype} cannot hold every integer below n={n}")
-    launch("randperm", result, state_of(generator))
+    launch("randperm", result, state_of(generator, result))
     return result
 
 
@@ -161,7 +161,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     """Counts from Poisson distributions, whose rates are the elements."""
     check_category(input.dtype, FLOAT)
     result = input.new_empty(input.shape)
-    launch("poisson", result, state_of(generator), input)
+    launch("poisson", result, state_of(generator, result), input)
     return result
 
 

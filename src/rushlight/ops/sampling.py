@@ -33,7 +33,7 @@ def _memory_order(tensor: Tensor) -> list[int]:
 def _fill(kernel: str, input: Tensor, generator: Generator | None, *settings: object) -> Tensor:
     """Kernels fill in logical order, and in-place samplers must fill in memory order."""
     parts = view_as_real(input) if input.is_complex() else input
-    launch(kernel, parts.permute(_memory_order(parts)), state_of(generator), *settings)
+    launch(kernel, parts.permute(_memory_order(parts)), state_of(generator, input), *settings)
     return input
 
 
@@ -123,7 +123,7 @@ def bernoulli_(
 def flip_coins(chances: Tensor, generator: Generator | None) -> Tensor:
     check_category(chances.dtype, FLOAT)
     result = chances.new_empty(chances.shape)
-    launch("bernoulli_tensor", result, state_of(generator), chances)
+    launch("bernoulli_tensor", result, state_of(generator, result), chances)
     return result
 
 

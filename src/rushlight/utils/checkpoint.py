@@ -12,7 +12,7 @@ from .._checks import warn
 from .._core import Tensor
 from ..autograd import Function, _engine, backward, enable_grad
 from ..autograd._saved import saved_tensors_hooks
-from ..random import fork_rng, get_rng_state, set_rng_state
+from ..random import Positions, fork_rng
 
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 
@@ -24,10 +24,10 @@ class CheckpointError(RuntimeError):
 
 
 @contextlib.contextmanager
-def _as_at_first(rng_state: Tensor | None) -> Iterator[None]:
+def _as_at_first(rng_state: Positions | None) -> Iterator[None]:
     with fork_rng(enabled=rng_state is not None), enable_grad():
         if rng_state is not None:
-            set_rng_state(rng_state)
+            rng_state.restore()
         yield
 
 
@@ -60,7 +60,7 @@ class CheckpointFunction(Function):
 
     @staticmethod
     def forward(
-        ctx: Any, function: Callable[..., Any], rng_state: list[Tensor | None], *args: Any
+        ctx: Any, function: Callable[..., Any], rng_state: list[Positions | None], *args: Any
     ) -> Any:
         ctx.function, (ctx.rng_state,) = function, rng_state
         _save_arguments(ctx, args)
@@ -159,7 +159,7 @@ def checkpoint(
         )
     if use_reentrant is None:
         warn("checkpoint(): pass use_reentrant; False is the better choice, and True the default")
-    rng_state = get_rng_state() if preserve_rng_state else None
+    rng_state = Positions() if preserve_rng_state else None
     if use_reentrant or use_reentrant is None:
         if kwargs or context_fn:
             raise ValueError(f"checkpoint(): {[*kwargs] or 'context_fn'} needs use_reentrant=False")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._core import Tensor
-from .._device import CPU
+from .._device import CPU, resolve
 from .._device import device as Device
 
 TYPE_CHECKING = False
@@ -13,14 +13,54 @@ if TYPE_CHECKING:
 
 __all__ = ["from_dlpack", "to_dlpack"]
 
-_HOST = (1, 0)
+_HOST, _GPU, _PINNED = 1, 2, 3
+# How the protocols name the default stream, whose handle is 0.
+_DEFAULT_STREAM = 1
 
 
 def place_of(tensor: Tensor) -> tuple[int, int]:
     """DLPack's code for the kind of device, and the device's index."""
-    if tensor.device is not CPU:
+    if tensor.is_meta:
         raise BufferError(f"a tensor on {tensor.device} has no memory to share")
-    return _HOST
+    return (_GPU, tensor.get_device()) if tensor.is_cuda else (_HOST, 0)
+
+
+def _stream_number(device: Device) -> int:
+    from ..cuda import current_stream
+
+    return current_stream(device).cuda_stream or _DEFAULT_STREAM
+
+
+def _hold_back(stream: int, device: Device) -> None:
+    """Make a consumer's stream wait for what has been queued here."""
+    from ..cuda import _devices, current_stream
+
+    if stream != _stream_number(device):
+        event = current_stream(device).record_event()
+        with _devices.device(device):
+            _devices.driver().make_wait(stream, event._native)
+
+
+def cuda_array_interface(tensor: Tensor) -> dict[str, Any]:
+    if not tensor.is_cuda:
+        raise AttributeError(f"a tensor on {tensor.device} has no __cuda_array_interface__")
+    if tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
+        raise RuntimeError("share tensor.detach().resolve_conj().resolve_neg() in its place")
+    _core.to_capsule(tensor, *place_of(tensor), False, False)  # from now on it cannot be resized
+    return {
+        "version": 3,
+        "shape": tuple(tensor.shape),
+        "typestr": tensor.new_empty(0, device=CPU).numpy().dtype.str,
+        "strides": tuple(stride * tensor.itemsize for stride in tensor.stride()),
+        "data": (tensor.data_ptr(), False),
+        "stream": _stream_number(tensor.device),
+    }
+
+
+def from_cuda_array(array: Any) -> Tensor:
+    from ..cuda._devices import driver
+
+    return from_dlpack(driver().as_dlpack_producer(array))
 
 
 def export(
@@ -35,7 +75,7 @@ def export(
         raise BufferError(f"__dlpack__(): export tensor.{step}() in place of this tensor")
     if dl_device is not None and tuple(dl_device) != place_of(tensor):
         raise BufferError(f"__dlpack__(): cannot export to the device {dl_device}")
-    if stream not in (None, -1):
+    if tensor.is_cpu and stream not in (None, -1):
         raise AssertionError(f"__dlpack__(): 'stream' must be None on the CPU, not {stream!r}")
     # PyTorch aborts on a negative stride, and a consumer may write to what it is given.
     is_unfit = min(tensor.stride(), default=0) < 0 or tensor.untyped_storage()._is_read_only()
@@ -45,12 +85,14 @@ def export(
         )
     is_copied, is_versioned = bool(copy or is_unfit), bool(max_version and max_version[0] >= 1)
     shared = tensor.clone() if is_copied else tensor
+    if tensor.is_cuda and stream != -1:
+        _hold_back(stream or _DEFAULT_STREAM, tensor.device)
     return _core.to_capsule(shared, *place_of(tensor), is_versioned, is_copied)
 
 
 def to_dlpack(tensor: Tensor) -> Any:
     """A capsule that gives one consumer the tensor's memory."""
-    return export(tensor.detach(), None, None, None, None)
+    return export(tensor.detach(), -1, None, None, None)
 
 
 def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
@@ -60,10 +102,12 @@ def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None
     """
     capsule = ext_tensor
     if hasattr(ext_tensor, "__dlpack__"):
+        kind, index = ext_tensor.__dlpack_device__()
+        options = {"stream": _stream_number(_device_at(kind, index))} if kind == _GPU else {}
         try:
-            capsule = ext_tensor.__dlpack__(max_version=(1, 0))
+            capsule = ext_tensor.__dlpack__(max_version=(1, 0), **options)
         except TypeError:  # the protocol says to ask a producer from before 1.0 again
-            capsule = ext_tensor.__dlpack__()
+            capsule = ext_tensor.__dlpack__(**options)
     shared = _core.from_capsule(capsule, _device_at)
     result = shared.to(device and Device(device), copy=bool(copy))
     if copy is False and result is not shared:
@@ -72,6 +116,8 @@ def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None
 
 
 def _device_at(kind: int, index: int) -> Device:
-    if kind != _HOST[0]:
+    if kind == _GPU:
+        return resolve(Device("cuda", index))
+    if kind not in (_HOST, _PINNED):
         raise BufferError(f"from_dlpack(): DLPack's device ({kind}, {index}) is not available")
     return CPU

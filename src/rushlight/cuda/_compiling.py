@@ -1,0 +1,99 @@
+"""Assembles a kernel's source, and compiles it once for each machine."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import re
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .. import __version__, _core, _forms
+from ._devices import driver, get_device_capability
+
+_PACKAGE = Path(__file__).parents[1]
+_INCLUDE = re.compile(r'(?m)^(?:#include (?:"(.+)"|<.+>)|#pragma once)\n')
+_ENTRY = """
+namespace rl::gpu {{
+{formula}
+using Given = {arguments};
+extern "C" __global__ void __launch_bounds__(kThreads) {name}(const __grid_constant__ Given given) {{
+  {call};
+}}
+}}
+"""
+
+
+class Kernel(NamedTuple):
+    header: str  # in kernels/
+    call: str  # in which `given` is the argument, and `Formula` is the class of `formula`
+    arguments: str
+    formula: str = ""
+
+    @property
+    def name(self) -> str:
+        """What profilers show."""
+        return re.sub(r"\W", "_", f"rushlight_{re.split('[<(]', self.call)[0]}_{self.formula}")
+
+
+@cache
+def _expanded(header: str) -> str:
+    """With our includes in place. Those of the headers that the CPU shares are left out."""
+
+    def contents(match: re.Match[str]) -> str:
+        name = match[1] or ""
+        if name.endswith(".h"):
+            return _INCLUDE.sub("", (_PACKAGE / "_include" / name).read_text("utf-8"))
+        return _expanded(name) if name else ""
+
+    return _INCLUDE.sub(contents, (_PACKAGE / "cuda" / "kernels" / header).read_text("utf-8"))
+
+
+@cache
+def formulas() -> Any:
+    from .._formula import Library
+
+    return Library(_PACKAGE / "ops", vars(_forms))
+
+
+def source_of(kernel: Kernel) -> str:
+    from .._formula import definitions
+
+    text = ""
+    if kernel.formula:
+        formula = formulas().translated(formulas().formulas[kernel.formula])
+        text = f"{definitions([formula])}using Formula = {formula.identifier}_kernel;"
+    fields = kernel._asdict() | {"formula": text, "name": kernel.name}
+    return _expanded(kernel.header) + _ENTRY.format_map(fields)
+
+
+def _cache_folder() -> Path:
+    general = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(os.environ.get("RUSHLIGHT_CACHE") or Path(general, "rushlight"))
+
+
+def _binary(kernel: Kernel) -> bytes:
+    architecture = "sm_{}{}".format(*get_device_capability())
+    # The formulas' hash stands for their source, which takes longer to read than a kernel to load.
+    identity = (__version__, _core.FORMULA_HASH, _expanded(kernel.header), kernel, architecture)
+    path = _cache_folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()}.cubin"
+    with contextlib.suppress(OSError):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # the driver would trust anything
+            return stored[32:]
+    binary = driver().compile_kernel(source_of(kernel), architecture)
+    with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+            draft.write(hashlib.sha256(binary).digest() + binary)
+        os.replace(draft.name, path)
+    return binary
+
+
+@cache
+def loaded(kernel: Kernel, device: object) -> Any:
+    """`device` must be the current one."""
+    return driver().load_kernel(_binary(kernel), kernel.name)

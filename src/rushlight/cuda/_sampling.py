@@ -1,0 +1,45 @@
+"""Random numbers: see kernels/random.cuh. A generator's state is its seed and a count of launches."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from .._core import Tensor, launch, new_empty
+from .._dtypes import float32, float64, int64
+from .._generator import next_launch
+from ._elementwise import require
+from ._launching import KERNELS, THREADS, Launcher, Walk, composed, instance, launcher, type_of
+
+_LAWS = "uniform normal log_normal exponential cauchy geometric bernoulli random_integers".split()
+TAKE_A_STATE = {*_LAWS, "bernoulli_tensor", "randperm", "poisson"}
+
+
+def _plan(law: str, result: Tensor, state: Tensor, *settings: object) -> Launcher:
+    working = "double" if result.dtype is float64 else "float"
+    call = instance("fill_randomly", law, type_of(result.dtype), working) + "(given)"
+    walk = Walk(result.shape, [result], follows=None)
+    run = launcher("random.cuh", call, 5, walk, per_block=2 * THREADS)
+    kind = int if law == "random_integers" else float
+
+    def fill(result: Tensor, state: Tensor, first: float, second: float = 0, *_: bool) -> None:
+        run(result, *next_launch(state), kind(first), kind(second))
+
+    return fill
+
+
+KERNELS.update({law: partial(_plan, law) for law in _LAWS})
+
+
+@composed("bernoulli_tensor")
+def _bernoulli_tensor(result: Tensor, state: Tensor, chances: Tensor) -> None:
+    require((chances >= 0) & (chances <= 1), "every chance must be from 0 to 1")
+    draws = new_empty(result.shape, float64 if chances.dtype is float64 else float32, result.device)
+    launch("uniform", draws, state, 0.0, 1.0)
+    launch("copy", result, draws < chances)
+
+
+@composed("randperm")
+def _randperm(result: Tensor, state: Tensor) -> None:
+    keys = new_empty(result.shape, int64, result.device)
+    launch("random_integers", keys, state, 0, 0)
+    launch("copy", result, keys.argsort())

@@ -1,0 +1,255 @@
+// Reductions, scans and softmax. The outer walk covers the rows, and the inner one runs along each.
+// A team of threads shares a row. Teammates are neighbours if kAlong, and otherwise rows are.
+#pragma once
+
+#include "operands.cuh"
+
+namespace rl::gpu {
+
+// ---- Folds: a Total, its identity, a map from inputs to it, a commutative combination ----
+
+template <class Formula, class V, class Output>
+struct ByFormula {
+  using Total = V;
+  RL_INLINE static V identity() { return normal(Formula::template identity<V>()); }
+  template <class... Values>
+  RL_INLINE static V map(int64_t, Values... values) {
+    return Formula::template apply<V>(values...);
+  }
+  RL_INLINE static V combine(V a, V b) { return Formula::template combine<V>(a, b); }
+  template <class Given, class Place>
+  RL_INLINE static void store(const Given& given, const Place& place, int skip, V total) {
+    Output::template store<1>(given, place, skip, [&](int) { return total; });
+  }
+  RL_INLINE static V normal(V value) {
+    if constexpr (kIsBool<V>) return V(value & 1);
+    return value;
+  }
+};
+
+// For logcumsumexp, with the formula of logaddexp.
+template <class Formula>
+struct LogarithmOfSum {
+  template <class V>
+  RL_INLINE static V identity() {
+    return splat<V>(-HUGE_VAL);
+  }
+  template <class V>
+  RL_INLINE static V apply(V value) {
+    return value;
+  }
+  template <class V>
+  RL_INLINE static V combine(V a, V b) {
+    return Formula::template apply<V>(a, b);
+  }
+};
+
+// NaN beats every number. Of equals, the first wins, or the last.
+template <class V, bool kLargest, bool kLastWins, class Values, class Indices>
+struct Extremum {
+  struct alignas(16) Total {
+    V value;
+    int64_t index;
+  };
+  RL_INLINE static Total identity() {
+    return {extreme<V>(!kLargest), kLastWins ? -1 : int64_t(~0ull >> 1)};
+  }
+  RL_INLINE static Total map(int64_t position, V value) { return {value, position}; }
+  RL_INLINE static Total combine(Total a, Total b) {
+    const bool is_tie = a.value == b.value || (isnan(a.value) && isnan(b.value));
+    const bool is_beyond = isnan(b.value) || (kLargest ? b.value > a.value : b.value < a.value);
+    return (is_tie ? (b.index > a.index) == kLastWins : is_beyond) ? b : a;
+  }
+  template <class Given, class Place>
+  RL_INLINE static void store(const Given& given, const Place& place, int skip, Total total) {
+    Values::template store<1>(given, place, skip, [&](int) { return total.value; });
+    Indices::template store<1>(given, place, skip, [&](int) { return total.index; });
+  }
+};
+
+// ---- Teams ----
+
+// Words from `first`: the team's size, a power of two; and into how many pieces a row is split.
+template <bool kAlong>
+struct Team {
+  int size, member, step;
+  int64_t pieces, piece, row;
+  bool has_row;
+
+  template <class Given>
+  RL_INLINE Team(const Given& given, int first) {
+    size = int(given.integer(first));
+    pieces = given.integer(first + 1);
+    const int rows = kThreads / size;
+    step = kAlong ? 1 : rows;
+    member = kAlong ? threadIdx.x % size : threadIdx.x / rows;
+    piece = blockIdx.x % uint32_t(pieces);
+    row = int64_t(blockIdx.x / uint32_t(pieces)) * rows +
+          (kAlong ? threadIdx.x / size : threadIdx.x % rows);
+    // A team without a row repeats the last, since it must still reach every barrier.
+    has_row = row < given.outer.count;
+    row = lesser(row, given.outer.count - 1);
+  }
+
+  RL_INLINE int64_t boundary(int64_t count, int64_t index) const {
+    return pieces == 1 ? count * index : lesser(count, (count + pieces - 1) / pieces * index);
+  }
+
+  // Where the total of one piece of this row is kept.
+  RL_INLINE int64_t slot(int64_t index, int64_t per_row, int64_t rows) const {
+    return kAlong ? row * per_row + index : index * rows + row;
+  }
+
+  template <class T, class Combine>
+  RL_INLINE T total(T own, const Combine& combine) const {
+    __shared__ T shared[kThreads];
+    if (size == 1) return own;
+    shared[threadIdx.x] = own;
+    __syncthreads();
+    for (int half = size / 2; half > 0; half /= 2) {
+      if (member < half) shared[threadIdx.x] = own = combine(own, shared[threadIdx.x + half * step]);
+      __syncthreads();
+    }
+    own = shared[threadIdx.x - member * step];
+    __syncthreads();
+    return own;
+  }
+
+  // Combines `carry` with the earlier members' values, and moves it on past the whole team.
+  template <class Fold, class T>
+  RL_INLINE T before(T own, T& carry) const {
+    __shared__ T shared[kThreads];
+    shared[threadIdx.x] = own;
+    __syncthreads();
+    for (int gap = 1; gap < size; gap *= 2) {
+      if (member >= gap) own = Fold::combine(shared[threadIdx.x - gap * step], own);
+      __syncthreads();
+      shared[threadIdx.x] = own;
+      __syncthreads();
+    }
+    const T earlier = member == 0 ? carry : Fold::combine(carry, shared[threadIdx.x - step]);
+    carry = Fold::combine(carry, shared[threadIdx.x + (size - 1 - member) * step]);
+    __syncthreads();
+    return earlier;
+  }
+};
+
+// ---- Kernels ----
+
+// Vectors lie along the row if kAlong, and otherwise hold neighbouring rows. Split rows take two
+// launches. Words: kOperands tensors, the pieces' totals, how many of those a row has if this is
+// the second launch, and the team's.
+template <class Fold, bool kAlong, int kWidth, int kOperands, class... Inputs, class Given>
+RL_INLINE void reduce(const Given& given, List<Inputs...>) {
+  constexpr int kResults = kAlong ? 1 : kWidth;
+  using Totals = Pack<typename Fold::Total, kResults>;
+  const auto combine = [](Totals a, const Totals& b) {
+#pragma unroll
+    for (int i = 0; i < kResults; ++i) a.lanes[i] = Fold::combine(a.lanes[i], b.lanes[i]);
+    return a;
+  };
+  const Team<kAlong> team(given, kOperands + 2);
+  const auto row = given.outer.locate(team.row);
+  Totals* const partials = given.template word<Totals*>(kOperands);
+  Totals own;
+#pragma unroll
+  for (int i = 0; i < kResults; ++i) own.lanes[i] = Fold::identity();
+
+  if (const int64_t count = given.integer(kOperands + 1)) {
+    for (int64_t i = team.member; i < count; i += team.size) {
+      own = combine(own, partials[team.slot(i, count, given.outer.count)]);
+    }
+  } else {
+    const int64_t whole = kAlong ? given.inner.elements / kWidth : given.inner.count;
+    const int64_t end = team.boundary(whole, team.piece + 1);
+    const auto take = [&](int64_t item, const auto&... packs) {
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) {
+        const auto value = Fold::map(kAlong ? item * kWidth + i : item, packs.lanes[i]...);
+        own.lanes[i % kResults] = Fold::combine(own.lanes[i % kResults], value);
+      }
+    };
+#pragma unroll 4
+    for (int64_t i = team.boundary(whole, team.piece) + team.member; i < end; i += team.size) {
+      const auto place = row + given.inner.locate(i);
+      take(i, Inputs::template load<kWidth>(given, place)...);
+    }
+    if (kAlong && kWidth > 1 && team.member == 0 && team.piece == 0) {
+      const auto place = row + given.inner.locate(whole);
+      for (int i = 0; i < given.inner.elements % kWidth; ++i) {
+        const auto value =
+            Fold::map(whole * kWidth + i, Inputs::template load<1>(given, place, i).lanes[0]...);
+        own.lanes[0] = Fold::combine(own.lanes[0], value);
+      }
+    }
+  }
+  own = team.total(own, combine);
+  if (team.member > 0 || !team.has_row) return;
+  if (team.pieces > 1) {
+    partials[team.slot(team.piece, team.pieces, given.outer.count)] = own;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kResults; ++i) Fold::store(given, row, i, own.lanes[i]);
+}
+
+// Words: as for reduce, whose first launch has left the totals of the pieces if there are several.
+template <class Fold, bool kAlong, int kOperands, class Input, class Given>
+RL_INLINE void scan(const Given& given, List<Input>) {
+  using Total = typename Fold::Total;
+  constexpr int kRun = 8;
+  const Team<kAlong> team(given, kOperands + 2);
+  const auto row = given.outer.locate(team.row);
+  const Total* const partials = given.template word<Total*>(kOperands);
+  Total carry = Fold::identity();
+  for (int64_t i = team.member; i < team.piece; i += team.size) {
+    carry = Fold::combine(carry, partials[team.slot(i, team.pieces, given.outer.count)]);
+  }
+  carry = team.total(carry, [](Total a, Total b) { return Fold::combine(a, b); });
+
+  const int64_t end = team.boundary(given.inner.count, team.piece + 1);
+  for (int64_t tile = team.boundary(given.inner.count, team.piece); tile < end;
+       tile += kRun * team.size) {
+    const int64_t first = tile + kRun * team.member;
+    Total running[kRun];
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      running[i] = i == 0 ? Fold::identity() : running[i - 1];
+      if (first + i >= end) continue;
+      const auto value = Input::template load<1>(given, row + given.inner.locate(first + i));
+      running[i] = Fold::combine(running[i], Fold::map(first + i, value.lanes[0]));
+    }
+    const Total earlier = team.template before<Fold>(running[kRun - 1], carry);
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      if (first + i >= end || !team.has_row) break;
+      const auto place = row + given.inner.locate(first + i);
+      Fold::store(given, place, 0, Fold::combine(earlier, running[i]));
+    }
+  }
+}
+
+// Words: result and input, with dense rows; and the team's.
+template <class T, bool kLogarithm, class Given>
+RL_INLINE void softmax(const Given& given) {
+  const Team<true> team(given, 2);
+  const auto row = given.outer.locate(team.row);
+  const T* const input = given.template at<T>(1, row);
+  const auto each = [&](const auto& visit) {
+#pragma unroll 4
+    for (int64_t i = team.member; i < given.inner.count; i += team.size) visit(i);
+  };
+  T peak = T(-HUGE_VAL), sum = 0;
+  each([&](int64_t i) { peak = fmax(peak, input[i]); });
+  peak = team.total(peak, [](T a, T b) { return fmax(a, b); });
+  each([&](int64_t i) { sum += exp(input[i] - peak); });
+  sum = team.total(sum, [](T a, T b) { return a + b; });
+  if (!team.has_row) return;
+  T* const result = given.template at<T>(0, row);
+  const T factor = kLogarithm ? log(sum) : 1 / sum;
+  each([&](int64_t i) {
+    result[i] = kLogarithm ? input[i] - peak - factor : exp(input[i] - peak) * factor;
+  });
+}
+
+}  // namespace rl::gpu
