@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.26)
 project(rushlight LANGUAGES CXX)
 
 option(RUSHLIGHT_WERROR "Treat compiler warnings as errors" OFF)
+option(RUSHLIGHT_OPENBLAS_OF_SCIPY "Take the same OpenBLAS from SciPy's wheel, to test offline" OFF)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(Threads REQUIRED)
@@ -63,17 +64,25 @@ endif()
 
 # LAPACK is the OpenBLAS of scipy-openblas32. It is copied beside the extension with its licences,
 # so that only the build needs that package.
-execute_process(COMMAND ${Python_EXECUTABLE} -c [[
+if(RUSHLIGHT_OPENBLAS_OF_SCIPY)
+  execute_process(COMMAND ${Python_EXECUTABLE} -c "import scipy; print(scipy.__path__[0], end='')"
+                  OUTPUT_VARIABLE scipy COMMAND_ERROR_IS_FATAL ANY)
+  file(COPY ${scipy}.libs/ DESTINATION ${bundled}/_openblas/lib)
+  file(GLOB library ${bundled}/_openblas/lib/libscipy_openblas-*)
+  file(RENAME ${library} ${bundled}/_openblas/lib/libscipy_openblas.so)
+else()
+  execute_process(COMMAND ${Python_EXECUTABLE} -c [[
 from importlib.metadata import files
 listed = files("scipy-openblas32")
 print(next(file for file in listed if file.name == "__init__.py").locate().parent, end=";")
 print(*[file.locate() for file in listed if file.name.startswith("LICENSE")], sep=";", end="")
 ]] OUTPUT_VARIABLE openblas_licences COMMAND_ERROR_IS_FATAL ANY)
-list(POP_FRONT openblas_licences openblas)
-file(GLOB openblas_libraries ${openblas}/lib/*.so* ${openblas}/lib/*.dylib)
-file(GLOB openblas_macos_runtime ${openblas}/.dylibs)
-file(COPY ${openblas_libraries} DESTINATION ${bundled}/_openblas/lib)
-file(COPY ${openblas_licences} ${openblas_macos_runtime} DESTINATION ${bundled}/_openblas)
+  list(POP_FRONT openblas_licences openblas)
+  file(GLOB openblas_libraries ${openblas}/lib/*.so* ${openblas}/lib/*.dylib)
+  file(GLOB openblas_macos_runtime ${openblas}/.dylibs)
+  file(COPY ${openblas_libraries} DESTINATION ${bundled}/_openblas/lib)
+  file(COPY ${openblas_licences} ${openblas_macos_runtime} DESTINATION ${bundled}/_openblas)
+endif()
 
 # GPU kernels are compiled where they run, from these headers among others.
 foreach(header base/complex.h base/convert.h base/narrow_float.h cpu/math/complex.h

@@ -5,7 +5,7 @@ export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/src
 CPP_SOURCES = $(shell find csrc src/rushlight/cuda tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
-.PHONY: demo build test test-full lint format stubs bench
+.PHONY: demo build test test-full lint format stubs bench build-cuda test-cuda bench-cuda
 
 # Installs rushlight, without PyTorch, and runs an ordinary `import torch` script on it.
 demo: PYTHONPATH :=
@@ -53,3 +53,18 @@ bench: build
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/files.py
 	$(BIN)/python benchmarks/footprint.py
+
+# These three install nothing, since a machine with a GPU may be offline. $(PYTHON) must have CMake,
+# Ninja, NumPy, SciPy, CuPy, PyTorch, pytest and pytest-xdist.
+build-cuda:
+	cmake -S . -B build/cuda -G Ninja -DCMAKE_BUILD_TYPE=Release -DRUSHLIGHT_OPENBLAS_OF_SCIPY=ON \
+		-DPython_EXECUTABLE=$(shell command -v $(PYTHON)) \
+		-DCMAKE_LIBRARY_OUTPUT_DIRECTORY=$(CURDIR)/src/rushlight
+	cmake --build build/cuda -- --quiet
+	touch src/rushlight/_core.*.so
+
+test-cuda: build-cuda
+	$(PYTHON) -m pytest -q -n auto --gpu tests/cuda
+
+bench-cuda: build-cuda
+	$(PYTHON) benchmarks/gpu.py

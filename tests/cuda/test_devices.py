@@ -115,7 +115,9 @@ def test_memory_statistics():
     gc.collect()
     cuda.reset_peak_memory_stats()
     before, x = cuda.memory_allocated(), torch.ones(1000, device="cuda")
-    assert x.resize_(3000)[:1000].sum() == 1000 and cuda.memory_allocated() == before + 12_000
+    total = sum(x.resize_(3000)[:1000].tolist())
+    assert total == 1000
+    assert cuda.memory_allocated() == before + 12_000
     del x
     cuda.empty_cache()
     assert cuda.memory_allocated() == before and cuda.max_memory_allocated() >= before + 16_000

@@ -10,7 +10,7 @@ import pytest
 
 import rushlight as torch
 from rushlight._formula import definitions
-from rushlight.cuda import _backend, _compiling, _fallbacks, _launching, _nvrtc
+from rushlight.cuda import _compiling, _fallbacks, _launching, _nvrtc
 from tests.oracle import Inputs, evaluate, table
 
 
@@ -34,7 +34,7 @@ def same_on_both(code):
 @table("""
     x = floats(10_003); x + 1, x[1:] * x[:-1], x[::-1] > x, x.half() * x.bfloat16(), x.frexp()[1]
     x = floats(70, 64); x + floats(64), x * floats(70, 1), x.T - floats(70), x[:, 1:] + 1, x.T + 0
-    x = floats(3, 2, 3, 2, 3, 2, 9); x.permute(6, 4, 2, 0, 1, 3, 5).contiguous(), x.add_(x[0, 0])
+    x = floats(3, 2, 3, 2, 3, 2, 9); x.permute(6, 4, 2, 0, 1, 3, 5).contiguous(), x.add_(x[0, 0] * 2)
     m = mask(9001); m & ~m.flip(0), m + m, torch.where(m, ints(9, 9001), 2.5), m.view(torch.int8) << 7
     z = floats(3000, dtype=torch.cfloat); z.conj() * z, z.conj().imag + 0, z.abs(), z.to(torch.cdouble)
     x = ints(256, 5000).to(torch.uint16); x * x // 7, x.to(torch.uint64) - 300, x.float().byte()
@@ -142,6 +142,8 @@ def test_randperm():
 
 
 def test_every_kernel_has_a_place():
+    from rushlight.cuda import _backend
+
     root = Path(__file__).parents[2]
     text = "".join(path.read_text() for path in (root / "csrc").rglob("*.cpp"))
     on_cpu = set(re.findall(r"RL_KERNEL\((\w+)\)", text)) - {"seed"}
