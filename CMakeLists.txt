@@ -36,6 +36,13 @@ file(GLOB simd_formula_sources ${generated}/simd/*.cpp)
 set_source_files_properties(csrc/cpu/simd/transfer.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 python_add_library(_core MODULE WITH_SOABI ${sources} ${formula_sources} ${simd_formula_sources})
+# A small call passes through many of these files, so they are optimised as one. The kernels are not:
+# the linker must keep the instruction sets apart.
+file(GLOB call_path csrc/dispatch/*.cpp csrc/tensor/*.cpp csrc/autograd/*.cpp csrc/python/*.cpp)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT RUSHLIGHT_SANITIZE)
+  set_source_files_properties(${call_path} PROPERTIES COMPILE_OPTIONS "-flto;-fno-plt")
+  target_link_options(_core PRIVATE -flto=auto)
+endif()
 target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The linker keeps the first copy of an inline function that it meets, so each instruction set must

@@ -39,7 +39,8 @@ GROUPS = {
     "reduce": (
         1.0,
         dict.fromkeys(
-            ["x.sum()", "x.sum(0)", "x.mean(1)", "x.amax()", "x.argmax(1)", "x.norm()", "x.var(1)"], 4
+            ["x.sum()", "x.sum(0)", "x.mean(1)", "x.amax()", "x.argmax(1)", "x.norm()", "x.var(1)"],
+            4,
         ),
     ),
     "matmul": (0.95, dict.fromkeys(["x @ y", "half @ half", "brain @ brain.T"], 0)),
@@ -81,7 +82,9 @@ def main():
     for names in sides:
         exec(SETUP, names)
     limit = 8 * SIDE**2 / measure("y.copy_(x)", sides)[1]
-    print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__} copies {limit / 1e9:.0f} GB/s")
+    print(
+        f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__} copies {limit / 1e9:.0f} GB/s"
+    )
     print(f"{'':28} {'ours, us':>10} {'PyTorch':>10} {'vs torch':>9} {'of copy':>8}")
     for group, (target, cases) in GROUPS.items():
         ratios = []

@@ -37,6 +37,14 @@ def registration(formula: Any, allowed: set[str] | None) -> str:
     if formula.branches and not formula.combine:
         types = [name for name in types if name not in SKIPPED_WHEN_BRANCHING]
     types = [name for name in types if allowed is None or name in allowed]
+    # A costly formula hides the casts that are otherwise made a block at a time.
+    if (
+        allowed
+        and "float" in types
+        and formula.outputs == 1
+        and not (formula.costly or formula.combine)
+    ):
+        types += ["Half", "BFloat16"]
     if not types:
         return ""
     table = "kReductionLoops" if formula.combine else "kPointwiseLoops"

@@ -27,7 +27,11 @@ class SmallVector {
     data_[size_++] = value;
   }
   void append(std::span<const T> values) {
-    for (const T& value : values) push_back(value);
+    while (size_ + values.size() > size_t(capacity_)) [[unlikely]]
+      grow();
+    T* next = end();
+    size_ += int(values.size());
+    for (const T& value : values) *next++ = value;
   }
   T pop_back() { return data_[--size_]; }
 

@@ -71,9 +71,11 @@ RL_INLINE V divide(V top, V bottom) {
 // A loop over bool brings its bytes back to 0 or 1 as it loads and stores.
 template <class T, bool kVectorised>
 struct Working {
-  using Element = std::conditional_t<std::is_same_v<T, bool>, BoolByte, T>;
-  using type = typename std::conditional_t<kVectorised, VectorOf<Element, kVectorBytes / sizeof(T)>,
-                                           std::type_identity<Element>>::type;
+  using Element = std::conditional_t<std::is_same_v<T, bool>, BoolByte,
+                                     std::conditional_t<kIsNarrowFloat<T>, float, T>>;
+  using type =
+      typename std::conditional_t<kVectorised, VectorOf<Element, kVectorBytes / sizeof(Element)>,
+                                  std::type_identity<Element>>::type;
 };
 
 // The same mask with wider or narrower lanes.
@@ -116,6 +118,41 @@ RL_INLINE void store_some(char* address, V value, int64_t count) {
   store(address, value);
 }
 
+// A loop over a 16-bit float widens it as it loads. A repeated input is a float already.
+#if defined(__F16C__)
+template <class T>
+RL_INLINE Vec<float> widen(Vec<uint16_t, kVectorBytes / 4> bits) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<T, Half>) return _mm512_maskz_cvtph_ps(0xffff, __m256i(bits));
+  return Vec<float>(Vec<uint32_t>(_mm512_maskz_cvtepu16_epi32(0xffff, __m256i(bits))) << 16);
+#else
+  if constexpr (std::is_same_v<T, Half>) return _mm256_cvtph_ps(__m128i(bits));
+  return Vec<float>(Vec<uint32_t>(_mm256_cvtepu16_epi32(__m128i(bits))) << 16);
+#endif
+}
+
+template <class T>
+RL_INLINE auto narrow(Vec<float> value) {
+  using Narrow = Vec<uint16_t, kVectorBytes / 4>;
+  const auto all = Vec<uint32_t>(value);
+  const auto top =
+      value != value ? splat<Vec<uint32_t>>(0x7fc0) : (all + 0x7fff + (all >> 16 & 1)) >> 16;
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<T, Half>) return Narrow(_mm512_maskz_cvtps_ph(0xffff, value, 0));
+  return Narrow(_mm512_maskz_cvtepi32_epi16(0xffff, __m512i(top)));
+#else
+  if constexpr (std::is_same_v<T, Half>) return Narrow(_mm256_cvtps_ph(value, 0));
+  return Narrow(_mm_packus_epi32(_mm256_castsi256_si128(__m256i(top)),
+                                 _mm256_extracti128_si256(__m256i(top), 1)));
+#endif
+}
+#else
+template <class T>
+Vec<float> widen(Vec<uint16_t, kVectorBytes / 4> bits);
+template <class T>
+Vec<uint16_t, kVectorBytes / 4> narrow(Vec<float> value);
+#endif
+
 // Reads vectors of V, or masks for V, from a run of T or from one repeated T, without branching.
 template <class V, class T, bool kAsMask>
 class Input {
@@ -133,6 +170,16 @@ class Input {
   }
 
   RL_INLINE auto at(int64_t index, int64_t count) const {
+    if constexpr (kIsNarrowFloat<T> && !kAsMask) {
+      using Narrow = Vec<uint16_t, kLanes<V>>;
+      return moves_ ? V(widen<T>(load_some<Narrow>(data_ + index * sizeof(T), count))) : copies_;
+    } else {
+      return at_full_width(index, count);
+    }
+  }
+
+ private:
+  RL_INLINE auto at_full_width(int64_t index, int64_t count) const {
     const auto value = load_some<Stored>(data_ + (index & moves_) * sizeof(Lane<Stored>), count);
     if constexpr (kAsMask && Vector<V>) {
       return resize_mask<Mask<V>>(value != 0);
@@ -145,10 +192,9 @@ class Input {
     }
   }
 
- private:
   const char* data_;
   int64_t moves_;
-  Stored copies_;
+  Stored copies_{};
 };
 
 template <class V, class T, bool kIsMask, class Value>
@@ -159,6 +205,8 @@ RL_INLINE void store_output(char* data, int64_t index, Value value, int64_t coun
     write<bool>(data + index, value);
   } else if constexpr (std::is_same_v<T, bool>) {
     store_some(data + index, V(V(value != 0) & 1), count);
+  } else if constexpr (kIsNarrowFloat<T>) {
+    store_some(data + index * sizeof(T), narrow<T>(value), count);
   } else {
     store_some(data + index * sizeof(T), value, count);
   }
@@ -198,15 +246,22 @@ void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
   const Inputs<Formula, V, T> inputs(pointers + kOutputs, repeated >> kOutputs);
   char* outputs[kOutputs];
   std::copy_n(pointers, kOutputs, outputs);
-  for (int64_t i = 0; i < count; i += kLanes<V>) {
-    const auto result = inputs.apply(i, count - i);
+  const auto compute = [&](int64_t i, int64_t left) __attribute__((always_inline)) {
+    const auto result = inputs.apply(i, left);
     if constexpr (kOutputs == 1) {
-      store_output<V, T, Formula::kReturnsMask>(outputs[0], i, result, count - i);
+      store_output<V, T, Formula::kReturnsMask>(outputs[0], i, result, left);
     } else {
-      for (int k = 0; k < kOutputs; ++k)
-        store_output<V, T, false>(outputs[k], i, result[k], count - i);
+      for (int k = 0; k < kOutputs; ++k) store_output<V, T, false>(outputs[k], i, result[k], left);
+    }
+  };
+  int64_t i = 0;
+  // Where the formula is cheap, the tests for a tail would be most of the work.
+  if constexpr (kIsFloat<V> && Vector<V> && !Formula::kCostly) {
+    for (; i + 2 * kLanes<V> <= count; i += 2 * kLanes<V>) {
+      compute(i, kLanes<V>), compute(i + kLanes<V>, kLanes<V>);
     }
   }
+  for (; i < count; i += kLanes<V>) compute(i, count - i);
 }
 
 template <class Formula, bool kVectorised, class... Types>
@@ -242,26 +297,35 @@ struct Reduction {
 
   static void along(char* totals, char* const* inputs, const int64_t* pitches, uint32_t repeated,
                     int64_t count, int64_t rows) {
+    constexpr int64_t kBlockTurns = 64, kLongRunBytes = 32768;
     const V identity = Reduction::identity();
+    // Memory gives more to four streams than to one, if each is long enough to be prefetched.
+    const int64_t turns = count / (4 * kWidth);
+    const bool is_long = count * int64_t(sizeof(T)) >= kLongRunBytes;
+    const int64_t gap = is_long ? turns * kWidth : kWidth, advance = is_long ? kWidth : 4 * kWidth;
     for (int64_t row = 0; row < rows; ++row, totals += sizeof(T)) {
       const Source source(inputs, pitches, row, repeated);
-      V a = identity, b = identity, c = identity, d = identity;
+      V sum = identity;
       int64_t i = 0;
-      for (; i + 4 * kWidth <= count; i += 4 * kWidth) {
-        a = combine(a, source.apply(i));
-        b = combine(b, source.apply(i + kWidth));
-        c = combine(c, source.apply(i + 2 * kWidth));
-        d = combine(d, source.apply(i + 3 * kWidth));
+      for (int64_t done = 0; done < turns; done += kBlockTurns) {
+        V a = identity, b = identity, c = identity, d = identity;
+        for (int64_t left = std::min(turns - done, kBlockTurns); left > 0; --left, i += advance) {
+          a = combine(a, source.apply(i));
+          b = combine(b, source.apply(i + gap));
+          c = combine(c, source.apply(i + 2 * gap));
+          d = combine(d, source.apply(i + 3 * gap));
+        }
+        sum = combine(sum, combine(combine(a, b), combine(c, d)));
       }
-      for (; i < count; i += kWidth) {
+      for (i = 4 * kWidth * turns; i < count; i += kWidth) {
         V value = source.apply(i, count - i);
         if constexpr (Vector<V>) {
           value = lane_numbers<V>() < Lane<V>(std::min(count - i, kWidth)) ? value : identity;
         }
-        a = combine(a, value);
+        sum = combine(sum, value);
       }
       const auto fold = [](V first, V second) { return combine(first, second); };
-      const V total = splat<V>(fold_lanes(combine(combine(a, b), combine(c, d)), fold));
+      const V total = splat<V>(fold_lanes(sum, fold));
       const V updated = combine(splat<V>(read<Lane<V>>(totals)), total);
       std::memcpy(totals, &updated, sizeof(T));
     }

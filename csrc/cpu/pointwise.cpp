@@ -4,17 +4,36 @@
 
 namespace rl {
 
+namespace {
+
+// Each input must be a mask, one number, or stored in the common dtype and moving along the rows.
+bool suits_narrow_loop(const PointwisePlan& plan, std::span<const Array> arrays,
+                       const StridedLoop& loop) {
+  for (int k = 1; plan.narrow_loop && k < loop.operands; ++k) {
+    const bool is_run = arrays[k].dtype == plan.common && loop.strides[0][k] != 0;
+    if (!is_run && !(plan.masks >> k & 1) && arrays[k].numel() > 1) return false;
+  }
+  return plan.narrow_loop;
+}
+
+}  // namespace
+
 void pointwise_kernel(const Launch& launch) {
   const auto& plan = *static_cast<const PointwisePlan*>(launch.context);
   StridedLoop loop(launch.arrays);
   if (loop.numel == 0) return;
 
+  const bool is_narrow = suits_narrow_loop(plan, launch.arrays, loop);
+  const PointwiseLoop run = is_narrow ? plan.narrow_loop : plan.loop;
   Conversion conversions[kMaxOperands];
   int widest = 0;
   bool buffered = loop.ndim > 1 && loop.sizes[0] < Tiling::kShortRow;
   for (int k = 0; k < loop.operands; ++k) {
     const Array& array = launch.arrays[k];
-    const DType computed = plan.masks >> k & 1 ? DType::Bool : plan.computed;
+    const bool stays_narrow = is_narrow && (k == 0 || array.numel() > 1);
+    const DType computed = plan.masks >> k & 1 ? DType::Bool
+                           : stays_narrow      ? plan.common
+                                               : plan.computed;
     const bool skips_common = k < plan.outputs || (plan.masks | plan.unrounded) >> k & 1;
     const DType through = k == 0 ? plan.result : skips_common ? computed : plan.common;
     conversions[k] = {array.dtype, through, computed, array.conj, array.neg};
@@ -54,10 +73,10 @@ void pointwise_kernel(const Launch& launch) {
       if (is_input) conversion.load(pointers[k], block, own_columns, one_row ? 1 : rows);
     }
     if (as_one_run) {
-      plan.loop(pointers, repeated, columns * rows);
+      run(pointers, repeated, columns * rows);
     } else {
       for (int64_t row = 0; row < rows; ++row) {
-        plan.loop(pointers, repeated, columns);
+        run(pointers, repeated, columns);
         for (int k = 0; k < loop.operands; ++k) pointers[k] += pitches[k];
       }
     }

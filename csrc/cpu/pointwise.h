@@ -18,9 +18,10 @@ struct PointwiseLoops {
 // The context of pointwise_kernel.
 struct PointwisePlan {
   PointwiseLoop loop;
-  DType common;    // inputs round to this first
-  DType computed;  // the loop's own type
-  DType result;    // the first output rounds to this before it is stored
+  PointwiseLoop narrow_loop;  // takes runs of a 16-bit `common` as they are stored; may be null
+  DType common;               // inputs round to this first
+  DType computed;             // the loop's own type
+  DType result;               // the first output rounds to this before it is stored
   uint8_t outputs;
   uint32_t masks;      // operands that the loop reads or writes as bool
   uint32_t unrounded;  // inputs that skip `common`

@@ -9,7 +9,7 @@ namespace {
 constexpr int kMaxInputs = 4;
 // The most elements that one vector of totals, or one total in a row of them, takes in sequence.
 // Longer ranges are halved, so that rounding error grows with the logarithm of the length.
-constexpr int64_t kLeafAlong = 4096, kLeafAcross = 64;
+constexpr int64_t kLeafAlong = 32768, kLeafAcross = 64;
 // Few results are too few tasks, so the reduced range is split as well, in a way that depends
 // only on the shape.
 constexpr int64_t kEnoughTasks = 16, kMostSplits = 64;

@@ -56,7 +56,9 @@ void StridedLoop::swap_dims(int first, int second) {
 bool StridedLoop::belongs_inside(int dim, int other) const {
   for (int k = 0; k < operands; ++k) {
     const int64_t own = std::abs(strides[dim][k]), theirs = std::abs(strides[other][k]);
-    if (own != 0 && theirs != 0 && own != theirs) return own < theirs;
+    if (own == 0 || theirs == 0) continue;
+    if (own != theirs) return own < theirs;
+    if (sizes[dim] < sizes[other]) return true;
   }
   return false;
 }

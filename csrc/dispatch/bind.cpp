@@ -18,10 +18,8 @@ const char* text_of(PyObject* name) {
 }
 
 bool is_int64(PyObject* value) {
-  if (!PyLong_CheckExact(value)) return false;
-  int overflow;
-  PyLong_AsLongLongAndOverflow(value, &overflow);
-  return !overflow;
+  int64_t number;
+  return PyLong_CheckExact(value) && read_int(value, number);
 }
 
 bool note_tensor(Call& call, PyObject* value) {

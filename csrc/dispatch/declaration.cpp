@@ -106,7 +106,9 @@ const Formula::Loop& Formula::look_up(DType dtype) const {
   for (DType candidate : {own, wide}) {
     if (const auto* table =
             static_cast<const PointwiseLoops*>(find_loops(name_, has_loop, candidate))) {
-      return loops_[int(dtype)] = {intern(name_), table->by_dtype[int(candidate)], candidate, table->costly};
+      return loops_[int(dtype)] = {intern(name_), table->by_dtype[int(candidate)],
+                                   dtype == own ? nullptr : table->by_dtype[int(dtype)], candidate,
+                                   table->costly};
     }
   }
   return loops_[int(dtype)];

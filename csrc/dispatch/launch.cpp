@@ -97,7 +97,8 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
   if (Recorder* recorder = thread_state.recorder) {
     recorder->note_launch(kernel, operands, scalars, context);
   }
-  if (device != Device::Cpu) return launch_on_accelerator(device, kernel, operands, scalars, context);
+  if (device != Device::Cpu)
+    return launch_on_accelerator(device, kernel, operands, scalars, context);
   if (!kernel.on_cpu) fail(ErrorKind::Value, "there is no kernel named '", kernel.name, "'");
   const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
   if (largest < kLongKernel) return kernel.on_cpu(arguments);

@@ -80,7 +80,7 @@ class Formula {
  public:
   struct Loop {
     const char* name;
-    PointwiseLoop run;
+    PointwiseLoop run, run_narrow;
     DType dtype;
     bool costly;
   };
@@ -117,7 +117,7 @@ struct Declaration {
   // The body's `arity` parameters, `positional` of them first, then the options of its forms.
   std::vector<Parameter> parameters;
   int arity, positional;
-  int out_index, dtype_index, requires_grad_index;  // or -1; pin_memory follows the last
+  int out_index, dtype_index, requires_grad_index;           // or -1; pin_memory follows the last
   std::vector<std::optional<Derivative>> derivatives;        // by parameter
   std::vector<std::pair<int, PyTypeObject*>> node_variants;  // a parameter, and the name it causes
   bool differentiable;

@@ -101,8 +101,9 @@ class Inputs {
 
   void run(const Formula::Loop& loop, DType common, DType result, bool returns_mask,
            std::span<Tensor* const> outputs) {
-    PointwisePlan plan{loop.run,     common, loop.dtype, result, uint8_t(outputs.size()),
-                       returns_mask, 0,      loop.costly};
+    PointwisePlan plan{loop.run,   loop.run_narrow,         common,       loop.dtype,
+                       result,     uint8_t(outputs.size()), returns_mask, 0,
+                       loop.costly};
     for (size_t i = 0; i < values_.size(); ++i) {
       const bool keeps_range =
           roles_[i] == Role::Setting || roles_[i] == Role::Factor || roles_[i] == Role::Divisor;
@@ -188,9 +189,10 @@ class Inputs {
 
   void check_setting(const Declaration& declaration, size_t index, DType common) const {
     const Scalar& number = numbers_[index];
+    // A bool is refused only as add()'s and sub()'s third argument, where it is likely a mistake.
     const bool is_suited =
         number.dtype == DType::Bool
-            ? common == DType::Bool
+            ? common == DType::Bool || index != 2
             : category(number.dtype) <= std::max(category(common), Category::Integer);
     if (!is_suited) {
       fail(ErrorKind::Runtime, "argument '", PyUnicode_AsUTF8(declaration.parameters[index].name),
@@ -219,7 +221,8 @@ void check_target(const Call& call, const Tensor* target, DType result, const In
     fail(ErrorKind::Runtime, "the result is real, so it cannot replace a complex tensor");
   }
   if (target->device() != inputs.device && inputs.layout.ndim + int(inputs.device) > 0) {
-    fail(ErrorKind::Runtime, "the output is on ", text_of(target->device()), ", and the inputs are on ", text_of(inputs.device));
+    fail(ErrorKind::Runtime, "the output is on ", text_of(target->device()),
+         ", and the inputs are on ", text_of(inputs.device));
   }
   const bool is_input = std::ranges::count(call.arguments(), as_object(target)) > 0;
   if (is_input && !same_dims(target->shape(), inputs.layout.shape())) {

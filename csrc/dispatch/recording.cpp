@@ -28,17 +28,19 @@ enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupl
 }  // namespace
 
 bool RecordingKey::add(PyObject* argument) {
-  if (is_tensor(argument)) {
+  if (argument == Py_None) {
+    words.push_back(0);
+  } else if (is_tensor(argument)) {
     Tensor* tensor = as_tensor(argument);
     tensors.push_back(tensor);
     words.push_back(kTensorTag | uint64_t(tensor->dtype) << 3 | uint64_t(tensor->device()) << 8 |
                     tensor->conj << 16 | tensor->neg << 17 | uint64_t(tensor->ndim) << 56);
     words.append({reinterpret_cast<const uint64_t*>(tensor->sizes), 2 * size_t(tensor->ndim)});
   } else if (PyLong_CheckExact(argument)) {
-    int overflow;
+    int64_t value;
+    if (!read_int(argument, value)) return false;
     words.push_back(kIntegerTag);
-    words.push_back(PyLong_AsLongLongAndOverflow(argument, &overflow));
-    return !overflow;
+    words.push_back(value);
   } else if (PyTuple_Check(argument)) {
     words.push_back(kTupleTag | uint64_t(items(argument).size()) << 48);
     for (PyObject* item : items(argument)) {
@@ -171,8 +173,8 @@ Recording::Place Recorder::place_of(const Array& array, const Address& address) 
   return place;
 }
 
-void Recorder::note_launch(NamedKernel kernel, const Operands& operands, std::span<const Scalar> scalars,
-                           const Context& context) {
+void Recorder::note_launch(NamedKernel kernel, const Operands& operands,
+                           std::span<const Scalar> scalars, const Context& context) {
   complete_ &= recording_->steps_.size() < kMaxSteps;
   if (!complete_) return;
   Recording::Step step{

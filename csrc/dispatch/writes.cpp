@@ -62,7 +62,8 @@ Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint) 
   if (disjoint && target == input) refuse_overlap();  // even if empty: it may yet be resized
   const bool same_storage = target->storage == input->storage;
   // Two storages can share memory only if one borrows it.
-  if (!same_storage && !target->storage->borrowed && !input->storage->borrowed) return Overlap::None;
+  if (!same_storage && !target->storage->borrowed && !input->storage->borrowed)
+    return Overlap::None;
   if (target->numel == 0 || input->numel == 0 || target->device() == Device::Meta)
     return Overlap::None;
   const Bytes written = bytes_of(target), read = bytes_of(input);

@@ -37,9 +37,9 @@ int count_indexed_dims(Key key) {
 }
 
 int64_t checked_position(PyObject* item, int64_t size, int dim) {
-  int overflow;
-  const int64_t index = PyLong_AsLongLongAndOverflow(item, &overflow);
-  if (overflow) fail(ErrorKind::Value, "the index for dimension ", dim, " overflows 64 bits");
+  int64_t index;
+  if (!read_int(item, index))
+    fail(ErrorKind::Value, "the index for dimension ", dim, " overflows 64 bits");
   if (index < -size || index >= size) {
     fail(ErrorKind::Index, "index ", index, " is out of bounds for dimension ", dim, " with size ",
          size);

@@ -40,8 +40,9 @@ PyMethodDef functions[] = {
           return share(dtype_object(args.count ? std::exchange(default_dtype, expect_dtype(args[0]))
                                                : default_dtype));
         }),
-    function_entry("default_device",
-                   [](Arguments args) { return exchange_device(thread_state.default_device, args); }),
+    function_entry(
+        "default_device",
+        [](Arguments args) { return exchange_device(thread_state.default_device, args); }),
     function_entry("current_accelerator",
                    [](Arguments args) { return exchange_device(thread_state.accelerator, args); }),
     function_entry("current_operation", [](Arguments) { return or_none(thread_state.operation); }),

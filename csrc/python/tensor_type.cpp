@@ -99,8 +99,9 @@ PyMethodDef methods[] = {
                          [](Tensor* self) { return integer(self->ndim); }),
     method_entry<Tensor>("numel", "The number of elements.",
                          [](Tensor* self) { return integer(self->numel); }),
-    method_entry<Tensor>("item", "The one element, as a Python number.",
-                         [](Tensor* self) { return item_of(self->numel == 1 ? on_host(self).get() : self); }),
+    method_entry<Tensor>(
+        "item", "The one element, as a Python number.",
+        [](Tensor* self) { return item_of(self->numel == 1 ? on_host(self).get() : self); }),
     method_entry<Tensor>("tolist", "The elements as nested lists of Python numbers.",
                          [](Tensor* self) { return to_list(on_host(self).get()); }),
     method_entry<Tensor>("detach", "The same elements, outside the graph.",

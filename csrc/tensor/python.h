@@ -80,6 +80,23 @@ Ref<> or_none(T* pointer) {
   return share(pointer ? as_object(pointer) : Py_None);
 }
 
+// Reads an int of one digit, which nearly all are, without a call.
+inline bool read_small_int(PyObject* number, int64_t& value) {
+  auto* digits = reinterpret_cast<PyLongObject*>(number);
+#if PY_VERSION_HEX >= 0x030c0000
+  return PyUnstable_Long_IsCompact(digits) && (value = PyUnstable_Long_CompactValue(digits), true);
+#else
+  return size_t(Py_SIZE(number) + 1) < 3 && (value = Py_SIZE(number) * digits->ob_digit[0], true);
+#endif
+}
+
+// False if an exact int does not fit.
+inline bool read_int(PyObject* number, int64_t& value) {
+  int overflow = 0;
+  if (!read_small_int(number, value)) value = PyLong_AsLongLongAndOverflow(number, &overflow);
+  return !overflow;
+}
+
 inline int64_t to_int64(PyObject* number) {
   const long long value = PyLong_AsLongLong(number);
   if (value == -1 && PyErr_Occurred()) throw PythonError{};

@@ -22,7 +22,7 @@ struct ThreadState {
   bool overrides_enabled = true;  // whether __torch_function__ is honoured
   Device default_device = Device::Cpu;
   Device accelerator = Device::FirstAccelerator;  // the one that is meant when none is named
-  PyObject* operation = nullptr;  // the name of the outermost call, for errors that come later
+  PyObject* operation = nullptr;   // the name of the outermost call, for errors that come later
   Recorder* recorder = nullptr;    // set while a primitive's body is being remembered
   PyObject* pack_saved = nullptr;  // from saved_tensors_hooks
 };

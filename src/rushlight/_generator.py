@@ -108,7 +108,9 @@ def state_of(generator: Generator | None, result: Tensor) -> Tensor:
     """What a sampling kernel takes."""
     device = CPU if result.is_meta else result.device
     if generator is not None and generator.device.type != device.type and not result.is_meta:
-        raise RuntimeError(f"the generator is for {generator.device}, but the result is on {device}")
+        raise RuntimeError(
+            f"the generator is for {generator.device}, but the result is on {device}"
+        )
     return (generator or default_for(device))._state
 
 

@@ -146,7 +146,9 @@ def set_item(input: Tensor, key: Any, value: Any) -> None:
         if not isinstance(value, Tensor) or (value.numel() == 1 and not value.requires_grad):
             if isinstance(value, Tensor):
                 value = value.reshape(()).clone() if value.is_cuda else value.item()
-            input.masked_fill_(brought(mask, input)[(..., *[None] * (input.ndim - mask.ndim))], value)
+            input.masked_fill_(
+                brought(mask, input)[(..., *[None] * (input.ndim - mask.ndim))], value
+            )
             return
     input, key = _simplify(input, items)
     input[key] = value

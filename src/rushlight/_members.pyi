@@ -63,6 +63,8 @@ class Members:
     def __bool__(self) -> _bool: ...
     def __complex__(self) -> _complex: ...
     def __contains__(self, element: Any) -> _bool: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
     def __deepcopy__(self, memo: dict[_int, Any]) -> Tensor: ...
     def __div__(self, other: Any, /) -> Tensor: ...
     def __dlpack__(self, *, stream: Any = ..., max_version: tuple[_int, _int] | None = ..., dl_device: tuple[_int, _int] | None = ..., copy: _bool | None = ...) -> Any: ...
@@ -352,7 +354,10 @@ class Members:
     def contiguous(self, *, memory_format: _memory_format = ...) -> Tensor:
         """The tensor itself if it is already laid out in `memory_format`, otherwise a copy that is."""
     def copy_(self, other: Tensor, non_blocking: _bool = ...) -> Tensor:
-        """Overwrite the elements with `other`'s, broadcast and cast. CPU copies always block."""
+        """Overwrite the elements with `other`'s, broadcast and cast.
+
+    With `non_blocking`, a copy between a GPU and page-locked memory may finish after the call.
+        """
     def copysign(self, other: Tensor | _complex) -> Tensor:
         """The magnitude of `input` with the sign of `other`."""
     def copysign_(self, other: Tensor | _complex) -> Tensor:
@@ -667,7 +672,7 @@ class Members:
     def is_nonzero(self) -> _bool:
         """Whether the one element is not zero."""
     def is_pinned(self) -> _bool:
-        """Whether the memory is page-locked for an accelerator, which it never is."""
+        """Whether the memory is page-locked, so that a GPU can copy it in the background."""
     is_quantized: _bool
     def is_same_size(self, other: Tensor) -> _bool:
         """Whether two tensors have one shape."""
@@ -955,7 +960,7 @@ class Members:
     def permute(self, *dims: _int) -> Tensor:
         """Put the dims in the given order."""
     def pin_memory(self) -> Tensor:
-        """A copy in page-locked memory, which needs an accelerator."""
+        """The tensor in page-locked memory, which needs a GPU."""
     def pinverse(self, rcond: _float = ...) -> Tensor:
         """linalg.pinv(), with `rcond` as the relative tolerance."""
     def polygamma(self, n: _int) -> Tensor:
@@ -1003,6 +1008,8 @@ class Members:
         """1 divided by each element."""
     def reciprocal_(self) -> Tensor:
         """1 divided by each element."""
+    def record_stream(self, stream: Any) -> None:
+        """Say that another stream uses the memory. Freeing it then waits for that stream."""
     def register_hook(self, hook: Any) -> Any:
         """Call hook(grad) when this tensor's gradient is known. It may return a replacement."""
     def register_post_accumulate_grad_hook(self, hook: Any) -> Any:
@@ -1251,7 +1258,7 @@ class Members:
     def tile(self, *dims: _int) -> Tensor:
         """repeat(), where missing counts for the leading dims are 1."""
     def to(self, *args: Any, device: Any = ..., dtype: _dtype | Callable[[], _complex] | None = ..., non_blocking: _bool = ..., copy: _bool = ..., memory_format: Any = ...) -> Tensor:
-        """The tensor on a device, with a dtype, or like another tensor. CPU copies always block."""
+        """The tensor on a device, with a dtype, or like another tensor."""
     def to_dense(self, dtype: _dtype | Callable[[], _complex] | None = ...) -> Tensor:
         """The tensor itself, cast to `dtype`: every tensor is dense."""
     def topk(self, k: _int, dim: _int = ..., largest: _bool = ..., sorted: _bool = ...) -> _ValuesIndices:

@@ -35,6 +35,8 @@ def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
             f"the result of shape {list(result.shape)} cannot replace a tensor of shape "
             f"{list(target.shape)}"
         )
+    if result is target:
+        return
     _check_cast(result, target, same_dtype=False)
     history = result.grad_fn
     if history is None or target.dtype is not result.dtype or target._base is not None:

@@ -195,7 +195,14 @@ def test_files_and_copies():
     torch.save([x, x[2:]], file := io.BytesIO())
     for place, device in ((None, "cuda"), ("cpu", "cpu")):
         whole, part = torch.load(io.BytesIO(file.getvalue()), place)
-        assert whole.device.type == device and (part.zero_(), whole.tolist())[1] == [0, 1, 0, 0, 0, 0]
+        assert whole.device.type == device and (part.zero_(), whole.tolist())[1] == [
+            0,
+            1,
+            0,
+            0,
+            0,
+            0,
+        ]
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         assert twin.is_cuda and twin.equal(x) and twin.data_ptr() != x.data_ptr()
     with pytest.raises(TypeError, match="cuda:0"):

@@ -28,7 +28,9 @@ def same_on_both(code):
         assert ours.is_cuda
         tolerance = {2: 2e-2, 4: 2e-4, 8: 1e-10}.get(theirs.dtype.to_real().itemsize, 0)
         tolerance *= theirs.is_floating_point() or theirs.is_complex()
-        torch.testing.assert_close(ours.cpu(), theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
+        torch.testing.assert_close(
+            ours.cpu(), theirs, rtol=tolerance, atol=tolerance, equal_nan=True
+        )
 
 
 @table("""
@@ -67,7 +69,24 @@ EDGES = [-math.inf, -1e30, -3, -1, -0.5, -0.0, 0, 1e-20, 0.5, 1, 2, 50, 1e30]
 
 
 @pytest.mark.parametrize(
-    "name", "exp log sqrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split()
+    "name",
+    [
+        "exp",
+        "log",
+        "sqrt",
+        "sin",
+        "cos",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asinh",
+        "acosh",
+        "atanh",
+    ],
 )
 def test_complex_functions_on_and_off_their_cuts(name):
     parts = torch.tensor(EDGES[1:], dtype=torch.double)
@@ -131,7 +150,9 @@ def test_philox_known_answer():
     """The authors' test vector for a key and a counter of zeros."""
     generator = torch.Generator("cuda")
     generator.set_state(torch.tensor([0, -4]).view(torch.uint8))
-    words = torch.empty(2, dtype=torch.int64, device="cuda").random_(-(2**63), None, generator=generator)
+    words = torch.empty(2, dtype=torch.int64, device="cuda").random_(
+        -(2**63), None, generator=generator
+    )
     found = (words.cpu() ^ -(2**63)).numpy().view(np.uint32)
     assert found.tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
 

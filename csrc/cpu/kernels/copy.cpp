@@ -58,6 +58,11 @@ RL_KERNEL(fill) {
   const Array& target = launch.arrays[0];
   char value[kMaxItemsize];
   launch.scalars[0].store(value, target.dtype);
+  if (const int64_t numel = target.numel();
+      numel <= kGrain && !target.conj && !target.neg && is_one_run(target, target)) {
+    const int size = itemsize(target.dtype);
+    return copy_block(size, {target.data, size, 0}, {value, 0, 0}, numel, 1);
+  }
   copy_array(target, {value, nullptr, nullptr, 0, target.dtype});
 }
 

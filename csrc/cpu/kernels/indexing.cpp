@@ -131,6 +131,18 @@ struct Loops {
               }
             },
             [](Run run, const char* index, int64_t index_step, Axis axis) {
+              constexpr int64_t kBytes = Action::kBytes;
+              // Along the last dim of dense tensors, constant steps halve the instructions.
+              if (run.dense_step == kBytes && run.indexed_step == 0 && index_step == 8 &&
+                  axis.byte_stride == kBytes) {
+                axis.byte_stride = kBytes;
+#pragma GCC unroll 4
+                for (int64_t i = 0; i < run.count; ++i) {
+                  Action::one(run.dense + i * kBytes,
+                              run.indexed + axis.offset(read<int64_t>(index + i * 8)));
+                }
+                return;
+              }
               for (int64_t i = 0; i < run.count; ++i) {
                 const int64_t offset = axis.offset(read<int64_t>(index + i * index_step));
                 Action::one(run.dense + i * run.dense_step,
@@ -152,6 +164,12 @@ class Indexer {
   }
 
   const Axis& axis(int number) const { return axes_[number]; }
+  // Leaves out the whole rows that belong to the other pieces.
+  Indexer share(int64_t piece, int64_t pieces) const {
+    Indexer part = *this;
+    part.piece_ = piece, part.pieces_ = pieces;
+    return part;
+  }
 
   void operator()(char* const* data, const int64_t* steps, int64_t count) const {
     Run run{data[0], data[1], steps[0], steps[1], count};
@@ -163,7 +181,11 @@ class Indexer {
         ++varying, last = k;
       }
     }
-    if (varying == 0) return loops_.fixed(run);
+    if (varying == 0) {
+      // Rows that start near each other go to one piece, and the pieces take turns along memory.
+      const bool is_own = pieces_ == 1 || uintptr_t(run.indexed) / kOwnedBytes % pieces_ == piece_;
+      return is_own ? loops_.fixed(run) : void();
+    }
     if (varying == 1) return loops_.varying(run, data[last + 2], steps[last + 2], axes_[last]);
     apply_summed(run, data + 2, steps + 2);
   }
@@ -193,7 +215,10 @@ class Indexer {
     }
   }
 
+  static constexpr uintptr_t kOwnedBytes = 65536;
+
   int count_;
+  uintptr_t piece_ = 0, pieces_ = 1;
   Loops loops_;
   Axis axes_[kMaxOperands];
 };
@@ -254,6 +279,17 @@ RL_KERNEL(scatter) {
   const StridedLoop loop(launch.arrays, StridedLoop::kLogicalOrder);
   const Indexer indexer(launch, 1, scatter_loops(launch.arrays[1].dtype, launch.integer(0)));
   for (int k = 2; k < loop.operands; ++k) check_index(launch.arrays[k], indexer.axis(k - 2));
+  // Threads that divided a row would fight over it, so those that move whole rows divide the
+  // target.
+  constexpr int64_t kLongRow = 64;
+  const bool moves_rows =
+      std::count(loop.strides[0] + 2, loop.strides[0] + loop.operands, 0) == loop.operands - 2;
+  if (moves_rows && loop.ndim == 2 && loop.sizes[0] >= kLongRow && loop.sizes[0] <= kGrain &&
+      loop.numel >= 4 * kGrain) {
+    const int64_t pieces = thread_count();
+    return parallel_tasks(
+        pieces, [&](int64_t piece) { loop.for_runs(0, loop.numel, indexer.share(piece, pieces)); });
+  }
   const auto division = divide_scatter(loop);
   const int dim = division.first;
   const int64_t pieces = division.second, size = loop.sizes[dim];

@@ -4,13 +4,12 @@
 #include <optional>
 
 #include "cpu/kernels/buffer.h"
+#include "cpu/kernels/flags.h"
 #include "cpu/kernels/order.h"
 #include "cpu/kernels/radix.h"
 
 namespace rl::RL_ISA {
 namespace {
-
-constexpr int64_t kBlock = 256;
 
 // Reads rows as unsigned keys, counted from `lowest`. Only this depends on the dtype.
 template <class Word>
@@ -197,15 +196,21 @@ int64_t load_near_rank(const KeyReader<Word>& reader, Row row, int64_t length, i
   pieces.run([&](int64_t piece, int64_t begin, int64_t end) {
     int64_t lower = 0;
     Item<Word>* next = items + begin;
-    reader.for_blocks(row, begin, end,
-                      [&, low, high](const Word* keys, int64_t first, int64_t count) {
-                        for (int64_t i = 0; i < count; ++i) {
-                          const Word key = keys[i];
-                          *next = {key, Word(first + i)};
-                          next += Word(key - low) <= Word(high - low);
-                          lower += key < low;
-                        }
-                      });
+    reader.for_blocks(row, begin, end, [&, low, high](Word* keys, int64_t first, int64_t count) {
+      // Few keys are between the two, so they are flagged by vectors and then listed.
+      uint8_t is_near[kBlock];
+      Word below_here = 0;
+      std::fill(keys + count, keys + kBlock, ~Word(0));
+      for (int64_t i = 0; i < kBlock; ++i) {
+        is_near[i] = Word(keys[i] - low) <= Word(high - low);
+        below_here += keys[i] < low;
+      }
+      uint8_t positions[kBlock];
+      const int64_t found = list_set(reinterpret_cast<char*>(is_near), 1, count, positions);
+      for (int64_t i = 0; i < found; ++i)
+        *next++ = {keys[positions[i]], Word(first + positions[i])};
+      lower += below_here;
+    });
     below[piece] = lower, kept[piece] = next - (items + begin);
   });
   int64_t total = 0, rest = rank;

@@ -10,6 +10,21 @@ namespace {
 // Up to this size a plain loop is done before OpenBLAS has taken its lock and packed its operands.
 constexpr int kTiny = 8;
 
+// Calls body(size), where the commonest sizes are constants, so that their loops unroll.
+template <class Body>
+auto with_known_size(int size, const Body& body) {
+  switch (size) {
+    case 2:
+      return body(std::integral_constant<int, 2>{});
+    case 3:
+      return body(std::integral_constant<int, 3>{});
+    case 4:
+      return body(std::integral_constant<int, 4>{});
+    default:
+      return body(size);
+  }
+}
+
 template <class T>
 void swap_rows(Matrix<T> matrix, int first, int second) {
   if (first == second) return;
@@ -19,11 +34,15 @@ void swap_rows(Matrix<T> matrix, int first, int second) {
 }
 
 template <class T>
-int factor_tiny(Matrix<T> a, int* pivots) {
+int factor_tiny(T* data, auto known, int* pivots) {
+  const int size = known;
+  const Matrix<T> a{data, size, size};
   int status = 0;
-  for (int k = 0; k < std::min(a.rows, a.columns); ++k) {
+#pragma GCC unroll 4
+  for (int k = 0; k < size; ++k) {
     int best = k;
-    for (int row = k + 1; row < a.rows; ++row) {
+#pragma GCC unroll 4
+    for (int row = k + 1; row < size; ++row) {
       best = taxicab_size(a(row, k)) > taxicab_size(a(best, k)) ? row : best;
     }
     pivots[k] = best + 1;
@@ -31,9 +50,11 @@ int factor_tiny(Matrix<T> a, int* pivots) {
     const T pivot = a(k, k);
     const bool is_zero = pivot == T(0);
     if (is_zero && status == 0) status = k + 1;
-    for (int row = k + 1; row < a.rows; ++row) {
+#pragma GCC unroll 4
+    for (int row = k + 1; row < size; ++row) {
       const T factor = a(row, k) = is_zero ? a(row, k) : a(row, k) / pivot;
-      for (int column = k + 1; column < a.columns; ++column) {
+#pragma GCC unroll 4
+      for (int column = k + 1; column < size; ++column) {
         a(row, column) = a(row, column) - factor * a(k, column);
       }
     }
@@ -45,25 +66,36 @@ struct Triangle {
   bool upper, unit, adjoint;
 };
 
-template <class T>
-void substitute_tiny(Matrix<T> b, Matrix<T> a, Triangle triangle) {
-  const auto entry = [&](int row, int column) {
-    return triangle.adjoint ? conjugate(read<T>(&a(column, row))) : read<T>(&a(row, column));
+template <bool kDownward, class T>
+void substitute_tiny(Matrix<T> b, const T* a, auto known, Triangle triangle) {
+  const int size = known;
+  const int down = triangle.adjoint ? size : 1, across = triangle.adjoint ? 1 : size;
+  // Counts rows and columns in the order in which they are solved.
+  const auto place = [&](int i) { return kDownward ? i : size - 1 - i; };
+  const auto entry = [&](int i, int j) {
+    const T stored = read<T>(a + place(i) * down + place(j) * across);
+    return triangle.adjoint ? conjugate(stored) : stored;
   };
-  const bool downward = triangle.upper == triangle.adjoint;
-  const int step = downward ? 1 : -1, first = downward ? 0 : b.rows - 1;
-  for (int row = first; row != first + step * b.rows; row += step) {
-    for (int column = 0; column < b.columns; ++column) {
-      T rest = b(row, column);
-      for (int k = first; k != row; k += step) rest = rest - entry(row, k) * b(k, column);
-      b(row, column) = triangle.unit ? rest : rest / entry(row, row);
+  for (T* column = b.data; column != b.data + b.numel(); column += size) {
+    T x[kTiny];
+#pragma GCC unroll 4
+    for (int i = 0; i < size; ++i) {
+      T rest = column[place(i)];
+#pragma GCC unroll 4
+      for (int j = 0; j < i; ++j) rest = rest - entry(i, j) * x[j];
+      column[place(i)] = x[i] = triangle.unit ? rest : rest / entry(i, i);
     }
   }
 }
 
 template <class T>
 void substitute(Matrix<T> b, Matrix<T> a, Triangle triangle) {
-  if (b.rows <= kTiny && b.columns <= kTiny) return substitute_tiny(b, a, triangle);
+  if (b.rows <= kTiny && b.columns <= kTiny) {
+    return with_known_size(b.rows, [&](auto size) {
+      triangle.upper == triangle.adjoint ? substitute_tiny<true>(b, a.data, size, triangle)
+                                         : substitute_tiny<false>(b, a.data, size, triangle);
+    });
+  }
   std::optional<Scratch<T>> aligned;
   if (reinterpret_cast<uintptr_t>(a.data) % sizeof(T) != 0) {
     void* copy = aligned.emplace(a.numel()).data();
@@ -110,9 +142,10 @@ RL_KERNEL(lu) {
   for_each_matrix(launch, []<class T>(Item<T> item) {
     const Matrix<T> a = item.matrix(0);
     int* pivots = item.template vector<int>(1);
-    item.report(std::max(a.rows, a.columns) <= kTiny
-                    ? factor_tiny(a, pivots)
-                    : lapack<T, "getrf">(a.rows, a.columns, a.data, a.pitch(), pivots));
+    item.report(
+        a.rows == a.columns && a.rows <= kTiny
+            ? with_known_size(a.rows, [&](auto size) { return factor_tiny(a.data, size, pivots); })
+            : lapack<T, "getrf">(a.rows, a.columns, a.data, a.pitch(), pivots));
   });
 }
 

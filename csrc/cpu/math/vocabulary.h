@@ -48,10 +48,10 @@ RL_INLINE V make_complex(V real_part, V imaginary_part) {
 }
 
 // Formulas order complex numbers only after abs, real or imag has left just a real part.
-#define RL_BY_REAL_PART(symbol) \
-  template <class T> \
+#define RL_BY_REAL_PART(symbol)                                         \
+  template <class T>                                                    \
   RL_INLINE bool operator symbol(Complex<T> first, Complex<T> second) { \
-    return first.real symbol second.real; \
+    return first.real symbol second.real;                               \
   }
 RL_BY_REAL_PART(<)
 RL_BY_REAL_PART(<=)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._core import Tensor
 from .._lazy import on_first_use
-from . import _node  # noqa: F401
+from . import _node
 from ._engine import backward, grad
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 

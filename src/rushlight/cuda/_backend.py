@@ -51,7 +51,9 @@ def _check_devices(device: Device, name: str, plan: tuple[int, ...], tensors: li
             )
 
 
-def prepare(device: Device, name: str, plan: tuple[int, ...], arguments: tuple[Any, ...]) -> Launcher:
+def prepare(
+    device: Device, name: str, plan: tuple[int, ...], arguments: tuple[Any, ...]
+) -> Launcher:
     """A formula comes with a plan."""
     if name != "copy":
         _check_devices(device, name, plan, [x for x in arguments if isinstance(x, Tensor)])

@@ -49,7 +49,9 @@ def pointwise(formula: str, plan: Sequence[int], tensors: Sequence[Tensor]) -> L
         if k >= outputs and masks >> k & 1:
             operands.append(walk.operand(k, bool_, "bool"))
         else:
-            through = result if k == 0 else computed if k < outputs or unrounded >> k & 1 else common
+            through = (
+                result if k == 0 else computed if k < outputs or unrounded >> k & 1 else common
+            )
             operands.append(walk.operand(k, through, kind))
     return _launcher(formula, kind, walk, operands, outputs)
 

@@ -31,7 +31,9 @@ def _on_host(operand: Any) -> Any:
     if operand.is_cpu:  # a generator's state
         return Generator().manual_seed(hash(next_launch(operand)))._state
     # What is broadcast is copied once, so that each matrix keeps its layout.
-    once = [min(size, 1) if step == 0 else size for size, step in zip(operand.shape, operand.stride())]
+    once = [
+        min(size, 1) if step == 0 else size for size, step in zip(operand.shape, operand.stride())
+    ]
     return restride(operand, once, operand.stride()).cpu().expand(operand.shape)
 
 

@@ -131,7 +131,9 @@ class Walk:
         self.count = math.prod(self.sizes)
         return width
 
-    def operand(self, index: int, through: DType, computed: str, stored: DType | None = None) -> str:
+    def operand(
+        self, index: int, through: DType, computed: str, stored: DType | None = None
+    ) -> str:
         tensor = self.tensors[index]
         repeats = self.width > 1 and self.strides[0][index] == 0
         access = "kGiven" if tensor.is_cpu else "kRepeats" if repeats else "kMoves"

@@ -108,7 +108,9 @@ def _fft(result: Tensor, input: Tensor, inverse: bool, scale: float) -> None:
         input.imag[..., :: length // 2 if length % 2 == 0 else length] = 0
     elif not input.is_contiguous() or input.data_ptr() % result.itemsize:
         input = _dense(input)
-    found = result if result.is_contiguous() else new_empty(result.shape, result.dtype, input.device)
+    found = (
+        result if result.is_contiguous() else new_empty(result.shape, result.dtype, input.device)
+    )
     batch = result.numel() // result.size(-1)
     driver().fft(kind, length, batch, found.data_ptr(), input.data_ptr(), inverse)
     if inverse and not input.is_complex():

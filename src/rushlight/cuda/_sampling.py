@@ -10,7 +10,16 @@ from .._generator import next_launch
 from ._elementwise import require
 from ._launching import KERNELS, THREADS, Launcher, Walk, composed, instance, launcher, type_of
 
-_LAWS = "uniform normal log_normal exponential cauchy geometric bernoulli random_integers".split()
+_LAWS = [
+    "uniform",
+    "normal",
+    "log_normal",
+    "exponential",
+    "cauchy",
+    "geometric",
+    "bernoulli",
+    "random_integers",
+]
 TAKE_A_STATE = {*_LAWS, "bernoulli_tensor", "randperm", "poisson"}
 
 

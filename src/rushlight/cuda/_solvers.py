@@ -30,7 +30,9 @@ def _addresses(tensor: Tensor, batch_dims: int, device: Any) -> Tensor:
     """Of each matrix or vector in the batch."""
     addresses = new_empty((), int64, device).fill_(tensor.data_ptr())
     for size, stride in zip(tensor.shape[:batch_dims], tensor.stride()):
-        addresses = addresses.unsqueeze(-1) + arange(size, device=device) * (stride * tensor.itemsize)
+        addresses = addresses.unsqueeze(-1) + arange(size, device=device) * (
+            stride * tensor.itemsize
+        )
     return addresses.flatten()
 
 

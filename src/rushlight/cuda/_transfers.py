@@ -20,7 +20,9 @@ _in_flight: deque[tuple[Any, Tensor]] = deque()
 
 def is_pinned(tensor: Tensor) -> bool:
     has_memory = tensor.is_cpu and tensor.untyped_storage().nbytes() > 0
-    return has_memory and is_initialized() and driver().is_pinned(tensor.untyped_storage().data_ptr())
+    return (
+        has_memory and is_initialized() and driver().is_pinned(tensor.untyped_storage().data_ptr())
+    )
 
 
 def pinned(tensor: Tensor) -> Tensor:

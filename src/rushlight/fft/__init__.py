@@ -3,7 +3,7 @@
 import sys
 
 from .._declare import EXPORTS
-from . import _frequencies, _transforms  # noqa: F401
+from . import _frequencies, _transforms
 
 globals().update(EXPORTS["fft"])
 __all__ = list(EXPORTS["fft"])

@@ -1,7 +1,7 @@
 """Linear algebra. The stub beside this file lists the names."""
 
 from .._declare import EXPORTS
-from . import (  # noqa: F401
+from . import (
     _cholesky,
     _determinants,
     _eigen,

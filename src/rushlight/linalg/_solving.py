@@ -16,9 +16,8 @@ from ._matrices import (
     check_square,
     check_status,
     column_major,
-    diagonals,
     holds_vectors,
-    new_matrices,
+    identity,
     system_batch,
     working_copy,
 )
@@ -73,8 +72,7 @@ def inv_ex(A: Tensor, *, check_errors: bool = False) -> Tensors:
     factors, pivots, info = factor_lu(A)
     if check_errors:
         check_status(info, SINGULAR)
-    inverse = new_matrices(A, *A.shape[-2:]).zero_()
-    diagonals(inverse).fill_(1)
+    inverse = working_copy(identity(A, A.size(-1)).T, A.shape[:-2])
     launch("lu_solve", inverse, factors, pivots, False)
     return inverse, info
 

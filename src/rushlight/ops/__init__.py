@@ -1,6 +1,6 @@
 """The operators, a module per family. Importing a family declares its operators."""
 
-from . import (  # noqa: F401
+from . import (
     arithmetic,
     bessel,
     bitwise,

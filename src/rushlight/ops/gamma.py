@@ -43,6 +43,8 @@ def zeta_from_positive(power: Tensor, start: Tensor, unit: Tensor) -> Tensor:
 @formula
 def scaled_zeta(power: Tensor, start: Tensor, unit: Tensor) -> Tensor:
     """`zeta(power, start) * unit ** power`, for a power above 1."""
+    if start == math.inf:  # where PyTorch does not take the limit
+        return math.nan
     if not start <= 0:
         return zeta_from_positive(power, start, unit)
     if start == libm.floor(start):

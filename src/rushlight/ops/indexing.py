@@ -34,7 +34,9 @@ class Lookup:
     """
 
     def __init__(self, tensor: Tensor, indices: Indices) -> None:
-        used = {dim: brought(index, tensor) for dim, index in enumerate(indices) if index is not None}
+        used = {
+            dim: brought(index, tensor) for dim, index in enumerate(indices) if index is not None
+        }
         try:
             block = _core.broadcast_shapes(*[index.shape for index in used.values()])
         except RuntimeError:

@@ -1,4 +1,8 @@
-"""Orthogonal polynomials. A degree is truncated toward zero, and a negative one gives 0."""
+"""Orthogonal polynomials.
+
+As in PyTorch, a degree is truncated to an int64; one that is negative or does not fit gives 0; and a
+value that overflows double precision is NaN.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +22,24 @@ POLYNOMIAL = SPECIAL | NEEDS_TENSOR
 
 
 @formula
+def is_between(n: Tensor, lowest: Tensor) -> Tensor:
+    """Whether a degree is from `lowest` up to the largest."""
+    return n >= lowest and n < 2.0**63
+
+
+@formula
+def unless_overflown(value: Tensor) -> Tensor:
+    return math.nan if libm.isinf(value) else value
+
+
+@formula
 def by_recurrence(
     n: Tensor, linear: Tensor, a0: Tensor, a1: Tensor, b0: Tensor, b1: Tensor, c1: Tensor
 ) -> Tensor:
-    """The nth of the polynomials that start with 1 and `linear`. An overflow ends in NaN."""
-    if n < 1:
-        return 1 if n > -1 else 0
-    previous, current = 1, n if libm.isnan(n) else linear
+    """The nth of the polynomials that start with 1 and `linear`."""
+    if not is_between(n, 1):
+        return 1 if libm.abs(n) < 1 else 0
+    previous, current = 1, linear
     for k in range(1, LONGEST_RECURRENCE + 1):
         if k + 1 > n or libm.isnan(current):
             return current
@@ -42,7 +57,7 @@ def reflection_sign(x: Tensor, degree: Tensor) -> Tensor:
 @formula
 def chebyshev(x: Tensor, n: Tensor, excess: Tensor) -> Tensor:
     """The kinds differ in their first degree, x + excess; each is T[n] + excess U[n - 1]."""
-    if n <= LONGEST_CHEBYSHEV_RECURRENCE:
+    if not is_between(n, LONGEST_CHEBYSHEV_RECURRENCE + 1):
         return by_recurrence(n, x + excess, 2 * x, 0, 1, 0, 0)
     degree, size = libm.trunc(n), libm.abs(x)
     if size > 1:
@@ -54,7 +69,7 @@ def chebyshev(x: Tensor, n: Tensor, excess: Tensor) -> Tensor:
         first = libm.cos(degree * angle)
         second = degree if size == 1 else libm.sin(degree * angle) / libm.sin(angle)
     added = 0 if excess == 0 else (-excess if x < 0 else excess) * second
-    return reflection_sign(x, degree) * (first + added)
+    return unless_overflown(reflection_sign(x, degree) * (first + added))
 
 
 @pointwise(TO_FLOAT, POLYNOMIAL, name="special.chebyshev_polynomial_t", dtypes=FLOAT)
@@ -128,22 +143,22 @@ def bessel_limit(phase: Tensor, correction: Tensor, oscillates: Mask) -> Tensor:
 @pointwise(TO_FLOAT, POLYNOMIAL, name="special.legendre_polynomial_p", dtypes=FLOAT)
 def legendre_polynomial_p(x: Factor, n: Factor) -> Tensor:
     """The Legendre polynomial of degree `n`."""
-    if n <= LONGEST_RECURRENCE:
+    if not is_between(n, LONGEST_RECURRENCE + 1):
         return by_recurrence(n, x, x, 2 * x, 0, 1, 1)
     degree, size = libm.trunc(n), libm.abs(x)
-    if size == 1 and libm.isfinite(degree):
+    if size == 1:
         return reflection_sign(x, degree)
     angle = libm.acos(size) if size < 1 else libm.acosh(size)
     sine = libm.sqrt(libm.abs(1 - size)) * libm.sqrt(1 + size)
     correction = libm.abs(1 / angle - size / sine) / (8 * (degree + 0.5))
     limit = bessel_limit((degree + 0.5) * angle, correction, size < 1)
-    return reflection_sign(x, degree) * libm.sqrt(angle / sine) * limit
+    return unless_overflown(reflection_sign(x, degree) * libm.sqrt(angle / sine) * limit)
 
 
 @pointwise(TO_FLOAT, POLYNOMIAL, name="special.laguerre_polynomial_l", dtypes=FLOAT)
 def laguerre_polynomial_l(x: Factor, n: Factor) -> Tensor:
     """The Laguerre polynomial of degree `n`."""
-    if n <= LONGEST_RECURRENCE:
+    if not is_between(n, LONGEST_RECURRENCE + 1):
         return by_recurrence(n, 1 - x, 1 - x, 2, 0, 1, 1)
     # The value overflows long before x nears the last zero, where this expansion fails.
     last_zero = 4 * libm.trunc(n) + 2
@@ -153,4 +168,4 @@ def laguerre_polynomial_l(x: Factor, n: Factor) -> Tensor:
     limit = bessel_limit(last_zero * angle, angle / (3 * last_zero), x > 0)
     growth = libm.exp(x / 4)
     amplitude = 1 if x == 0 else libm.sqrt(angle / width)
-    return limit if libm.isinf(limit) else amplitude * limit * growth * growth
+    return unless_overflown(amplitude * limit * growth * growth)

@@ -18,6 +18,8 @@ from .selection import where
 RANKS = WITH_OUT | SAME_OUT
 FIELDS = ("values", "indices")
 Ranked = tuple[Tensor, Tensor]
+# From this many elements, looking for a NaN beats counting them.
+_WORTH_A_LOOK = 10_000
 
 
 def _rows(tensor: Tensor, dim: int) -> Tensor:
@@ -137,6 +139,8 @@ def _middle(rows: Tensor, skip_nan: bool) -> Ranked:
     """The lower median of each row; or its first NaN, which sorts straight after the numbers."""
     size = rows.size(-1)
     if not rows.dtype.is_floating_point:
+        return _at_rank(rows, (size - 1) // 2)
+    if rows.is_cpu and rows.numel() > _WORTH_A_LOOK and not rows.amax().isnan():
         return _at_rank(rows, (size - 1) // 2)
     numbers = (rows == rows).sum(-1)
     if skip_nan:

@@ -31,7 +31,7 @@ template <class T>
 inline Complex<T> log(Complex<T> z) {
   const T large = fmax(abs(z.real), abs(z.imag)), small = fmin(abs(z.real), abs(z.imag));
   const bool is_near_one = large > T(0.7) && large < T(1.4) && !isnan(z.real + z.imag);
-  const T size = is_near_one  ? log1p(fma(small, small, (large - 1) * (large + 1))) / 2
+  const T size = is_near_one ? log1p(fma(small, small, (large - 1) * (large + 1))) / 2
                  : large > 2 ? log(hypot(z.real / 2, z.imag / 2)) + std::numbers::ln2_v<T>
                              : log(hypot(z.real, z.imag));
   return {size, atan2(z.imag, z.real)};

@@ -21,17 +21,19 @@ RL_INLINE V output(V result) {
   return result;
 }
 
-template <class Formula, class V, int kWidth, class First, class... Second, class Given, class Place,
-          class... Packs>
+template <class Formula, class V, int kWidth, class First, class... Second, class Given,
+          class Place, class... Packs>
 RL_INLINE void finish_item(const Given& given, const Place& place, int skip, List<First, Second...>,
                            const Packs&... inputs) {
   const auto at = [&](int lane) { return Formula::template apply<V>(inputs.lanes[lane]...); };
   First::template store<kWidth>(given, place, skip, [&](int i) { return output<0>(at(i)); });
-  (Second::template store<kWidth>(given, place, skip, [&](int i) { return output<1>(at(i)); }), ...);
+  (Second::template store<kWidth>(given, place, skip, [&](int i) { return output<1>(at(i)); }),
+   ...);
 }
 
 // A thread takes kTurns items, and reads them all before it writes, to keep the memory busy.
-template <class Formula, class V, int kWidth, int kTurns, class Outputs, class... Inputs, class Given>
+template <class Formula, class V, int kWidth, int kTurns, class Outputs, class... Inputs,
+          class Given>
 RL_INLINE void pointwise(const Given& given, Outputs outputs, List<Inputs...>) {
   const int64_t first = int64_t(blockIdx.x) * (kThreads * kTurns);
   if ((first + kThreads * kTurns) * kWidth > given.outer.elements) {

@@ -107,7 +107,8 @@ struct Team {
     shared[threadIdx.x] = own;
     __syncthreads();
     for (int half = size / 2; half > 0; half /= 2) {
-      if (member < half) shared[threadIdx.x] = own = combine(own, shared[threadIdx.x + half * step]);
+      if (member < half)
+        shared[threadIdx.x] = own = combine(own, shared[threadIdx.x + half * step]);
       __syncthreads();
     }
     own = shared[threadIdx.x - member * step];

@@ -127,7 +127,8 @@ RL_INLINE void compact(const Given& given) {
   }
 }
 
-// A thread for each column. Words: the columns, pivots, how many, the rows, undo, the fault, its code.
+// A thread for each column. Words: the columns, pivots, how many, the rows, undo, the fault, its
+// code.
 template <class T, class Given>
 RL_INLINE void swap_rows(const Given& given) {
   if (thread_number() >= given.outer.count) return;

@@ -41,8 +41,8 @@ struct Walk {
       const int64_t rest = is_last ? 0
                            : kWide ? item / dims[dim].size
                                    : (__umulhi(low, dims[dim].multiplier) + low) >> dims[dim].shift;
-      const int64_t position = kWide ? item - rest * dims[dim].size
-                                     : low - uint32_t(rest) * uint32_t(dims[dim].size);
+      const int64_t position =
+          kWide ? item - rest * dims[dim].size : low - uint32_t(rest) * uint32_t(dims[dim].size);
 #pragma unroll
       for (int k = 0; k < kOperands; ++k) place.of[k] += position * dims[dim].strides[k];
       if (is_last) break;
@@ -116,7 +116,8 @@ struct Operand {
     Pack<Computed, kWidth> values;
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      values.lanes[i] = convert<Computed>(convert<Through>(with_signs(Stored(raw.lanes[i % kRead]))));
+      values.lanes[i] =
+          convert<Computed>(convert<Through>(with_signs(Stored(raw.lanes[i % kRead]))));
     }
     return values;
   }

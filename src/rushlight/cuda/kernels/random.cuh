@@ -37,7 +37,16 @@ struct Draw {
 };
 
 // Named as the kernels are.
-enum Law { uniform, normal, log_normal, exponential, cauchy, geometric, bernoulli, random_integers };
+enum Law {
+  uniform,
+  normal,
+  log_normal,
+  exponential,
+  cauchy,
+  geometric,
+  bernoulli,
+  random_integers
+};
 
 template <Law kLaw, class T, class V, class Given>
 RL_INLINE T sample(const Given& given, const Draw& draw, int which) {

@@ -9,7 +9,8 @@ constexpr int kRun = 8;  // elements for each thread; as in rushlight/cuda/_sort
 
 template <class V, bool kDescending, class T>
 RL_INLINE bool precedes(T first, T second) {
-  const V a = convert<V>(kDescending ? second : first), b = convert<V>(kDescending ? first : second);
+  const V a = convert<V>(kDescending ? second : first),
+          b = convert<V>(kDescending ? first : second);
   return a < b || (a == a && b != b);
 }
 
