@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.26)
 project(rushlight LANGUAGES CXX)
 
 option(RUSHLIGHT_WERROR "Treat compiler warnings as errors" OFF)
+set(RUSHLIGHT_SANITIZE "" CACHE STRING "A value for -fsanitize, such as address,undefined")
 option(RUSHLIGHT_OPENBLAS_OF_SCIPY "Take the same OpenBLAS from SciPy's wheel, to test offline" OFF)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
@@ -18,6 +19,13 @@ include_directories(csrc)
 # Nothing is fused unless the source says so, and integers wrap, as users' do in PyTorch.
 add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -fno-trapping-math
                     -fwrapv -fno-strict-aliasing $<$<BOOL:${RUSHLIGHT_WERROR}>:-Werror>)
+if(RUSHLIGHT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
+  # Data may sit at any address, and a float that no integer holds converts as the hardware has it.
+  add_compile_options(-fsanitize=${RUSHLIGHT_SANITIZE} -fno-sanitize=alignment
+                      -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${RUSHLIGHT_SANITIZE})
+endif()
 
 # The generator decides which files there are, so it runs at configure time. It rewrites only the
 # files that change.

@@ -22,6 +22,13 @@ constexpr size_t kCacheBytes = size_t(384) << 20;
 constexpr int kCacheBlocks = 128;
 constexpr size_t kLargestRequest = size_t(1) << 60;
 
+// AddressSanitizer sees only the blocks that it hands out itself, at their exact size.
+#ifdef __SANITIZE_ADDRESS__
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
 struct Block {
   void* address;
   size_t bytes;
@@ -94,7 +101,9 @@ void* allocate_small(size_t bytes) {
 
 void* allocate(size_t bytes) {
   void* block = nullptr;
-  if (bytes < kLargeBlock) {
+  if (kSanitized) {
+    if (posix_memalign(&block, kAlignment, bytes) != 0) block = nullptr;
+  } else if (bytes < kLargeBlock) {
     block = allocate_small(bytes);
   } else if (bytes <= kLargestRequest) {
     block = allocate_large(size_class(bytes));
@@ -104,6 +113,7 @@ void* allocate(size_t bytes) {
 }
 
 void release(void* block, size_t bytes) {
+  if (kSanitized) return std::free(block);
   if (bytes < kLargeBlock) {
     auto* aligned = static_cast<unsigned char*>(block);
     std::free(aligned - aligned[-1]);

@@ -160,19 +160,20 @@ class Input {
                                     std::conditional_t<Vector<V>, Vec<int8_t, kLanes<V>>, int8_t>>;
 
  public:
-  RL_INLINE void open(const char* data, bool repeated) {
+  RL_INLINE void open(const char* data, bool repeated, V* room) {
     data_ = data;
     moves_ = repeated ? 0 : -1;
     if (repeated) {
-      copies_ = splat<Stored>(read<Lane<Stored>>(data));
-      data_ = reinterpret_cast<const char*>(&copies_);
+      store(room, splat<Stored>(read<Lane<Stored>>(data)));
+      data_ = reinterpret_cast<const char*>(room);
     }
   }
 
   RL_INLINE auto at(int64_t index, int64_t count) const {
     if constexpr (kIsNarrowFloat<T> && !kAsMask) {
       using Narrow = Vec<uint16_t, kLanes<V>>;
-      return moves_ ? V(widen<T>(load_some<Narrow>(data_ + index * sizeof(T), count))) : copies_;
+      return moves_ ? V(widen<T>(load_some<Narrow>(data_ + index * sizeof(T), count)))
+                    : load<V>(data_);
     } else {
       return at_full_width(index, count);
     }
@@ -194,7 +195,6 @@ class Input {
 
   const char* data_;
   int64_t moves_;
-  Stored copies_{};
 };
 
 template <class V, class T, bool kIsMask, class Value>
@@ -226,11 +226,17 @@ struct Inputs<Formula, V, T, std::index_sequence<kIndex...>>
   template <size_t kOne>
   using One = Numbered<kOne, Input<V, T, bool(Formula::kMasks >> kOne & 1)>>;
 
-  RL_INLINE Inputs(char* const* pointers, uint32_t repeated) {
-    (One<kIndex>::open(pointers[kIndex], repeated >> kIndex & 1), ...);
+  // For copies of the repeated inputs. Were it a member, the pointers could not stay in registers.
+  using Room = V[Formula::kInputs];
+
+  RL_INLINE Inputs(Room& room, char* const* pointers, uint32_t repeated) {
+    (One<kIndex>::open(pointers[kIndex], repeated >> kIndex & 1, room + kIndex), ...);
   }
-  RL_INLINE Inputs(char* const* pointers, const int64_t* pitches, int64_t row, uint32_t repeated) {
-    (One<kIndex>::open(pointers[kIndex] + row * pitches[kIndex], repeated >> kIndex & 1), ...);
+  RL_INLINE Inputs(Room& room, char* const* pointers, const int64_t* pitches, int64_t row,
+                   uint32_t repeated) {
+    (One<kIndex>::open(pointers[kIndex] + row * pitches[kIndex], repeated >> kIndex & 1,
+                       room + kIndex),
+     ...);
   }
   RL_INLINE auto apply(int64_t index, int64_t count = kLanes<V>) const {
     return Formula::template apply<V>(One<kIndex>::at(index, count)...);
@@ -243,7 +249,8 @@ template <class Formula, class T, bool kVectorised>
 void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
   using V = typename Working<T, kVectorised>::type;
   constexpr int kOutputs = Formula::kOutputs;
-  const Inputs<Formula, V, T> inputs(pointers + kOutputs, repeated >> kOutputs);
+  V room[Formula::kInputs];
+  const Inputs<Formula, V, T> inputs(room, pointers + kOutputs, repeated >> kOutputs);
   char* outputs[kOutputs];
   std::copy_n(pointers, kOutputs, outputs);
   const auto compute = [&](int64_t i, int64_t left) __attribute__((always_inline)) {
@@ -304,7 +311,8 @@ struct Reduction {
     const bool is_long = count * int64_t(sizeof(T)) >= kLongRunBytes;
     const int64_t gap = is_long ? turns * kWidth : kWidth, advance = is_long ? kWidth : 4 * kWidth;
     for (int64_t row = 0; row < rows; ++row, totals += sizeof(T)) {
-      const Source source(inputs, pitches, row, repeated);
+      typename Source::Room room;
+      const Source source(room, inputs, pitches, row, repeated);
       V sum = identity;
       int64_t i = 0;
       for (int64_t done = 0; done < turns; done += kBlockTurns) {
@@ -333,24 +341,27 @@ struct Reduction {
 
   static void across(char* totals, char* const* inputs, const int64_t* pitches, uint32_t repeated,
                      int64_t count, int64_t rows) {
-    const auto update = [&](const auto& value_at) {
+    const auto update = [&](const auto& value_at) __attribute__((always_inline)) {
       for (int64_t i = 0; i < count; i += kWidth) {
         char* total = totals + i * sizeof(T);
         store_some(total, combine(load_some<V>(total, count - i), value_at(i, count - i)),
                    count - i);
       }
     };
+    typename Source::Room rooms[4];
     int64_t row = 0;
     for (; row + 4 <= rows; row += 4) {
-      const Source a(inputs, pitches, row, repeated), b(inputs, pitches, row + 1, repeated),
-          c(inputs, pitches, row + 2, repeated), d(inputs, pitches, row + 3, repeated);
+      const Source a(rooms[0], inputs, pitches, row, repeated),
+          b(rooms[1], inputs, pitches, row + 1, repeated),
+          c(rooms[2], inputs, pitches, row + 2, repeated),
+          d(rooms[3], inputs, pitches, row + 3, repeated);
       update([&](int64_t i, int64_t left) {
         return combine(combine(a.apply(i, left), b.apply(i, left)),
                        combine(c.apply(i, left), d.apply(i, left)));
       });
     }
     for (; row < rows; ++row) {
-      const Source source(inputs, pitches, row, repeated);
+      const Source source(rooms[0], inputs, pitches, row, repeated);
       update([&](int64_t i, int64_t left) { return source.apply(i, left); });
     }
   }

@@ -13,6 +13,8 @@
 #include <mutex>
 #include <thread>
 
+#include "cpu/watch.h"
+
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
@@ -98,6 +100,7 @@ struct Job {
         const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
         if (index >= share.end) break;
         try {
+          if (thread == 0) Watch::poll();
           task(context, index);
         } catch (...) {
           if (!failed.exchange(true)) error = std::current_exception();
@@ -154,6 +157,8 @@ class Pool {
         if (generation_ != seen) return;
         relax();
       }
+      // If the core is wanted, it is better given up now than in the middle of a task.
+      std::this_thread::yield();
     } while (std::chrono::steady_clock::now() < deadline);
     std::unique_lock lock(mutex_);
     ++sleepers_;
@@ -208,7 +213,10 @@ bool set_flush_denormal(bool enabled) {
 void run_tasks(int64_t count, void (*task)(const void*, int64_t), const void* context) {
   const int threads = int(std::min<int64_t>(thread_count(), count));
   if (threads > 1 && pool()->try_run(count, task, context, threads)) return;
-  for (int64_t index = 0; index < count; ++index) task(context, index);
+  for (int64_t index = 0; index < count; ++index) {
+    Watch::poll();
+    task(context, index);
+  }
 }
 
 }  // namespace rl

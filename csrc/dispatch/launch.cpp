@@ -1,10 +1,15 @@
 #include "dispatch/launch.h"
 
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "cpu/reduce.h"
+#include "cpu/watch.h"
 #include "dispatch/accelerator.h"
 #include "dispatch/recording.h"
 #include "tensor/constants.h"
@@ -15,6 +20,15 @@ namespace {
 
 // Below this many elements, handing the GIL over and back costs more than it gives.
 constexpr int64_t kLongKernel = 32768;
+
+// Python runs signal handlers on no other.
+bool on_main_thread() {
+#ifdef __APPLE__
+  return pthread_main_np();
+#else
+  return syscall(SYS_gettid) == getpid();
+#endif
+}
 
 // Other threads may resize or repoint the tensors meanwhile, so their dims are copied and their
 // storages pinned.
@@ -42,6 +56,18 @@ class WithoutGil {
     for (const Address& address : std::span(operands_.addresses, operands_.count)) {
       if (address.storage) --Ref(address.storage)->pins;
     }
+  }
+
+  // Lets Ctrl-C, or any handler that raises, end the kernel.
+  static void handle_signals(void* self) {
+    if (!on_main_thread()) return;
+    PyThreadState*& thread = static_cast<WithoutGil*>(self)->thread_;
+    PyEval_RestoreThread(thread);
+    const ThreadState of_kernel = std::exchange(thread_state, {});
+    const int status = PyErr_CheckSignals();
+    thread_state = of_kernel;
+    thread = PyEval_SaveThread();
+    if (status < 0) throw PythonError{};
   }
 
  private:
@@ -105,6 +131,7 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
   WithoutGil released(operands);
   std::exception_ptr error;
   try {
+    const Watch watch(WithoutGil::handle_signals, &released);
     kernel.on_cpu(arguments);
   } catch (...) {
     error = std::current_exception();

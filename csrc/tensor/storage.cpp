@@ -72,6 +72,19 @@ int export_buffer(Storage* storage, Py_buffer* view, int flags) {
                            storage->read_only, flags);
 }
 
+// The same bytes, as a storage to export. The original stays resizable once that one is gone.
+Ref<Storage> lend(Storage* storage) {
+  if (storage->device != Device::Cpu) fail(ErrorKind::Runtime, "only bytes on the CPU can be lent");
+  const Ref<> pin = own(PyCapsule_New(storage, nullptr, [](PyObject* capsule) {
+    auto* pinned = static_cast<Storage*>(PyCapsule_GetPointer(capsule, nullptr));
+    --pinned->pins;
+    Py_DECREF(pinned);
+  }));
+  ++storage->pins;
+  Py_INCREF(storage);
+  return borrow_storage(storage->data, storage->nbytes, pin.get(), true);
+}
+
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
   static Imported from_arguments("rushlight.storage", "from_arguments");
   return guarded([&] { return own(PyObject_Call(from_arguments, args, kwargs)); });
@@ -140,6 +153,7 @@ void add_storage_type(PyObject* module) {
                             [](Storage* self) { return boolean(self->resizable); }),
       method_entry<Storage>("_is_read_only", "",
                             [](Storage* self) { return boolean(self->read_only); }),
+      method_entry<Storage>("_lend", "", [](Storage* self) { return lend(self); }),
       method_entry<Storage>("resize_", "Change the size, keeping the bytes that fit.",
                             [](Storage* self, Arguments args) {
                               resize_storage(self, to_int64(args[0]));

@@ -116,6 +116,6 @@ def state_of(generator: Generator | None, result: Tensor) -> Tensor:
 
 def next_launch(state: Tensor) -> tuple[int, int]:
     """The seed in a GPU generator's state, and a number that no launch under it has had."""
-    words = memoryview(state.untyped_storage()).cast("Q")  # type: ignore[arg-type]
+    words = memoryview(state.untyped_storage()).cast("Q")
     words[1] = (words[1] + 4) % 2**64  # PyTorch wants a multiple of four
     return words[0], words[1]

@@ -84,7 +84,7 @@ def test_a_bad_index_raises_at_the_next_synchronisation():
     with pytest.raises(IndexError, match=r"index_add.*index 7 .* size 3"):
         cuda.synchronize()
     assert x.tolist() == [1, 2, 1]
-    with pytest.raises(RuntimeError, match="floor_divide.*ZeroDivision"):
+    with pytest.raises(RuntimeError, match=r"floor_divide.*ZeroDivision"):
         (x.long() // (x.long() - 1)).tolist()
 
 

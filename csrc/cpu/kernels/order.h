@@ -47,6 +47,14 @@ class KeyMap {
     }
   }
 
+  // The bits that a key stands for. False for those of several: the zeros, NaN, and true.
+  RL_INLINE bool decode(Key key, Key& bits) const {
+    bits = Key(key ^ flip_);
+    if constexpr (kKind != Category::Float) return kKind == Category::Integer;
+    bits = bits < 0 ? Key(kFirst | -bits) : bits;
+    return bits != 0 && key != nan_;
+  }
+
   template <class V = Key>
   RL_INLINE V at(const char* address) const {
     return (*this)(load<V>(address));

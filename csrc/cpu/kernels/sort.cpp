@@ -17,7 +17,8 @@ class KeyReader {
  public:
   explicit KeyReader(Ordering ordering, uint64_t lowest = 0)
       : ordering_(ordering), lowest_(lowest) {
-    visit_key_map(ordering.dtype, [&]<class Map>() { read_ = read_keys<Map>; });
+    visit_key_map(ordering.dtype,
+                  [&]<class Map>() { read_ = read_keys<Map>, write_ = write_run<Map>; });
   }
 
   // Calls body(keys, first, count) for the blocks that make up elements [begin, end).
@@ -39,7 +40,32 @@ class KeyReader {
     });
   }
 
+  // Writes row `r` of the results. `rows` holds input, values and indices.
+  void write_items(const Item<Word>* items, int64_t count, const Rows* rows, int64_t r) const {
+    Pieces(count).run([&](int64_t, int64_t begin, int64_t end) {
+      write_(*this, items + begin, end - begin, rows[0][r], rows[1][r].from(begin),
+             rows[2][r].from(begin));
+    });
+  }
+
  private:
+  // Values come from the keys where those remember them, which spares a leap into the input.
+  template <class Map>
+  static void write_run(const KeyReader& reader, const Item<Word>* items, int64_t count, Row input,
+                        Row values, Row indices) {
+    using Key = typename Map::Key;
+    const Map keys(reader.ordering_);
+    const uint64_t lowest = reader.lowest_;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t index = items[i].index;
+      Key bits;
+      if (!keys.decode(Key(Key(items[i].key + lowest) ^ Map::kFirst), bits))
+        bits = read<Key>(input.at(index));
+      write(values.at(i), bits);
+      write(indices.at(i), index);
+    }
+  }
+
   template <class Map>
   static void read_keys(Ordering ordering, uint64_t lowest, Row row, int64_t count, Word* out) {
     using Key = typename Map::Key;
@@ -57,6 +83,7 @@ class KeyReader {
   Ordering ordering_;
   uint64_t lowest_;
   void (*read_)(Ordering, uint64_t, Row, int64_t, Word*) = nullptr;
+  void (*write_)(const KeyReader&, const Item<Word>*, int64_t, Row, Row, Row) = nullptr;
 };
 
 // Calls body(reader) with the narrowest words that hold input's keys and indices.
@@ -97,22 +124,6 @@ std::optional<KeyReader<uint32_t>> narrowed_reader(const Array& input, bool desc
   });
   if (highest - lowest > UINT32_MAX) return {};
   return KeyReader<uint32_t>(ordering, lowest);
-}
-
-// Values come from the input and not from the keys, which forget NaN's payload and zero's sign.
-// `rows` holds input, values and indices.
-template <class Word>
-void write_items(const Item<Word>* items, int64_t count, DType dtype, const Rows* rows, int64_t r) {
-  Pieces(count).run([&](int64_t, int64_t begin, int64_t end) {
-    const Row input = rows[0][r], values = rows[1][r], indices = rows[2][r];
-    visit_by_size(dtype, [=]<class T>() {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t index = items[i].index;
-        write(values.at(i), read<T>(input.at(index)));
-        write(indices.at(i), index);
-      }
-    });
-  });
 }
 
 // Calls finish(sorted items, rows, r) for each row of a launch of (values, indices, input).
@@ -229,7 +240,7 @@ RL_KERNEL(sort) {
   const auto sort_with = [&](const auto& reader) {
     for_sorted_rows(launch, reader, along_rows,
                     [&](const auto* items, const Rows* rows, int64_t r) {
-                      write_items(items, row_length(input), input.dtype, rows, r);
+                      reader.write_items(items, row_length(input), rows, r);
                     });
   };
   if (const auto narrow = narrowed_reader(input, launch.flag(0))) return sort_with(*narrow);
@@ -251,7 +262,7 @@ RL_KERNEL(mode) {
                         run = items[i].key == items[i - 1].key ? run + 1 : 1;
                         if (run > longest) longest = run, best = i;
                       }
-                      write_items(items + best, 1, input.dtype, rows, r);
+                      reader.write_items(items + best, 1, rows, r);
                     });
   });
 }
@@ -278,7 +289,7 @@ RL_KERNEL(topk) {
           keep_first(items.data(), 2 * wanted, wanted, spare.data());
         }
         sort_items(items.data(), wanted, spare.data());
-        write_items(items.data(), wanted, input.dtype, rows, r);
+        reader.write_items(items.data(), wanted, rows, r);
       }
     };
     for_row_groups({along_rows(input), along_rows(launch.arrays[0]), along_rows(launch.arrays[1])},
@@ -303,7 +314,7 @@ RL_KERNEL(kthvalue) {
         if (length >= kGrain) size = load_near_rank(reader, rows[0][r], length, rank, items.data());
         if (size == 0) reader.load_items(rows[0][r], size = length, items.data());
         const Item<Word> item = select_item(items.data(), size, rank, items.data());
-        write_items(&item, 1, input.dtype, rows, r);
+        reader.write_items(&item, 1, rows, r);
       }
     };
     for_row_groups({along_rows(input), one_per_row(launch.arrays[0]), one_per_row(launch.arrays[1]),

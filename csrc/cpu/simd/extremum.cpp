@@ -52,6 +52,7 @@ void search_along(Ordering ordering, Row row, int64_t first, int64_t count, Best
     const int64_t turns = std::min((count - done) / kLanes<V>, LaneBest<V>::kMostTurns);
     LaneBest<V> lanes{last, V{}};
     V turn{};
+#pragma GCC unroll 2
     for (int64_t i = 0; i < turns; ++i, turn += 1) {
       lanes.offer(keys.template at<V>(row.at(done) + i * sizeof(V)), turn);
     }
@@ -128,6 +129,16 @@ RL_KERNEL(arg_extremum) {
 
   const auto reduce = [&](const Rows* rows, int64_t count) {
     const bool abreast = rows[0].pitch == bytes && step != bytes;
+    if (!abreast && row_loop.ndim == 1 && length < kGrain) {  // too short to bear any overhead
+      return visit_by_size(input.dtype, [&]<class T>() {
+        for (int64_t i = 0; i < count; ++i) {
+          Best best = Best::none();
+          along(ordering, rows[0][i], 0, length, &best);
+          write(rows[1][i].data, read<T>(rows[0][i].at(best.index)));
+          write(rows[2][i].data, best.index);
+        }
+      });
+    }
     for (int64_t first = 0, width; first < count; first += width) {
       const bool fills_vector = (count - first) * bytes >= kVectorBytes;
       width = abreast && fills_vector ? std::min(count - first, kMaxRowsAbreast) : 1;

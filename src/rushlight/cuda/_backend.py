@@ -40,7 +40,7 @@ def allocate(device: Device, nbytes: int, old_address: int, kept: int) -> tuple[
 
 
 def _check_devices(device: Device, name: str, plan: tuple[int, ...], tensors: list[Tensor]) -> None:
-    """Only a copy crosses devices. A formula takes numbers, and a sampler its state, from the CPU."""
+    """Only a copy crosses devices. From the CPU, formulas take numbers and samplers a state."""
     for position, tensor in enumerate(tensors):
         is_number = len(plan) > 2 and tensor.ndim == 0
         is_state = name in _sampling.TAKE_A_STATE and position == 1

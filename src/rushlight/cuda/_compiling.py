@@ -20,7 +20,8 @@ _ENTRY = """
 namespace rl::gpu {{
 {formula}
 using Given = {arguments};
-extern "C" __global__ void __launch_bounds__(kThreads) {name}(const __grid_constant__ Given given) {{
+extern "C" __global__ void __launch_bounds__(kThreads)
+{name}(const __grid_constant__ Given given) {{
   {call};
 }}
 }}

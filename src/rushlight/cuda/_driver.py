@@ -1,4 +1,4 @@
-"""Every call into CuPy. Importing this raises a RuntimeError that says what is missing, if anything.
+"""Every call into CuPy. If anything is missing, the import raises a RuntimeError that names it.
 
 The tests replace this module with a simulator, so it holds as little logic as it can.
 """

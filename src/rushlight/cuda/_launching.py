@@ -166,10 +166,11 @@ def launcher(
     """A function of a kernel's words, with a block for each `per_block` items of `outer`."""
     if outer.count == 0:
         return lambda *arguments, blocks=0: None
-    kinds, parts = zip(outer.packed(), (inner or Walk(())).packed())
-    kernel = Kernel(header, call, instance("Arguments", words, *kinds), formula)
+    outer_kind, outer_bytes = outer.packed()
+    inner_kind, inner_bytes = (inner or Walk(())).packed()
+    kernel = Kernel(header, call, instance("Arguments", words, outer_kind, inner_kind), formula)
     function, launch = loaded(kernel, _core.current_accelerator()), driver().launch
-    walks = b"".join(parts)
+    walks = outer_bytes + inner_bytes
 
     def run(*arguments: object, blocks: int = -(-outer.count // per_block)) -> None:
         launch(function, blocks, THREADS, kernel_words(*arguments) + walks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from typing import Any
 
 from .._core import Tensor, launch, new_empty
 from .._dtypes import computed_in, float32
@@ -23,7 +24,7 @@ _CODES = {
 }
 _TENSOR_FLOAT, _ANY_ALGORITHM = 77, -1
 # With a zero after it, each serves as a real number and as a complex one.
-_ONES = {4: (ctypes.c_float * 2)(1), 8: (ctypes.c_double * 2)(1)}
+_ONES: dict[int, ctypes.Array[Any]] = {4: (ctypes.c_float * 2)(1), 8: (ctypes.c_double * 2)(1)}
 _ZERO = (ctypes.c_double * 2)()
 
 

@@ -1,4 +1,4 @@
-"""Random numbers: see kernels/random.cuh. A generator's state is its seed and a count of launches."""
+"""Random numbers: see kernels/random.cuh. A generator's state is a seed and a launch count."""
 
 from __future__ import annotations
 

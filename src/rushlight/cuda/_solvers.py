@@ -71,9 +71,9 @@ def _cleared_of_non_finite(matrices: Tensor, counted: Tensor) -> Tensor:
 def _lu(A: Tensor, pivots: Tensor, info: Tensor) -> None:
     rows, columns = A.shape[-2:]
     if rows == columns and _is_batched(A):
-        table, results = _table(A), (pivots.data_ptr(), info.data_ptr())
+        table, outputs = _table(A), (pivots.data_ptr(), info.data_ptr())
         return driver().blas(
-            _named("getrfBatched", A), rows, table.data_ptr(), rows, *results, len(table)
+            _named("getrfBatched", A), rows, table.data_ptr(), rows, *outputs, len(table)
         )
     name = _named("getrf", A)
     for a, *results in _each(A, pivots, info):

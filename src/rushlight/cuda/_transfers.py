@@ -66,7 +66,7 @@ def _copy_bytes(target: Tensor, source: Tensor, non_blocking: bool = False) -> N
 
 
 def _by_stages(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:
-    """Casts and broadcasts happen on a GPU, so that the fewest bytes cross or the host works least."""
+    """Casts and broadcasts happen on a GPU, where they cost least."""
     if target.is_cpu:
         ready = _like(target, source.device)
         launch("copy", ready, source)

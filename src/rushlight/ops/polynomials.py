@@ -1,7 +1,7 @@
 """Orthogonal polynomials.
 
-As in PyTorch, a degree is truncated to an int64; one that is negative or does not fit gives 0; and a
-value that overflows double precision is NaN.
+As in PyTorch, a degree is truncated to an int64; one that is negative or does not fit gives 0; and
+a value that overflows double precision is NaN.
 """
 
 from __future__ import annotations

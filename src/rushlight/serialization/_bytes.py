@@ -12,7 +12,7 @@ from .._dtypes import uint8
 
 # The legacy format starts with these two pickles.
 LEGACY_MAGIC, LEGACY_VERSION = 119547037146038801333356, 1001
-# Small enough that a piece stays in cache between its copy, its checksum and its write.
+# Small enough that a piece stays in cache between its checksum and its copy.
 _PIECE = 1 << 18
 
 
@@ -22,11 +22,10 @@ def as_bytes(storage: UntypedStorage) -> Tensor:
 
 def write_storage(storage: UntypedStorage, write: Callable[[Any], object]) -> None:
     whole = as_bytes(storage)
-    buffer = memoryview(bytearray(min(len(whole), _PIECE)))
+    in_memory = memoryview(storage._lend()) if whole.is_cpu else None
     for start in range(0, len(whole), _PIECE):
-        piece = whole[start : start + _PIECE]
-        _core.from_buffer(buffer[: len(piece)], uint8).copy_(piece)
-        write(buffer[: len(piece)])
+        span = slice(start, start + _PIECE)
+        write(in_memory[span] if in_memory else memoryview(whole[span].cpu().untyped_storage()))
 
 
 def read_storage(storage: UntypedStorage, read: Callable[[int], bytes]) -> None:
