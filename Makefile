@@ -3,9 +3,11 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/src
+COMMA := ,
 CPP_SOURCES = $(shell find csrc src/rushlight/cuda tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
-.PHONY: demo build test test-full lint format stubs bench build-cuda test-cuda bench-cuda
+.PHONY: demo build test test-full sanitize sanitize-threads fuzz lint format stubs manual wheel bench
+.PHONY: build-cuda test-cuda bench-cuda
 
 # Installs rushlight, without PyTorch, and runs an ordinary `import torch` script on it.
 demo: PYTHONPATH :=
@@ -34,6 +36,36 @@ test: build
 test-full: build
 	$(BIN)/pytest -q -n auto --full
 
+# Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
+SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/test_random_programs.py \
+	tests/test_fft.py tests/test_linalg.py tests/test_files.py
+runtime = $(shell $(CXX) -print-file-name=lib$(1).so) $(shell $(CXX) -print-file-name=libstdc++.so)
+define build_sanitized
+	rm -rf build/$(1)/src && mkdir -p build/$(1)/src
+	cp -R src/rushlight build/$(1)/src && rm -f build/$(1)/src/rushlight/_core.*.so
+	$(BIN)/cmake -S . -B build/$(1) -G Ninja -DCMAKE_BUILD_TYPE=Release -DRUSHLIGHT_SANITIZE=$(2) \
+		-DPython_EXECUTABLE=$(BIN)/python \
+		-DCMAKE_LIBRARY_OUTPUT_DIRECTORY=$(CURDIR)/build/$(1)/src/rushlight
+	$(BIN)/cmake --build build/$(1) --parallel $(shell getconf _NPROCESSORS_ONLN)
+endef
+
+sanitize: $(VENV)/.installed
+	$(call build_sanitized,asan,address$(COMMA)undefined)
+	LD_PRELOAD="$(call runtime,asan)" PYTHONMALLOC=malloc PYTHONPATH=build/asan/src \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=1024 \
+		$(BIN)/pytest -q -n auto -o pythonpath="build/asan/src ." --capture=sys $(SANITIZED_TESTS)
+
+sanitize-threads:
+	mkdir -p build
+	$(CXX) -std=c++20 -O1 -g -fsanitize=thread -Icsrc -o build/threads tests/robustness/threads.cpp \
+		csrc/base/allocator.cpp csrc/cpu/parallel.cpp csrc/cpu/watch.cpp
+	setarch -R build/threads
+
+fuzz: build
+	$(BIN)/pip install --quiet atheris
+	for target in checkpoint its_pickle einsum; do \
+		$(BIN)/python tests/robustness/fuzz.py $$target -max_total_time=60 || exit 1; done
+
 lint: $(VENV)/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -48,6 +80,18 @@ format: $(VENV)/.installed
 stubs: build
 	$(BIN)/python -m tools.write_stubs
 	$(BIN)/python -m tools.write_coverage
+
+manual: $(VENV)/.installed
+	$(BIN)/mkdocs build --quiet --strict --site-dir build/manual
+
+# The wheel is built from the sdist, which shows that the sdist is whole.
+wheel: $(VENV)/.installed
+	$(BIN)/pip install --quiet auditwheel build patchelf twine
+	rm -rf build/dist dist
+	PYTHONPATH= $(BIN)/python -m build --outdir build/dist
+	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
+	cp build/dist/*.tar.gz dist
+	$(BIN)/twine check --strict dist/*
 
 bench: build
 	$(BIN)/python benchmarks/speed.py

@@ -87,3 +87,16 @@ def test_removed_functions():
             (torch.irfft(signal.rfft(1), 1, signal_sizes=(5,)), signal),
         ]:
             torch.testing.assert_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda: torch.ones([1] * 65), RuntimeError, "64"),
+        (lambda: torch.ones(1).expand(2**48 + 1).sum(), RuntimeError, "limit"),
+        (lambda: torch.ones(1).expand(2**62, 2), RuntimeError, "expand"),
+    ],
+)
+def test_limits(call, error, words):
+    with pytest.raises(error, match=words):
+        call()

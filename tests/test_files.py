@@ -176,3 +176,13 @@ def test_dlpack_shares_memory(other):
     assert other.from_dlpack(ours[:, ::-1]).tolist() == [[0, 0, 0], [5, 0, 0]]
     with pytest.raises(BufferError):
         ours[::-1].__dlpack__(copy=False)
+
+
+@pytest.mark.parametrize(
+    "steps", [b"\x85" * 10**6, b"2\x86" * 100], ids=["past the stack", "doubled at each level"]
+)
+def test_a_key_that_cannot_be_hashed_is_refused(steps):
+    hostile = b"\x80\x02})" + steps + b"Ns."
+    file = rezipped(saved(None), lambda name, record: hostile if name == "data.pkl" else record)
+    with pytest.raises(pickle.UnpicklingError, match="nests tuples"):
+        rushlight.load(file)

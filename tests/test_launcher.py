@@ -76,3 +76,9 @@ def test_thread_count_obeys_the_environment():
     assert printed_by(code, env={"OMP_NUM_THREADS": "3"}) == "3"
     pinned = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); " + code
     assert printed_by(pinned, env={"OMP_NUM_THREADS": ""}) == "1"
+
+
+def test_info():
+    done = python("-m", "rushlight", "info", env={"OMP_NUM_THREADS": "3"})
+    facts = {line[:16].strip(): line[17:] for line in done.stdout.splitlines()}
+    assert facts["threads"] == "3" and facts["BLAS"].startswith("OpenBLAS") and facts["CUDA"]

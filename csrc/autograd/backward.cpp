@@ -59,7 +59,7 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
       values[i] = held[i] = call(as_operand, values[i], dtype_object(common));
     }
   }
-  return own(PyObject_Vectorcall(derivative->function, values, count, nullptr));
+  return call_with(derivative->function, values, count);
 }
 
 // Sums over what was broadcast, and casts. Anything but a tensor is a gradient yet to be placed.
@@ -91,8 +91,9 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
   const auto incoming = expect_items(grads, node->contents.outputs.size());
   Ref<> several;  // the gradients of a list argument, or of all a Python node's inputs
   if (!node->declaration) {
-    several =
-        own(PyObject_CallMethodObjArgs(as_object(node), backward_name, grads, wanted, nullptr));
+    several = own(into_python([&] {
+      return PyObject_CallMethodObjArgs(as_object(node), backward_name, grads, wanted, nullptr);
+    }));
     expect_items(several, edges.size());
     several = own(PySequence_Tuple(several));
   } else if (std::ranges::count(incoming, Py_None) == Py_ssize_t(incoming.size())) {

@@ -99,8 +99,7 @@ PyMethodDef methods[] = {
                        [](Node* self, Arguments args) {
                          deliver_gradients(self, args[0], args[1]);
                          if (!args.flag(2)) return none();
-                         if (!self->declaration)
-                           return own(PyObject_CallMethod(as_object(self), "_release", nullptr));
+                         if (!self->declaration) return call_method(as_object(self), "_release");
                          release_saved(self);
                          return none();
                        }),

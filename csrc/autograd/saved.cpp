@@ -50,7 +50,7 @@ Ref<> unpack_hooked(PyObject* value) {
                       [&](size_t i) { return unpack_hooked(items(value)[i]); });
   }
   const bool is_packed = !is_plain_data(value) && as_object(Py_TYPE(value)) == packed_class;
-  return is_packed ? own(PyObject_CallMethod(value, "unpack", nullptr)) : share(value);
+  return is_packed ? call_method(value, "unpack") : share(value);
 }
 
 [[noreturn]] void report_overwritten(Node* node, const Saved& saved) {

@@ -100,13 +100,22 @@ struct Job {
         const int64_t index = share.next.fetch_add(1, std::memory_order_relaxed);
         if (index >= share.end) break;
         try {
-          if (thread == 0) Watch::poll();
+          Watch::poll();
           task(context, index);
         } catch (...) {
-          if (!failed.exchange(true)) error = std::current_exception();
+          note_failure();
         }
       }
     }
+  }
+
+  void note_failure() {
+    if (!failed.exchange(true)) error = std::current_exception();
+  }
+
+  // A worker's check: it leaves a long task once the job has failed.
+  static void throw_if_failed(void* job) {
+    if (static_cast<Job*>(job)->failed) throw std::exception();
   }
 };
 
@@ -130,7 +139,7 @@ class Pool {
     }
     job.work(0);
     job_ = nullptr;
-    for (int spins = 0; visitors_ > 0; ++spins) spins < 4096 ? relax() : std::this_thread::yield();
+    await_visitors(job);
     busy_.store(false, std::memory_order_release);
     if (job.error) std::rethrow_exception(job.error);
     return true;
@@ -148,6 +157,18 @@ class Pool {
       // The threads that did start take over the other shares.
     }
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  }
+
+  void await_visitors(Job& job) {
+    for (int spins = 0; spins < 4096 && visitors_ > 0; ++spins) relax();
+    while (visitors_ > 0) {
+      std::this_thread::yield();
+      try {
+        if (!job.failed) Watch::poll();
+      } catch (...) {
+        job.note_failure();
+      }
+    }
   }
 
   void await_generation_after(uint64_t seen) {
@@ -173,6 +194,7 @@ class Pool {
       ++visitors_;  // before looking: the job lives on the caller's stack until visitors leave
       if (Job* job = job_; job && thread < job->threads) {
         set_float_mode(job->float_mode);
+        const Watch watch(Job::throw_if_failed, job);
         job->work(thread);
       }
       --visitors_;

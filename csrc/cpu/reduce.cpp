@@ -114,6 +114,7 @@ class Reducer {
             combine_run(pointers, steps, count, group.count, totals);
           });
     }
+    if (end - begin > Watch::kStretch / group.count) Watch::poll();
     const int64_t middle = begin + ((end - begin) / 2 + leaf - 1) / leaf * leaf;
     reduce_range(group, begin, middle, totals);
     char* others = static_cast<char*>(__builtin_alloca(group.count * size_));

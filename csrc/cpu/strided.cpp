@@ -48,6 +48,12 @@ bool StridedLoop::may_revisit() const {
   return false;
 }
 
+int64_t StridedLoop::end_of_stretch(int64_t begin) const {
+  Watch::poll();
+  const int64_t end = begin + Watch::kStretch;
+  return sizes[0] > Watch::kStretch ? end : end - end % sizes[0];
+}
+
 void StridedLoop::swap_dims(int first, int second) {
   std::swap(sizes[first], sizes[second]);
   for (int k = 0; k < operands; ++k) std::swap(strides[first][k], strides[second][k]);

@@ -7,6 +7,7 @@
 
 #include "cpu/kernel.h"
 #include "cpu/parallel.h"
+#include "cpu/watch.h"
 
 namespace rl {
 
@@ -36,21 +37,23 @@ class StridedLoop {
   // The same, with each array starting at another address.
   template <class Run>
   void for_runs_from(char* const* origin, int64_t begin, int64_t end, const Run& run) const {
-    if (begin >= end) return;
     char* pointers[kMaxOperands];
     int64_t position[kMaxDims];
-    locate(origin, begin, 0, pointers, position);
-    while (true) {
-      const int64_t count = std::min(sizes[0] - position[0], end - begin);
-      run(static_cast<char* const*>(pointers), static_cast<const int64_t*>(strides[0]), count);
-      if ((begin += count) == end) return;
-      advance(0, -position[0], pointers);
-      position[0] = 0;
-      for (int dim = 1;; ++dim) {
-        advance(dim, 1, pointers);
-        if (++position[dim] < sizes[dim]) break;
-        advance(dim, -sizes[dim], pointers);
-        position[dim] = 0;
+    while (begin < end) {
+      const int64_t stop = end - begin > Watch::kStretch ? end_of_stretch(begin) : end;
+      locate(origin, begin, 0, pointers, position);
+      while (true) {
+        const int64_t count = std::min(sizes[0] - position[0], stop - begin);
+        run(static_cast<char* const*>(pointers), static_cast<const int64_t*>(strides[0]), count);
+        if ((begin += count) == stop) break;
+        advance(0, -position[0], pointers);
+        position[0] = 0;
+        for (int dim = 1;; ++dim) {
+          advance(dim, 1, pointers);
+          if (++position[dim] < sizes[dim]) break;
+          advance(dim, -sizes[dim], pointers);
+          position[dim] = 0;
+        }
       }
     }
   }
@@ -99,6 +102,8 @@ class StridedLoop {
   int64_t strides[kMaxDims][kMaxOperands];  // in bytes
 
  private:
+  // Polls the Watch, and says how far to go until the next poll. Only a longer run is cut.
+  int64_t end_of_stretch(int64_t begin) const;
   bool belongs_inside(int dim, int other) const;
   void merge_dims();
 };

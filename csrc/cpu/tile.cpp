@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/allocator.h"
+#include "cpu/watch.h"
 
 namespace rl {
 namespace {
@@ -57,6 +58,10 @@ void cast_run(DType to_dtype, char* to, DType from_dtype, const char* from, int6
 
 char* tile_buffer(int index) {
   thread_local const Scratch<char> buffers(kBuffers * kBufferPitch);
+  if (Watch::is_checking()) [[unlikely]] {  // the interrupted kernel still has data in those
+    thread_local const Scratch<char> spares(kBuffers * kBufferPitch);
+    return spares.data() + index * kBufferPitch;
+  }
   return buffers.data() + index * kBufferPitch;
 }
 

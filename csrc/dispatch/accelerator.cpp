@@ -79,7 +79,7 @@ void launch_on_accelerator(Device device, NamedKernel kernel, const Operands& op
     check(PyDict_SetItem(launchers, key, launcher));
   }
   if (device == thread_state.accelerator) {
-    own(PyObject_Call(launcher, arguments, nullptr));
+    call_with_tuple(launcher, arguments);
   } else {
     call(run_on, device_object(device), launcher, arguments);
   }

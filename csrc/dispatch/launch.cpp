@@ -20,6 +20,8 @@ namespace {
 
 // Below this many elements, handing the GIL over and back costs more than it gives.
 constexpr int64_t kLongKernel = 32768;
+// Only an expanded view has more. This many take hours, and leave room for the kernels' arithmetic.
+constexpr int64_t kMostElements = int64_t(1) << 48;
 
 // Python runs signal handlers on no other.
 bool on_main_thread() {
@@ -50,9 +52,8 @@ class WithoutGil {
     thread_ = PyEval_SaveThread();
   }
 
-  // Not a destructor: at exit, Python ends a daemon thread by unwinding from here.
-  void finish() {
-    PyEval_RestoreThread(thread_);
+  ~WithoutGil() {
+    into_python([&] { PyEval_RestoreThread(thread_); });
     for (const Address& address : std::span(operands_.addresses, operands_.count)) {
       if (address.storage) --Ref(address.storage)->pins;
     }
@@ -120,6 +121,9 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
   int64_t largest = 0;
   const Device device = resolve_addresses(operands, largest);
   if (device == Device::Meta) return;
+  if (largest > kMostElements) {
+    fail(ErrorKind::Runtime, "cannot compute on ", largest, " elements; the limit is 2**48");
+  }
   if (Recorder* recorder = thread_state.recorder) {
     recorder->note_launch(kernel, operands, scalars, context);
   }
@@ -129,15 +133,8 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
   const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
   if (largest < kLongKernel) return kernel.on_cpu(arguments);
   WithoutGil released(operands);
-  std::exception_ptr error;
-  try {
-    const Watch watch(WithoutGil::handle_signals, &released);
-    kernel.on_cpu(arguments);
-  } catch (...) {
-    error = std::current_exception();
-  }
-  released.finish();
-  if (error) std::rethrow_exception(error);
+  const Watch watch(WithoutGil::handle_signals, &released);
+  kernel.on_cpu(arguments);
 }
 
 const char* intern(std::string_view name) {

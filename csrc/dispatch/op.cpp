@@ -188,8 +188,8 @@ PyObject* bind_to_tensor(PyObject* self, PyObject* instance, PyObject*) {
 
 Ref<> call_body(const Call& call) {
   const Declaration& declaration = call.declaration;
-  return own(PyObject_Vectorcall(declaration.body, call.values, declaration.positional,
-                                 declaration.keyword_names));
+  return call_with(declaration.body, call.values, declaration.positional,
+                   declaration.keyword_names);
 }
 
 bool has_override(PyObject* tensor) {

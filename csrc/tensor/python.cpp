@@ -1,13 +1,19 @@
 #include "tensor/python.h"
 
+#include <unistd.h>
+
 #include <new>
 #include <stdexcept>
 
 namespace rl {
 
 PyObject* Imported::load() {
-  const Ref<> module = own(PyImport_ImportModule(module_));
+  const Ref<> module = own(into_python([&] { return PyImport_ImportModule(module_); }));
   return value_ = own(PyObject_GetAttrString(module, name_)).release();
+}
+
+void sleep_forever() {
+  while (true) pause();
 }
 
 void set_python_error() {
@@ -23,6 +29,8 @@ void set_python_error() {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
     PyErr_SetString(PyExc_RuntimeError, error.what());
+  } catch (...) {
+    sleep_forever();  // see into_python()
   }
 }
 

@@ -126,11 +126,37 @@ PyObject* as_object(const Ref<T>& reference) {
   return as_object(reference.get());
 }
 
+[[noreturn]] void sleep_forever();
+
+// Makes an API call that may wait for the GIL. At exit, Python before 3.14 ends a daemon thread
+// there by unwinding its stack, and our destructors would run without the GIL. So it sleeps
+// instead.
+template <class Call>
+auto into_python(const Call& api_call) {
+  try {
+    return api_call();
+  } catch (...) {
+    sleep_forever();
+  }
+}
+
+inline Ref<> call_with(PyObject* function, PyObject* const* values, size_t count,
+                       PyObject* keywords = nullptr) {
+  return own(into_python([&] { return PyObject_Vectorcall(function, values, count, keywords); }));
+}
+
+inline Ref<> call_with_tuple(PyObject* function, PyObject* values, PyObject* named = nullptr) {
+  return own(into_python([&] { return PyObject_Call(function, values, named); }));
+}
+
+inline Ref<> call_method(PyObject* self, const char* name) {
+  return own(into_python([&] { return PyObject_CallMethod(self, name, nullptr); }));
+}
+
 template <class... Arguments>
 Ref<> call(PyObject* function, const Arguments&... arguments) {
   PyObject* stack[] = {nullptr, as_object(arguments)...};
-  return own(PyObject_Vectorcall(function, stack + 1,
-                                 sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET, nullptr));
+  return call_with(function, stack + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET);
 }
 
 // An attribute of one of the package's modules, imported when it is first needed.

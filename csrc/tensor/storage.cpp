@@ -87,7 +87,7 @@ Ref<Storage> lend(Storage* storage) {
 
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
   static Imported from_arguments("rushlight.storage", "from_arguments");
-  return guarded([&] { return own(PyObject_Call(from_arguments, args, kwargs)); });
+  return guarded([&] { return call_with_tuple(from_arguments, args, kwargs); });
 }
 
 }  // namespace

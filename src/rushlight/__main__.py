@@ -1,7 +1,8 @@
-"""Run a program with `torch` bound to rushlight, or list what a checkpoint holds.
+"""Run a program with `torch` bound to rushlight, list a checkpoint, or describe this install.
 
 usage: python -m rushlight (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
        python -m rushlight show FILE
+       python -m rushlight info
 """
 
 from __future__ import annotations
@@ -77,6 +78,11 @@ def _show(path: str) -> None:
 def main(arguments: list[str]) -> None:
     if arguments[:1] in (["-h"], ["--help"]):
         print(__doc__, end="")
+        return
+    if arguments == ["info"]:
+        from ._info import report
+
+        print(report())
         return
     if arguments[:1] == ["show"] and len(arguments) == 2:
         _show(arguments[1])

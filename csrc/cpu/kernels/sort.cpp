@@ -7,6 +7,7 @@
 #include "cpu/kernels/flags.h"
 #include "cpu/kernels/order.h"
 #include "cpu/kernels/radix.h"
+#include "cpu/watch.h"
 
 namespace rl::RL_ISA {
 namespace {
@@ -25,6 +26,7 @@ class KeyReader {
   template <class Body>
   void for_blocks(Row row, int64_t begin, int64_t end, const Body& body) const {
     for (int64_t first = begin; first < end; first += kBlock) {
+      if (first % Watch::kStretch >= Watch::kStretch - kBlock) Watch::poll();
       Word keys[kBlock];
       const int64_t count = std::min(kBlock, end - first);
       read_(ordering_, lowest_, row.from(first), count, keys);

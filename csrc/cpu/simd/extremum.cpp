@@ -121,7 +121,6 @@ RL_KERNEL(arg_extremum) {
                  : across(ordering, run, first, count, width, best);
     };
     std::fill_n(best, width, Best::none());
-    if (row_loop.ndim == 1) return search_run({row + begin * step, step}, begin, end - begin);
     row_loop.for_runs_from(&row, begin, end, [&](char* const* data, const int64_t*, int64_t count) {
       search_run({data[0], step}, std::exchange(begin, begin + count), count);
     });

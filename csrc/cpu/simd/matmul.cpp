@@ -172,6 +172,7 @@ class Matmul : private Packer {
     for (int64_t first = 0; first < part.depth; first += depth_) {
       BlockProduct block = terms_of(part, first, depth_);
       block.accumulate = first > 0;
+      if (first > 0 && first % (32 * depth_) == 0) Watch::poll();
       if (method_ == kDots) {
         run_dots(block, a_space.data(), b_space.data());
       } else {

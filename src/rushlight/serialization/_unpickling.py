@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections import Counter, OrderedDict
+from functools import partial
 from typing import Any, ClassVar
 
 from .. import _utils
@@ -13,6 +14,7 @@ from ._globals import CALLABLE, OLD_MODULES, TRUSTED, added
 
 _CONTAINERS = (set, OrderedDict, Counter, Size, bytes, bytearray)
 _PLAIN_DATA = (list, tuple, dict, str, bytes)
+_DEEPEST_TUPLE, _MOST_NESTED_ITEMS = 1000, 2**26
 _STANDARD_STEPS: dict[int, Any] = pickle._Unpickler.dispatch
 
 
@@ -26,6 +28,11 @@ class Restricted(pickle._Unpickler):
 
     dispatch: ClassVar[dict[int, Any]] = dict(_STANDARD_STEPS)
     stack: list[Any]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # By identity: a tuple, its depth, and the items that hashing it would visit.
+        self.tuples: dict[int, tuple[object, int, int]] = {}
 
     def find_class(self, module: str, name: str) -> Any:
         for key in ((module, name), (OLD_MODULES.get(module, module), name)):
@@ -70,12 +77,28 @@ class Restricted(pickle._Unpickler):
             raise _refusal("set attributes of", self.stack[-2])
         _STANDARD_STEPS[pickle.BUILD[0]](self)
 
+    def _tuple(self, code: int) -> None:
+        """Python hashes a tuple recursively, with no check of the stack and no memory of repeats."""
+        _STANDARD_STEPS[code](self)
+        made = self.stack[-1]
+        parts = [self.tuples[id(item)] for item in made if id(item) in self.tuples]
+        depth = 1 + max((part[1] for part in parts), default=0)
+        visits = len(made) + sum(part[2] for part in parts)
+        if depth > _DEEPEST_TUPLE or visits > len(made) + _MOST_NESTED_ITEMS:
+            raise pickle.UnpicklingError(
+                f"the file nests tuples {depth} deep, with {visits} items; weights_only allows "
+                f"{_DEEPEST_TUPLE} and {_MOST_NESTED_ITEMS}"
+            )
+        self.tuples[id(made)] = made, depth, visits
+
     def _unused(self) -> None:
         raise pickle.UnpicklingError("the file uses a pickle instruction that weights_only forbids")
 
     dispatch[pickle.REDUCE[0]] = _reduce
     dispatch[pickle.NEWOBJ[0]] = _new_object
     dispatch[pickle.BUILD[0]] = _build
+    for _code in pickle.TUPLE + pickle.TUPLE1 + pickle.TUPLE2 + pickle.TUPLE3:
+        dispatch[_code] = partial(_tuple, code=_code)
     for _code in pickle.INST + pickle.OBJ + pickle.NEWOBJ_EX + pickle.BYTEARRAY8:
         dispatch[_code] = _unused
 

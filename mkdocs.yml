@@ -1,0 +1,15 @@
+site_name: rushlight
+theme: readthedocs
+hooks: [tools/reference_page.py]
+nav:
+  - A tour of tensors: index.md
+  - Coming from PyTorch: differences.md
+  - The NumPy bridge: numpy.md
+  - Autograd: autograd.md
+  - GPUs: gpu.md
+  - Files: files.md
+  - Performance: performance.md
+  - Limits: limits.md
+  - Coverage: coverage.md
+  - Reference: reference.md
+  - Architecture: architecture.md
