@@ -66,7 +66,12 @@ endfunction()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2_flags -mavx2 -mfma -mf16c -mbmi2)
   add_instruction_set(avx2 ${avx2_flags})
-  add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  if(RUSHLIGHT_SANITIZE)  # a slow build, which runs only here
+    file(STRINGS /proc/cpuinfo runs_avx512 REGEX avx512vl LIMIT_COUNT 1)
+  endif()
+  if(runs_avx512 OR NOT RUSHLIGHT_SANITIZE)
+    add_instruction_set(avx512 ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  endif()
 endif()
 
 install(TARGETS _core LIBRARY DESTINATION rushlight)

@@ -94,9 +94,12 @@ wheel: $(VENV)/.installed
 	$(BIN)/twine check --strict dist/*
 
 bench: build
-	$(BIN)/python benchmarks/speed.py
+	-$(BIN)/python benchmarks/speed.py --json build/speed.json
+	$(BIN)/python benchmarks/report.py build/speed.json docs/speed.svg
+	$(BIN)/python benchmarks/operators.py
+	$(BIN)/python benchmarks/conversions.py
 	$(BIN)/python benchmarks/files.py
-	$(BIN)/python benchmarks/footprint.py
+	$(BIN)/python benchmarks/footprint.py resident tensors temporaries training returned
 
 # These three install nothing, since a machine with a GPU may be offline. $(PYTHON) must have CMake,
 # Ninja, NumPy, SciPy, CuPy, PyTorch, pytest and pytest-xdist.

@@ -115,6 +115,30 @@ Ref<> from_buffer(Arguments args) {
   return borrow_tensor(static_cast<char*>(buffer.buf), dtype, layout, memory, buffer.readonly);
 }
 
+// An array over a tensor's memory, given (numpy.ndarray, its dtype). NumPy checks the bounds.
+Ref<> as_array(Arguments args) {
+  const Tensor* tensor = expect_tensor(args[0]);
+  PyObject *ndarray, *dtype;
+  if (!PyArg_UnpackTuple(args[1], "as_array", 2, 2, &ndarray, &dtype)) throw PythonError{};
+  if (tensor->conj || tensor->neg) {
+    fail(ErrorKind::Runtime, "numpy(): the tensor has a lazy bit set; use tensor.resolve_",
+         tensor->conj ? "conj" : "neg", "().numpy()");
+  }
+  if (tensor->device() != Device::Cpu) {
+    fail(ErrorKind::Type, "numpy(): NumPy cannot hold a tensor on ", text_of(tensor->device()),
+         "; use tensor.cpu().numpy()");
+  }
+  Layout bytes;
+  for (int dim = 0; dim < tensor->ndim; ++dim) {
+    bytes.push_back(tensor->sizes[dim], tensor->strides()[dim] * itemsize(tensor->dtype));
+  }
+  const Ref<Storage> storage = share(tensor->storage);
+  const Ref<> offset = integer(tensor->byte_offset()), shape = tuple_of(bytes.shape());
+  if (std::ranges::count(bytes.shape(), 0)) return call(ndarray, shape, dtype);
+  return call(ndarray, shape, dtype, storage, offset,
+              tuple_of({bytes.strides, size_t(bytes.ndim)}));
+}
+
 // Whether nothing but `holder` can see the tensor at holder[index], or its memory.
 Ref<> is_unshared(Arguments args) {
   if (!PyList_Check(args[0])) fail(ErrorKind::Type, "expected a list");
@@ -151,6 +175,7 @@ PyMethodDef functions[] = {
     function_entry("broadcast_shapes", [](Arguments args) { return broadcast_shapes(args); }),
     function_entry("result_type", [](Arguments args) { return result_type(args); }),
     function_entry("from_buffer", [](Arguments args) { return from_buffer(args); }),
+    function_entry("as_array", [](Arguments args) { return as_array(args); }),
     function_entry("is_unshared", [](Arguments args) { return is_unshared(args); }),
     function_entry(
         "is_dense",

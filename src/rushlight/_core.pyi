@@ -174,6 +174,7 @@ def is_unshared(holder: list[Any], index: int, /) -> bool:
 def from_list(data: object, dtype: DType | None = None, /) -> Any:
     """A tensor, or None if `data` is anything but nested lists of plain numbers."""
 
+def as_array(tensor: Tensor, kinds: tuple[Any, Any], /) -> Any: ...
 def from_buffer(buffer: Any, dtype: DType, /) -> Tensor: ...
 def from_storage(storage: UntypedStorage, dtype: DType, /) -> Tensor:
     """An empty tensor at the start of the storage."""

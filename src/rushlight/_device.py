@@ -76,12 +76,18 @@ class device:
 
 device.__module__ = "rushlight"
 _KNOWN: dict[tuple[str, int | None], device] = {}
+_BY_TEXT: dict[str, device] = {}
 _outer = _Outer()
 CPU, META = device("cpu"), device("meta")
 # In the order of csrc/tensor/state.h.
 GPUS = tuple([device("cuda", index) for index in range(16)])
 BY_CODE = (CPU, META, *GPUS)
 usable_gpus: set[device] = set()
+
+
+def device_named(text: str) -> device:
+    """device(text), parsed once."""
+    return _BY_TEXT.get(text) or _BY_TEXT.setdefault(text, device(text))
 
 
 def resolve(requested: device | None) -> device:

@@ -6,7 +6,6 @@ import sys
 
 from . import _core, _dtypes
 from ._core import Tensor
-from ._device import CPU
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 _NOT_IN_NUMPY = ("bfloat16", "complex32", "float8_e4m3fn", "float8_e5m2")
 _SHARED = {dtype.name: dtype for dtype in _dtypes.BY_CODE if dtype.name not in _NOT_IN_NUMPY}
 _BY_NUMPY_DTYPE: dict[object, _dtypes.dtype] = {}
+_IN_NUMPY: dict[_dtypes.dtype, tuple[Any, Any]] = {}  # ndarray, and the dtype that it takes
 
 
 def is_numpy(value: object) -> bool:
@@ -58,22 +58,18 @@ def from_any_array(value: Any) -> Tensor:
     return from_numpy(array)
 
 
-def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
-    """An array over the same memory. With `force`, detach and copy as needed."""
+def _numpy_kinds(dtype: _dtypes.dtype) -> tuple[Any, Any]:
     import numpy
 
+    if dtype.name not in _SHARED:
+        raise TypeError(f"numpy(): NumPy cannot hold a tensor of {dtype}")
+    return _IN_NUMPY.setdefault(dtype, (numpy.ndarray, numpy.dtype(dtype.name)))
+
+
+def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
+    """An array over the same memory. With `force`, detach and copy as needed."""
     if force:
         self = self.detach().cpu().resolve_conj().resolve_neg()
     if self.requires_grad and _core.grad_enabled():
         raise RuntimeError("numpy(): the tensor requires grad; use tensor.detach().numpy()")
-    shape, strides, offset, dtype, is_conj, is_neg = _core.geometry(self)
-    if is_conj or is_neg:
-        step = "resolve_conj" if is_conj else "resolve_neg"
-        raise RuntimeError(f"numpy(): the tensor has a lazy bit set; use tensor.{step}().numpy()")
-    if self.device is not CPU or dtype.name not in _SHARED:
-        raise TypeError(f"numpy(): NumPy cannot hold a tensor of {dtype} on {self.device}")
-    size = dtype.itemsize
-    if 0 in shape:
-        return numpy.empty(shape, dtype.name)
-    storage: Any = self.untyped_storage()
-    return numpy.ndarray(shape, dtype.name, storage, offset * size, [s * size for s in strides])
+    return _core.as_array(self, _IN_NUMPY.get(self.dtype) or _numpy_kinds(self.dtype))

@@ -7,7 +7,7 @@ import sys
 from . import _core, _dtypes
 from ._core import Op, Tensor
 from ._declare import AS_METHOD, COMPOSITE, FRONT, POINTWISE, Declaration
-from ._device import device
+from ._device import device, device_named
 from ._dtypes import dtype
 from ._forms import FACTORY, OUT, TRAITS
 from ._generator import Generator
@@ -85,7 +85,9 @@ def _to_dtype(value: Any) -> dtype | None:
 
 
 def _to_device(value: Any) -> device | None:
-    return device(value) if isinstance(value, (str, int)) else None
+    if isinstance(value, str):
+        return device_named(value)
+    return device(value) if isinstance(value, int) else None
 
 
 def _to_bool(value: Any) -> bool | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from . import _core, _dtypes, _layout, _typed
 from ._core import Tensor
-from ._device import CPU, META
+from ._device import CPU, META, device_named
 from ._device import device as Device
 from ._dtypes import dtype as DType
 from ._numpy import from_any_array, to_numpy
@@ -143,6 +143,12 @@ class TensorMethods:
         memory_format: _layout.memory_format | None = None,
     ) -> Tensor:
         """The tensor on a device, with a dtype, or like another tensor."""
+        if len(args) == 1 and dtype is device is None:  # as nearly every call is
+            if (kind := type(args[0])) is DType:
+                return convert(self, None, args[0], copy, memory_format, non_blocking)
+            if kind is str or kind is type(CPU):
+                target = device_named(args[0]) if kind is str else args[0]
+                return convert(self, target, None, copy, memory_format, non_blocking)
         rest = list(args)
         if rest and isinstance(rest[0], Tensor):
             rest[:1] = rest[0].device, rest[0].dtype
@@ -174,6 +180,8 @@ class TensorMethods:
 
     def __array__(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
         array = self.numpy()
+        if dtype is None and not copy:
+            return array
         if copy is False and dtype is not None and array.dtype != dtype:
             raise ValueError(
                 f"a tensor of {self.dtype} cannot become an array of {dtype} without a copy"

@@ -370,10 +370,10 @@ def limit_memory():
 def findings(names, seed, count):
     """Each function gets a process, so that one crash hides no other."""
     note = mmap.mmap(-1, 400)
+    torch.linalg.qr(torch.eye(200))  # OpenBLAS ends a process that denies it its buffer
     for name in names:
         if (child := os.fork()) == 0:
             try:
-                torch.linalg.qr(torch.eye(200))  # OpenBLAS ends a process that denies it its buffer
                 limit_memory()
                 exercise(name, seed, count, note)
             except BaseException:

@@ -77,8 +77,10 @@ RL_KERNEL(arange) {
       char* dense = tile_buffer(0);
       for (; begin < end; begin += kBatch) {
         const int64_t count = std::min(kBatch, end - begin), stride = result.byte_stride(0);
-        for (int64_t i = 0; i < count; ++i)
-          write<T>(dense + i * sizeof(T), start + T(begin + i) * step);
+        const T origin = start, gap = step, first = T(begin);  // copies stay in registers
+#pragma GCC unroll 4
+        for (int i = 0; i < count; ++i)
+          write<T>(dense + i * sizeof(T), origin + (first + T(i)) * gap);
         conversion.store({result.data + begin * stride, stride, 0}, dense, count, 1);
       }
     });

@@ -112,4 +112,10 @@ def allclose(
 @composite()
 def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
-    return input.shape == other.shape and bool(eq(input, other).all())
+    if input.shape != other.shape:
+        return False
+    if input.numel() > 65536 and input.is_cpu:  # tensors that differ mostly do so at once
+        corner = (0,) * (input.ndim - 1) + (slice(256),)
+        if not eq(input[corner], other[corner]).all():
+            return False
+    return bool(eq(input, other).all())

@@ -102,7 +102,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
 @pointwise(TO_FLOAT, SPECIAL, name="special.ndtri", dtypes=FLOAT, node="SpecialNdtriBackward0")
 def ndtri(input: Tensor) -> Tensor:
     """The quantile of the standard normal distribution at each probability."""
-    if input >= 0.25 or not input > 0:
+    if (2 * input - 1) + 1 == 2 * input or input > 1 or not input > 0:
         return math.nan if input < 0 else math.sqrt(2) * libm.erfinv(2 * input - 1)
     # Here 2 p - 1 loses digits of p, so Newton's method on the logarithm recovers them.
     target = libm.log(input)

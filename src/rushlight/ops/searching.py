@@ -93,6 +93,11 @@ def isin(
     wanted, known = (_as_tensor(side, dtype, tensors[0]) for side in (elements, test_elements))
     if known.numel() == 0:
         return wanted.new_full(wanted.shape, invert, dtype=bool)
+    if known.numel() <= 4 and wanted.ndim > 0:  # too few to repay a search
+        found = wanted.new_zeros(wanted.shape, dtype=bool)
+        for value in known.reshape(-1):
+            found |= wanted == value
+        return found.logical_not_() if invert else found
     known = known.reshape(-1).sort()[0]
     # NaNs sort last, and would lead a search astray.
     boundaries = known.nan_to_num(math.inf, math.inf, -math.inf)
