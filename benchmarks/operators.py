@@ -16,7 +16,8 @@ torch.manual_seed(0)
 laid_out = (lambda t: t.mT) if transposed else (lambda t: t)
 x, y, z = (laid_out(torch.rand(1000, 1000) * 0.9 + 0.05) for _ in range(3))
 i, j = (laid_out(torch.randint(1, 1000, (1000, 1000))) for _ in range(2))
-mask, c, v, index = x > 0.5, laid_out(torch.complex(x.T, y.T).contiguous()), x[0].clone(), i[0].clone()
+c = laid_out(torch.complex(x, y).contiguous())
+mask, v, index = x > 0.5, x[0].clone(), i[0].clone()
 order, long, triples = torch.randperm(1000), x.flatten().clone(), torch.rand(333_333, 3)
 A = laid_out(torch.rand(100, 100, 100))  # a batch keeps the cubic work in bounds
 A = laid_out(A @ A.mT / 100 + torch.eye(100))
@@ -32,6 +33,9 @@ ARGUMENTS = {
         geqrf logdet lu matrix_exp pinverse qr svd *_lowrank""",
     "A, A": "linalg.solve linalg.solve_ex linalg.lstsq cholesky_solve triangular_solve bmm",
     "A, A, A": "baddbmm",
+    "x, y": "__r* block_diag",
+    "x, torch.float64": "to",
+    "x, x": "equal",
     "A[0], A, A": "addbmm",
     "A, A, upper=True": "linalg.solve_triangular",
     "A, 3": "linalg.matrix_power",
@@ -43,7 +47,7 @@ ARGUMENTS = {
     "QR, tau, A": "ormqr",
     "x, ind=1": "linalg.tensorinv",
     "x, v": "linalg.tensorsolve mv",
-    "[x, y]": "cat *stack block_diag linalg.multi_dot",
+    "[x, y]": "cat *stack linalg.multi_dot",
     "[v, v]": "meshgrid",
     "v": "diag_embed diagflat linalg.vander combinations",
     "v, v": "outer cartesian_prod",

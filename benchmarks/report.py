@@ -4,46 +4,24 @@ python benchmarks/report.py RESULTS.json CHART.svg
 """
 
 import json
-import os
 import statistics
 import sys
-import timeit
-from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
-import numpy as np
 
-CORES = len(os.sched_getaffinity(0))
 MATRIX_BYTES = 4 * 3000**2
-# By case: the limit that binds it, and the bytes that it moves or the operations that it does.
+# By case: the bytes that it moves or the operations that it does, and the plain case that shows the
+# most that the hardware gives for such work, in whichever library is fastest at it.
 WORK = {
-    "add 3000": ("copy", 3 * MATRIX_BYTES),
-    "exp 3000": ("copy", 2 * MATRIX_BYTES),
-    "clone 3000": ("copy", 2 * MATRIX_BYTES),
-    "transposed copy 3000": ("copy", 2 * MATRIX_BYTES),
-    "sum 3000": ("read", MATRIX_BYTES),
-    "argmax(1) 3000": ("read", MATRIX_BYTES),
-    "a @ b mm 1500": ("multiply", 2 * 1500**3),
+    "add 3000": (3 * MATRIX_BYTES, "clone 3000"),
+    "exp 3000": (2 * MATRIX_BYTES, "clone 3000"),
+    "clone 3000": (2 * MATRIX_BYTES, "clone 3000"),
+    "transposed copy 3000": (2 * MATRIX_BYTES, "clone 3000"),
+    "sum 3000": (MATRIX_BYTES, "sum 3000"),
+    "argmax(1) 3000": (MATRIX_BYTES, "sum 3000"),
+    "a @ b mm 256": (2 * 256**3, "a @ b mm 1500"),
+    "a @ b mm 1500": (2 * 1500**3, "a @ b mm 1500"),
 }
-
-
-def best(step):
-    return min(timeit.repeat(step, number=1, repeat=20))
-
-
-def limits():
-    """Per second, on every core: the C library's copy, and OpenBLAS's dot and matrix product."""
-    source, target = np.ones((2, CORES, MATRIX_BYTES // 4 // CORES), np.float32)
-    with ThreadPoolExecutor(CORES) as pool:
-        copy = best(lambda: list(pool.map(np.copyto, target, source)))
-        read = best(lambda: list(pool.map(np.dot, source, source)))
-    square = np.ones((2000, 2000), np.float32)
-    product = best(lambda: square @ square)
-    return {
-        "copy": 2 * MATRIX_BYTES / copy,
-        "read": MATRIX_BYTES / read,
-        "multiply": 2 * 2000**3 / product,
-    }
 
 
 def draw(rows, path):
@@ -67,13 +45,12 @@ def draw(rows, path):
 def main(results, chart):
     with open(results) as file:
         rows = json.load(file)
-    most = limits()
     draw(rows, chart)
-    for row in rows:
-        if row["name"] in WORK:
-            kind, amount = WORK[row["name"]]
-            rate, unit = amount / row["ours"], "GFLOP/s" if kind == "multiply" else "GB/s"
-            print(f"{row['name']:22} {rate / 1e9:6.1f} of {most[kind] / 1e9:6.1f} {unit}")
+    cases = {row["name"]: row for row in rows}
+    for name, (amount, plain) in WORK.items():
+        limit = WORK[plain][0] / min(cases[plain][role] for role in ("ours", "torch", "numpy"))
+        rate, unit = amount / cases[name]["ours"], "GFLOP/s" if "@" in name else "GB/s"
+        print(f"{name:22} {rate / 1e9:6.1f} of {limit / 1e9:6.1f} {unit:8} {rate / limit:4.0%}")
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ MOST_ROUNDS = 12  # for a case under its floor: single cases are noisy
 SAMPLE_SECONDS = 0.02
 BUSY_SAMPLE_SECONDS = 0.4  # long enough to include the stalls
 SETTLE_SECONDS = 0.03  # lets the previous library's idle threads stop spinning
+BLAS_SETTLE_SECONDS = 0.15  # OpenBLAS's spin for a tenth of a second
 
 
 def make_namespace(library: Any, case: Case, vary: int) -> dict[str, Any]:
@@ -113,7 +114,7 @@ class Worker:
         theirs.close()
 
     def measure(self, case: Case) -> tuple[float, list[float] | None] | str:
-        time.sleep(SETTLE_SECONDS)
+        time.sleep(BLAS_SETTLE_SECONDS if case.group in ("matmul", "linalg") else SETTLE_SECONDS)
         try:
             self.pipe.send(case)
             return self.pipe.recv()

@@ -144,10 +144,10 @@ class TensorMethods:
     ) -> Tensor:
         """The tensor on a device, with a dtype, or like another tensor."""
         if len(args) == 1 and dtype is device is None:  # as nearly every call is
-            if (kind := type(args[0])) is DType:
-                return convert(self, None, args[0], copy, memory_format, non_blocking)
-            if kind is str or kind is type(CPU):
-                target = device_named(args[0]) if kind is str else args[0]
+            target = device_named(args[0]) if type(args[0]) is str else args[0]
+            if type(target) is DType:
+                return convert(self, None, target, copy, memory_format, non_blocking)
+            if type(target) is type(CPU):
                 return convert(self, target, None, copy, memory_format, non_blocking)
         rest = list(args)
         if rest and isinstance(rest[0], Tensor):

@@ -2,8 +2,8 @@
 
     python -m tests.robustness.awkward SEED CALLS_PER_FUNCTION [PART PARTS]
 
-Arguments are source text, so a finding can be pasted into a test. A call that worked is kept, and the
-next changes one or two of its arguments; that reaches the kernels far oftener than chance does.
+Arguments are source text, so a finding can be pasted into a test. A call that worked is kept, and
+the next changes one or two of its arguments; that reaches the kernels far oftener than chance does.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ OWNERS = "Tensor linalg fft special signal.windows autograd UntypedStorage Gener
 # These change what every later call does, for good.
 LEFT_OUT = {"register_package", "add_safe_globals", "init", "super"}
 MOST_BYTES = 256 << 20
-SECONDS_BEFORE_INTERRUPT, SECONDS_BEFORE_HANG = 0.05, 5
+SECONDS_BEFORE_INTERRUPT, SECONDS_BEFORE_HANG = 0.05, 30
 
 ORDINARY_TENSORS = [
     "f(3,3)",

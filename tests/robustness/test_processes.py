@@ -30,6 +30,7 @@ def survives(code):
 def test_ctrl_c_stops_a_kernel(work):
     assert survives(f"""
         x = torch.ones(1)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             {work}

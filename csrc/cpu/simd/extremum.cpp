@@ -1,4 +1,6 @@
 // The largest or smallest element of each row, and its position.
+#include <bit>
+
 #include "cpu/kernels/order.h"
 #include "cpu/kernels/rows.h"
 #include "cpu/strided.h"
@@ -68,6 +70,35 @@ void search_along(Ordering ordering, Row row, int64_t first, int64_t count, Best
   *result = best;
 }
 
+// The same for a short row of floats, which compare without keys unless there is a NaN: one pass
+// finds the extreme, and another its place. In a long row that would leave the memory idle.
+template <class T, class Map>
+void search_floats_along(Ordering ordering, Row row, int64_t first, int64_t count, Best* best) {
+  using V = Vec<T>;
+  constexpr int64_t kPair = 2 * kLanes<V>, kLongest = 512;
+  const auto by_keys = [&] { search_along<Map>(ordering, row, first, count, best); };
+  if (row.step != sizeof(T) || count < kPair || count > kLongest) return by_keys();
+  const T sign = ordering.largest_first ? 1 : -1;
+  const auto larger = [](V a, V b) { return a > b ? a : b; };
+  const auto at = [&](int64_t i) { return load<V>(row.data + i * sizeof(T)) * sign; };
+  V even = at(count - kPair), odd = at(count - kPair / 2);  // these overlap the pair before
+  Mask<V> has_nan = (even != even) | (odd != odd);
+  for (int64_t i = 0; i + kPair < count; i += kPair) {
+    const V a = at(i), b = at(i + kPair / 2);
+    even = larger(a, even), odd = larger(b, odd);
+    has_nan |= (a != a) | (b != b);
+  }
+  if (any(has_nan)) return by_keys();
+  const T top = fold_lanes(larger(even, odd), larger);
+  int64_t i = 0;
+  while (i + kLanes<V> < count && !any(at(i) == top)) i += kLanes<V>;
+  i = std::min(i, count - kLanes<V>);
+  const V places = at(i) == top ? lane_numbers<V>() : splat<V>(kLanes<V> - 1);
+  const Map keys(ordering);
+  best->offer(keys(std::bit_cast<typename Map::Key>(top * sign)),
+              first + i + int64_t(smallest_lane(places)));
+}
+
 // The same for `width` adjacent rows, at least a vector of them, with a row in each lane.
 template <class Map>
 void search_across(Ordering ordering, Row row, int64_t first, int64_t count, int64_t width,
@@ -113,6 +144,11 @@ RL_KERNEL(arg_extremum) {
   void (*across)(Ordering, Row, int64_t, int64_t, int64_t, Best*) = nullptr;
   visit_key_map(input.dtype,
                 [&]<class Map>() { along = search_along<Map>, across = search_across<Map>; });
+  if (input.dtype == DType::Float32) {
+    along = search_floats_along<float, KeyMap<int32_t, Category::Float>>;
+  } else if (input.dtype == DType::Float64) {
+    along = search_floats_along<double, KeyMap<int64_t, Category::Float>>;
+  }
 
   // Searches elements [begin, end) of `width` adjacent rows.
   const auto search = [&](char* row, int64_t begin, int64_t end, int64_t width, Best* best) {

@@ -83,12 +83,25 @@ void fill_run(char* to, T value, int64_t count) {
   if (i < count) store_partial(to + i * sizeof(T), repeated, count - i);
 }
 
+// To a target just ahead of the source within a page, as in a shift by one element, the string
+// instruction that the C library uses is several times slower than a loop on AMD's processors.
+void move_bytes(char* to, const char* from, int64_t count) {
+  using V = Vec<uint8_t>;
+  const bool is_just_ahead = uintptr_t(to - from - 1) % 4096 < 31;
+  if (is_just_ahead && (to > from || from - to >= count)) {
+    for (; count >= int64_t(sizeof(V)); count -= sizeof(V)) {
+      store(to + count - sizeof(V), load<V>(from + count - sizeof(V)));
+    }
+  }
+  std::memmove(to, from, count);
+}
+
 template <class T>
 void copy(Block to, Block from, int64_t columns, int64_t rows) {
   constexpr int64_t kSize = sizeof(T);
   if (to.step == kSize && from.step == kSize && columns * kSize >= 32) {
     for (int64_t row = 0; row < rows; ++row) {
-      std::memmove(to.data + row * to.pitch, from.data + row * from.pitch, columns * kSize);
+      move_bytes(to.data + row * to.pitch, from.data + row * from.pitch, columns * kSize);
     }
     return;
   }
@@ -145,7 +158,7 @@ void cast_in_two_steps(char* to, const char* from, int64_t count) {
 
 template <int kSize>
 void copy_run(char* to, const char* from, int64_t count) {
-  std::memmove(to, from, count * kSize);
+  move_bytes(to, from, count * kSize);
 }
 
 template <class To, class From>

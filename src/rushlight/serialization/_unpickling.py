@@ -78,7 +78,7 @@ class Restricted(pickle._Unpickler):
         _STANDARD_STEPS[pickle.BUILD[0]](self)
 
     def _tuple(self, code: int) -> None:
-        """Python hashes a tuple recursively, with no check of the stack and no memory of repeats."""
+        """Python hashes a tuple recursively, with no check of the stack or of repeats."""
         _STANDARD_STEPS[code](self)
         made = self.stack[-1]
         parts = [self.tuples[id(item)] for item in made if id(item) in self.tuples]
