@@ -92,6 +92,8 @@ wheel: $(VENV)/.installed
 	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
 	cp build/dist/*.tar.gz dist
 	$(BIN)/twine check --strict dist/*
+	$(BIN)/pip install --quiet --no-deps --target build/dist/installed dist/*.whl
+	$(BIN)/pytest -q -o pythonpath="build/dist/installed ." tests/test_tutorials.py
 
 bench: build
 	-$(BIN)/python benchmarks/speed.py --json build/speed.json
