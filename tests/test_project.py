@@ -21,7 +21,7 @@ LAYERS = [
     {"_indexing", "_tensor", "_typed", "_writes", "storage", "_utils"},
     {"linalg", "fft", "special", "signal", "_removed", "return_types", "testing", "overrides"},
     {"serialization", "cuda", "nn", "optim", "utils", "amp"},
-    {"compat", "__main__", "__init__"},
+    {"compat", "_info", "__main__", "__init__"},
 ]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import pickle
 import sys
 
 import numpy as np
@@ -34,7 +35,10 @@ def test_nothing_is_left(call, both_paths):
         "dims": [0, 1],
         "array": np.ones(3),
     }
-    code, names = compile(call, "call", "eval"), {**globals(), **operands}
+    code, names = (
+        compile(call, "call", "eval"),
+        {"torch": torch, "np": np, "pickle": pickle, **operands},
+    )
 
     def counts_after(repeats):
         for _ in range(repeats):

@@ -54,7 +54,7 @@ _run_grid.restype = ctypes.c_bool
 
 
 def compile_kernel(source, architecture):
-    name = re.search(r"__launch_bounds__\(kThreads\) (\w+)", source)[1]
+    name = re.search(r"__launch_bounds__\(kThreads\)\s(\w+)", source)[1]
     if find_spec("cupy") and (checks_every_kernel or name not in _checked):
         _nvrtc.compile_kernel(source, "sm_90")
         _checked.add(name)
