@@ -19,9 +19,10 @@ include_directories(csrc)
 # Nothing is fused unless the source says so, and integers wrap, as users' do in PyTorch.
 add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno -fno-trapping-math
                     -fwrapv -fno-strict-aliasing $<$<BOOL:${RUSHLIGHT_WERROR}>:-Werror>)
-if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")  # masks combine with & and |, whether vectors or bools
+# Masks combine with & and |, whether vectors or bools, and not every loop reads all of a formula.
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
   add_compile_options(-Wno-bitwise-conditional-parentheses -Wno-bitwise-instead-of-logical
-                      -Wno-parentheses-equality)
+                      -Wno-parentheses-equality -Wno-unused-const-variable)
 endif()
 if(RUSHLIGHT_SANITIZE)
   set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1")
