@@ -6,7 +6,7 @@ export PYTHONPATH := $(CURDIR)/src
 COMMA := ,
 CPP_SOURCES = $(shell find csrc src/rushlight/cuda tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
-.PHONY: demo build test test-full sanitize sanitize-threads fuzz lint format stubs manual wheel bench
+.PHONY: demo build test test-full test-hub sanitize sanitize-threads fuzz lint format stubs manual wheel bench
 .PHONY: build-cuda test-cuda bench-cuda
 
 # Installs rushlight, without PyTorch, and runs an ordinary `import torch` script on it.
@@ -35,6 +35,10 @@ test: build
 
 test-full: build
 	$(BIN)/pytest -q -n auto --full
+
+# Downloads a pretrained model, or with FULL=--full a dozen, from the Hugging Face hub.
+test-hub: build
+	$(BIN)/pytest -q --hub $(FULL) tests/ecosystem/test_pretrained.py
 
 # Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
 SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/test_random_programs.py \

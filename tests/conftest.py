@@ -5,6 +5,7 @@ from rushlight import _core
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run whole checks, not seeded slices")
+    parser.addoption("--hub", action="store_true", help="run tests that download pretrained models")
     parser.addoption("--gpu", action="store_true", help="run tests/cuda on a GPU, not a simulator")
 
 

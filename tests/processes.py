@@ -8,10 +8,10 @@ from pathlib import Path
 import rushlight
 
 
-def python(*arguments, env=None, **options):
+def python(*arguments, env=None, launcher=(), **options):
     found_in = str(Path(rushlight.__file__).parents[1])
     env = {**os.environ, "PYTHONPATH": found_in, **(env or {})}
-    command = [sys.executable, *map(str, arguments)]
+    command = [*map(str, launcher), sys.executable, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, env=env, timeout=300, **options)
 
 

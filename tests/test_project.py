@@ -20,7 +20,18 @@ LAYERS = [
     {"ops", "autograd", "_construct", "_functions"},
     {"_indexing", "_tensor", "_typed", "_writes", "storage", "_utils"},
     {"linalg", "fft", "special", "signal", "_removed", "return_types", "testing", "overrides"},
-    {"serialization", "cuda", "nn", "optim", "utils", "amp"},
+    {
+        "serialization",
+        "cuda",
+        "nn",
+        "optim",
+        "utils",
+        "amp",
+        "distributed",
+        "multiprocessing",
+        "accelerator",
+        "backends",
+    },
     {"compat", "_info", "__main__", "__init__"},
 ]
 
@@ -60,7 +71,7 @@ def test_generated_files_are_fresh(tool):
     assert not stale, "run `make stubs`"
 
 
-@pytest.mark.parametrize("name", ["rushlight", "Tensor", "special", "linalg", "fft"])
+@pytest.mark.parametrize("name", ["rushlight", "Tensor", "special", "linalg", "fft", "distributed"])
 def test_public_functions_have_docstrings(name):
     owner = getattr(rushlight, name, rushlight)
     public = {key: getattr(owner, key, None) for key in dir(owner) if key[0] != "_"}

@@ -11,7 +11,9 @@ from mkdocs.structure.files import File
 
 import rushlight
 
-NAMESPACES = "Tensor special linalg fft signal.windows autograd autograd.functional cuda"
+NAMESPACES = """Tensor special linalg fft signal.windows autograd autograd.functional cuda nn
+nn.Module nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data amp
+distributed"""
 
 
 def signature_of(function: Any) -> str:

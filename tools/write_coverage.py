@@ -14,7 +14,8 @@ import rushlight
 from rushlight._absent import reason_for
 
 PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
-NAMESPACES = "torch Tensor special linalg fft signal.windows autograd autograd.functional"
+NAMESPACES = """torch Tensor special linalg fft signal.windows autograd autograd.functional nn
+nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data"""
 INTRODUCTION = """# Coverage
 
 Which of the functions and methods that PyTorch 2.13 documents are in rushlight. `make stubs` writes

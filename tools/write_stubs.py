@@ -45,6 +45,7 @@ ARGUMENTS = {
     **RESULTS,
     **dict.fromkeys([*_signature.ROLES, "TensorOrScalar", "Operand"], "Tensor | _complex"),
     "Mask": "Tensor",
+    "Flag": "_bool",
     "Ints": "Sequence[_int]",
     "Dims": "_int | Sequence[_int]",
     "Tensors": "Sequence[Tensor]",
@@ -161,7 +162,7 @@ def tensor_members() -> dict[str, Any]:
 
 def generate() -> dict[Path, str]:
     for found in pkgutil.walk_packages(rushlight.__path__, "rushlight."):
-        if not found.name.startswith("rushlight.cuda."):
+        if not found.name.startswith(("rushlight.cuda.", "rushlight.multiprocessing")):
             importlib.import_module(found.name)
     members = sorted(tensor_members().items())
     files = {

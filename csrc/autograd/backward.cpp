@@ -59,6 +59,7 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
       values[i] = held[i] = call(as_operand, values[i], dtype_object(common));
     }
   }
+  const Override<PyObject*> as_they_are(thread_state.casts, nullptr);
   return call_with(derivative->function, values, count);
 }
 
@@ -89,7 +90,7 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
   static PyObject* const backward_name = PyUnicode_InternFromString("_backward");
   const auto& edges = node->contents.edges;
   const auto incoming = expect_items(grads, node->contents.outputs.size());
-  Ref<> several;  // the gradients of a list argument, or of all a Python node's inputs
+  Ref<> several;  // the gradients that one function gave together
   if (!node->declaration) {
     several = own(into_python([&] {
       return PyObject_CallMethodObjArgs(as_object(node), backward_name, grads, wanted, nullptr);
@@ -99,17 +100,20 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
   } else if (std::ranges::count(incoming, Py_None) == Py_ssize_t(incoming.size())) {
     return make_tuple(edges.size(), [](int) { return none(); });
   }
-  int listed_parameter = -1;
+  const void* maker = nullptr;  // of `several`
   return make_tuple(edges.size(), [&](int i) {
     const Edge edge = edges[i];
     if (!is_wanted(edge, wanted)) return none();
     if (!node->declaration) return conform(node, i, share(items(several)[i]));
-    if (edge.position < 0)
-      return conform(node, i, evaluate_derivative(node, edge.parameter, grads));
-    if (std::exchange(listed_parameter, edge.parameter) != edge.parameter) {
+    const std::optional<Derivative>& derivative = node->declaration->derivatives[edge.parameter];
+    const bool is_joint = derivative && derivative->position >= 0;
+    const int position = is_joint ? derivative->position : edge.position;
+    if (position < 0) return conform(node, i, evaluate_derivative(node, edge.parameter, grads));
+    const void* needed = is_joint ? static_cast<const void*>(derivative->function) : &derivative;
+    if (std::exchange(maker, needed) != needed) {
       several = own(PySequence_Tuple(evaluate_derivative(node, edge.parameter, grads).get()));
     }
-    return conform(node, i, own(PySequence_GetItem(several, edge.position)));
+    return conform(node, i, own(PySequence_GetItem(several, position)));
   });
 }
 

@@ -41,7 +41,8 @@ Parameter read_parameter(Fields fields) {
 }
 
 Derivative read_derivative(Fields fields) {
-  Derivative derivative{fields.optional("function"), {}, fields.formula("kernel")};
+  Derivative derivative{
+      fields.optional("function"), {}, fields.formula("kernel"), fields.number("position")};
   for (PyObject* source : items(fields.object("sources"))) {
     derivative.sources.push_back(
         {Source::What(to_int64(items(source)[0])), uint8_t(to_int64(items(source)[1]))});
@@ -68,6 +69,7 @@ const Declaration& read_declaration(Op* op) {
   declaration.requires_grad_index = fields.number("requires_grad_index");
   declaration.formula = fields.formula("kernel");
   declaration.categories = fields.number("categories");
+  declaration.outputs = fields.number("outputs");
   declaration.refusal = fields.optional("refusal");
   if (PyObject* dtype = fields.optional("second_dtype"))
     declaration.second_dtype = expect_dtype(dtype);
@@ -77,6 +79,11 @@ const Declaration& read_declaration(Op* op) {
   }
   if (declaration.parameters.size() > kMaxParameters) {
     fail(ErrorKind::Value, "an operator has at most ", kMaxParameters, " parameters");
+  }
+  if (declaration.formula && (declaration.outputs > kMaxOutputs ||
+                              declaration.outputs + declaration.arity > kMaxOperands)) {
+    fail(ErrorKind::Value, "a formula has at most ", kMaxOutputs, " results, and ", kMaxOperands,
+         " operands with them");
   }
   for (PyObject* description : items(fields.object("derivatives"))) {
     auto& derivative = declaration.derivatives.emplace_back();

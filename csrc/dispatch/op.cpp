@@ -1,4 +1,5 @@
-// The path of every call: bind, __torch_function__, choose the form, run, explain a failure.
+// The path of every call: bind, __torch_function__, autocast, choose the form, run, explain a
+// failure.
 #include "dispatch/op.h"
 
 #include <cstddef>
@@ -53,7 +54,8 @@ Ref<> choose(const Call& call) {
 
 Ref<> call_front(Call& call) {
   const Ref<> choice = choose(call);
-  Call chosen(reinterpret_cast<Op*>(items(choice)[0]), call.in_place);
+  Op* op = reinterpret_cast<Op*>(items(choice)[0]);
+  Call chosen(op, call.in_place || op->form & kInPlace);
   bind_in_order(chosen, items(choice).subspan(1));
   chosen.out = call.out;
   return invoke(chosen);
@@ -138,6 +140,18 @@ Ref<> invoke(Call& call) {
   return result;
 }
 
+// An operator whose arguments autocast has cast then runs as it would without it.
+[[gnu::noinline]] Ref<> invoke_with_casts(Call& call) {
+  const Ref<> cast = share(PyDict_GetItem(thread_state.casts, call.declaration.name));
+  if (!cast || call.in_place || call.out) return invoke(call);
+  const Override<PyObject*> as_they_are(thread_state.casts, nullptr);
+  const Ref<> given =
+      make_tuple(call.declaration.arity, [&](size_t i) { return share(call.values[i]); });
+  call.change_tensors(
+      0, [&](Tensor* tensor) { return share(expect_tensor(rl::call(cast, tensor, given).get())); });
+  return invoke(call);
+}
+
 // Python gets a failed call: it may retry an old spelling, or return NotImplemented from an
 // operator symbol. Otherwise it raises the error under the operator's name.
 [[gnu::cold]] Ref<> recover(Op* op, PyObject* const* args, Py_ssize_t count, PyObject* keywords,
@@ -172,7 +186,7 @@ PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObje
     }
     PyObject*& operation = thread_state.operation;
     const Override outermost(operation, operation ? operation : call.declaration.name);
-    return invoke(call).release();
+    return (thread_state.casts ? invoke_with_casts(call) : invoke(call)).release();
   } catch (...) {
     set_python_error();
   }

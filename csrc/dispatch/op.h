@@ -102,9 +102,10 @@ struct Derivative {
   PyObject* function;  // null when the gradient passes through unchanged
   std::vector<Source> sources;
   std::optional<Formula> fused;
+  int position;  // among the gradients of a function that gives several, or -1
 };
 
-inline constexpr int kMaxParameters = 20;
+inline constexpr int kMaxParameters = 20, kMaxOutputs = 5;
 
 // Read from Python on an operator's first call, and kept for good.
 struct Declaration {
@@ -127,6 +128,7 @@ struct Declaration {
   std::vector<Role> roles;
   uint32_t categories;  // a bit for each Category that the formula takes
   PyObject* refusal;    // advice for another category, or null
+  int outputs;          // of the formula; in place, they replace its first arguments
   std::optional<DType> second_dtype;
 
   bool has(Trait trait) const { return traits & trait; }

@@ -13,8 +13,7 @@
 namespace rl {
 namespace {
 
-constexpr int kMaxOutputs = 2;
-constexpr int kMaxInputs = kMaxOperands - kMaxOutputs;
+constexpr int kMaxInputs = kMaxOperands - 1;
 
 bool promotes(Role role) { return role <= Role::Value; }
 
@@ -124,7 +123,7 @@ class Inputs {
       }
       plan.unrounded |= bit;
     }
-    if (shortcuts_enabled && outputs.size() == 1 && run_directly(plan, outputs[0])) return;
+    if (shortcuts_enabled && run_directly(plan, outputs)) return;
     Operands operands;
     for (const Tensor* output : outputs) operands.add(output);
     for (size_t i = 0; i < values_.size(); ++i) {
@@ -141,8 +140,8 @@ class Inputs {
   const Tensor* tensor(size_t index) const { return as_tensor(values_[index]); }
 
   // A short run of contiguous elements in the loop's own type needs no iterator.
-  bool run_directly(const PointwisePlan& plan, const Tensor* output) {
-    const int64_t numel = output->numel;
+  bool run_directly(const PointwisePlan& plan, std::span<Tensor* const> outputs) {
+    const int64_t numel = outputs[0]->numel;
     if (numel == 0 || numel > kGrain / 8 || device != Device::Cpu || thread_state.recorder)
       return false;
     char* pointers[kMaxOperands];
@@ -154,13 +153,16 @@ class Inputs {
              operand->dtype == (plan.masks >> k & 1 ? DType::Bool : plan.computed) &&
              !operand->conj && !operand->neg && !operand->storage->shrunk;
     };
-    if (plan.common != plan.computed || plan.result != output->dtype || !take(output, 0))
-      return false;
-    for (size_t i = 0; i < values_.size(); ++i) {
+    if (plan.common != plan.computed || plan.result != outputs[0]->dtype) return false;
+    size_t k = 0;
+    for (; k < outputs.size(); ++k) {
+      if (!take(outputs[k], k)) return false;
+    }
+    for (size_t i = 0; i < values_.size(); ++i, ++k) {
       if (!is_tensor_[i]) {
-        pointers[i + 1] = numbers_[i].bytes;
-        repeated |= 2u << i;
-      } else if (!take(tensor(i), i + 1)) {
+        pointers[k] = numbers_[i].bytes;
+        repeated |= 1u << k;
+      } else if (!take(tensor(i), k)) {
         return false;
       }
     }
@@ -243,11 +245,13 @@ Ref<> call_pointwise(Call& call) {
   const Formula::Loop& loop = declaration.formula->loop_for(common);
   if (!loop.run) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(common));
   const bool returns_mask = declaration.has(kBoolResult);
-  const size_t count = 1 + declaration.second_dtype.has_value();
-  const DType dtypes[kMaxOutputs] = {returns_mask                   ? DType::Bool
-                                     : declaration.has(kRealResult) ? real_dtype(common)
-                                                                    : common,
-                                     declaration.second_dtype.value_or(common)};
+  const size_t count = declaration.outputs;
+  const DType first_dtype = returns_mask                   ? DType::Bool
+                            : declaration.has(kRealResult) ? real_dtype(common)
+                                                           : common;
+  const auto dtype_of = [&](size_t k) {
+    return k == 0 ? first_dtype : declaration.second_dtype.value_or(common);
+  };
   if (!call.in_place) inputs.choose_layout();
   if (!is_inexact(common)) inputs.check_divisors(common);
 
@@ -256,13 +260,13 @@ Ref<> call_pointwise(Call& call) {
   const bool writes = call.in_place || call.out;
   const bool wants_grad = !call.out && requires_grad(call);
   if (writes) {
-    const auto targets = call.out ? check_out(call) : std::span(call.values, 1);
+    const auto targets = call.out ? check_out(call) : std::span(call.values, count);
     if (targets.size() != count)
       fail(ErrorKind::Type, "argument 'out' must hold ", count, " tensors");
     for (size_t k = 0; k < count; ++k) {
       outputs[k] = expect_tensor(targets[k]);
       check_write_allowed(outputs[k], wants_grad);
-      check_target(call, outputs[k], dtypes[k], inputs);
+      check_target(call, outputs[k], dtype_of(k), inputs);
     }
     for (Tensor* output : std::span(outputs, count)) {
       if (call.out) resize_out(output, inputs.layout);
@@ -271,7 +275,7 @@ Ref<> call_pointwise(Call& call) {
     }
   } else {
     for (size_t k = 0; k < count; ++k) {
-      outputs[k] = held[k] = allocate_tensor(dtypes[k], inputs.device, inputs.layout);
+      outputs[k] = held[k] = allocate_tensor(dtype_of(k), inputs.device, inputs.layout);
     }
   }
 
@@ -279,7 +283,7 @@ Ref<> call_pointwise(Call& call) {
   if (wants_grad && (declaration.differentiable || writes) && is_inexact(outputs[0]->dtype)) {
     node = start_node(call, writes ? outputs[0] : nullptr, common);
   }
-  inputs.run(loop, common, dtypes[0], returns_mask, {outputs, count});
+  inputs.run(loop, common, first_dtype, returns_mask, {outputs, count});
   if (writes) std::for_each(outputs, outputs + count, finish_write);
   if (node) finish_node(node, {outputs, count}, writes);
   if (count == 1) return writes ? share(outputs[0]) : std::move(held[0]);

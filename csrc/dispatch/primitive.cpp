@@ -30,6 +30,7 @@ Ref<> cut_loose(const Call& call, PyObject* result) {
 
 // The body sees aliases of its arguments, which have no history and are of no subclass.
 [[gnu::noinline]] Ref<> run_body(const Call& call, const RecordingKey* key) {
+  const Override<PyObject*> as_they_are(thread_state.casts, nullptr);
   std::optional<Recorder> recorder;
   if (key) recorder.emplace(*key);
   Call inner(call.op, false);

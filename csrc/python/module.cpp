@@ -21,6 +21,12 @@ Ref<> exchange_device(Device& device, Arguments args) {
   return share(device_object(args.count ? std::exchange(device, expect_device(args[0])) : device));
 }
 
+Ref<> exchange_object(PyObject*& slot, Arguments args) {
+  Ref<> old = or_none(slot);
+  if (args.count) replace(slot, args.optional(0));
+  return old;
+}
+
 PyMethodDef functions[] = {
     function_entry("make_op", [](Arguments args) { return make_op(args); }),
     function_entry("grad_enabled",
@@ -47,11 +53,9 @@ PyMethodDef functions[] = {
                    [](Arguments args) { return exchange_device(thread_state.accelerator, args); }),
     function_entry("current_operation", [](Arguments) { return or_none(thread_state.operation); }),
     function_entry("pack_saved",
-                   [](Arguments args) {
-                     Ref<> old = or_none(thread_state.pack_saved);
-                     if (args.count) replace(thread_state.pack_saved, args.optional(0));
-                     return old;
-                   }),
+                   [](Arguments args) { return exchange_object(thread_state.pack_saved, args); }),
+    function_entry("casts",
+                   [](Arguments args) { return exchange_object(thread_state.casts, args); }),
     function_entry("thread_count",
                    [](Arguments args) {
                      const int old = thread_count();

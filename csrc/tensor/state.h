@@ -25,6 +25,7 @@ struct ThreadState {
   PyObject* operation = nullptr;   // the name of the outermost call, for errors that come later
   Recorder* recorder = nullptr;    // set while a primitive's body is being remembered
   PyObject* pack_saved = nullptr;  // from saved_tensors_hooks
+  PyObject* casts = nullptr;  // autocast's dict: by operator, what becomes of each tensor argument
 };
 
 inline constinit thread_local ThreadState thread_state;

@@ -73,7 +73,7 @@ int export_buffer(Storage* storage, Py_buffer* view, int flags) {
 }
 
 // The same bytes, as a storage to export. The original stays resizable once that one is gone.
-Ref<Storage> lend(Storage* storage) {
+Ref<Storage> lend(Storage* storage, bool writable) {
   if (storage->device != Device::Cpu) fail(ErrorKind::Runtime, "only bytes on the CPU can be lent");
   const Ref<> pin = own(PyCapsule_New(storage, nullptr, [](PyObject* capsule) {
     auto* pinned = static_cast<Storage*>(PyCapsule_GetPointer(capsule, nullptr));
@@ -82,7 +82,26 @@ Ref<Storage> lend(Storage* storage) {
   }));
   ++storage->pins;
   Py_INCREF(storage);
-  return borrow_storage(storage->data, storage->nbytes, pin.get(), true);
+  return borrow_storage(storage->data, storage->nbytes, pin.get(), storage->read_only || !writable);
+}
+
+// Copies the bytes into another storage's memory, and uses that from now on. If an array may still
+// look at the old bytes, they are kept.
+Ref<> move_into(Storage* storage, Storage* target) {
+  if (storage->pins > 0 || storage->device != Device::Cpu || target->device != Device::Cpu ||
+      target->resizable || target->read_only || target->nbytes != storage->nbytes) {
+    fail(ErrorKind::Runtime, "the storage is in use, or does not fit where it is to move");
+  }
+  const Ref<Storage> old = new_header(0, Device::Cpu);
+  PyObject* owner =
+      own(PyTuple_Pack(2, target, storage->resizable ? Py_None : as_object(old))).release();
+  std::memmove(target->data, storage->data, storage->nbytes);
+  old->data = std::exchange(storage->data, target->data);
+  old->allocated = std::exchange(storage->allocated, 0);
+  old->owner = std::exchange(storage->owner, owner);
+  storage->resizable = storage->read_only = false;
+  storage->borrowed = true;
+  return none();
 }
 
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
@@ -117,7 +136,8 @@ void resize_storage(Storage* storage, int64_t nbytes) {
   if (!storage->resizable || storage->pins > 0) {
     fail(ErrorKind::Runtime, "cannot resize a storage from ", storage->nbytes, " to ", nbytes,
          " bytes: it is not resizable while ",
-         storage->pins > 0 ? "another thread computes on it" : "shared with an array or a buffer");
+         storage->pins > 0 ? "it is being computed on or saved"
+                           : "shared with an array or a buffer");
   }
   if (storage->device != Device::Meta) move_to_new_block(storage, nbytes);
   storage->shrunk |= nbytes < storage->nbytes;
@@ -153,7 +173,12 @@ void add_storage_type(PyObject* module) {
                             [](Storage* self) { return boolean(self->resizable); }),
       method_entry<Storage>("_is_read_only", "",
                             [](Storage* self) { return boolean(self->read_only); }),
-      method_entry<Storage>("_lend", "", [](Storage* self) { return lend(self); }),
+      method_entry<Storage>(
+          "_lend", "",
+          [](Storage* self, Arguments args) { return lend(self, args.count && args.flag(0)); }),
+      method_entry<Storage>(
+          "_move_into", "",
+          [](Storage* self, Arguments args) { return move_into(self, expect_storage(args[0])); }),
       method_entry<Storage>("resize_", "Change the size, keeping the bytes that fit.",
                             [](Storage* self, Arguments args) {
                               resize_storage(self, to_int64(args[0]));

@@ -97,25 +97,35 @@ globals().update({kind.__name__: kind for kind in storage.CLASSES.values()})
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from . import (
+        accelerator,
+        amp,
+        backends,
         cuda,
+        distributed,
         fft,
         linalg,
+        multiprocessing,
         nn,
+        optim,
         overrides,
         return_types,
         serialization,
         signal,
         testing,
         utils,
+        version,
     )
     from ._limits import finfo, iinfo
     from ._printing import set_printoptions
+    from .amp import GradScaler, autocast
+    from .amp.autocast_mode import get_autocast_dtype, is_autocast_enabled
     from .autograd._anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
     from .serialization import from_file, load, save
     from .utils.dlpack import from_dlpack, to_dlpack
 else:
     __getattr__, __dir__ = _lazy.on_first_use(
         __name__,
-        "_utils cuda fft linalg nn overrides return_types serialization signal testing utils",
+        """_utils accelerator amp backends compat cuda distributed fft linalg multiprocessing nn
+        optim overrides return_types serialization signal testing utils version""",
         {module: " ".join(names) for module, names in _lazy.DEFERRED.items()},
     )

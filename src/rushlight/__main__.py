@@ -12,6 +12,7 @@ import runpy
 import sys
 from types import ModuleType, TracebackType
 
+from ._ranks import describe_rank, end_job_if_failed
 from .compat import alias_as_torch
 
 
@@ -91,9 +92,11 @@ def main(arguments: list[str]) -> None:
         print(__doc__, end="", file=sys.stderr)
         sys.exit(2)
     alias_as_torch()
+    describe_rank()
     try:
         _run(arguments)
-    except BaseException:
+    except BaseException as error:
+        end_job_if_failed(error)
         _hide_launcher_frames()
         raise
 

@@ -173,6 +173,9 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -
 
 def _shared_with(obj: Any, dtype: DType | None) -> Tensor | None:
     """A tensor over the memory of `obj`, if it has any to share."""
+    if isinstance(obj, _core.UntypedStorage):
+        empty = _core.from_storage(obj, dtype or _core.default_dtype())
+        return _core.restride(empty, (obj.nbytes() // empty.dtype.itemsize,))
     if (shared := _as_tensor_or_none(obj)) is not None:
         return shared
     if is_numpy(obj):

@@ -58,13 +58,17 @@ class Declaration:
         node_if: dict[str, str] | None = None,
         dtypes: int = ANY_DTYPE,
         refusal: str | None = None,
+        outputs: int = 1,
         second_dtype: DType | None = None,
     ) -> None:
         self.kind, self.forms, self.name, self.aliases = kind, forms, name, aliases
         self.symbol, self.returns, self.node, self.node_if = symbol, returns, node, node_if
-        self.dtypes, self.refusal, self.second_dtype = dtypes, refusal, second_dtype
-        self.derivatives: dict[str, tuple[Function | None, bool]] = {}
+        self.dtypes, self.refusal = dtypes, refusal
+        self.outputs, self.second_dtype = outputs, second_dtype
+        # The function, whether it is a formula too, and the place among its results or -1.
+        self.derivatives: dict[str, tuple[Function | None, bool, int]] = {}
         self.overloads: tuple[Op, ...] = ()
+        self.other_forms: dict[int, Op] = {}  # those made on demand
 
     def __call__(self, body: Function) -> Op:
         self.body = body
@@ -110,7 +114,8 @@ def pointwise(rule: int, forms: int = BOTH, **options: Any) -> Declaration:
     rule: how the operands' dtypes decide the computation's and the result's.
     dtypes: the categories that the formula takes, after promotion.
     refusal: advice for other categories; it makes the error a plain RuntimeError.
-    second_dtype: the dtype of a second result.
+    outputs: how many results the formula has. In place, they replace its first arguments.
+    second_dtype: the dtype of the results after the first.
     """
     return Declaration(POINTWISE, forms | rule, **options)
 
@@ -163,6 +168,14 @@ def exported(body: Body) -> Body:
     return function  # type: ignore[return-value]
 
 
+def in_place(op: Any) -> Op:
+    """The form of an operator that writes to its first arguments."""
+    forms = op.declaration.other_forms
+    if AS_IN_PLACE not in forms:
+        forms[AS_IN_PLACE] = make_op(op.declaration, op.__name__, AS_IN_PLACE, op.declaration.node)
+    return forms[AS_IN_PLACE]
+
+
 def formula(body: Body) -> Body:
     """A function that only other formulas call."""
     return body
@@ -199,17 +212,20 @@ class reduction:
         return reduce
 
 
-def _derivative(op: Op, parameter: str, *, fused: bool = True) -> Callable[[Body], Body]:
+def _derivative(op: Op, *parameters: str, fused: bool = True) -> Callable[[Body], Body]:
     """Declare the gradient for one parameter. The function's parameter names say what to save.
 
     They may be `grad` (or `grads`, for several results), `result`, a field of the result, any
     argument, or an argument's name followed by `_shape`, `_dtype` or `_geometry`. The gradient is
     summed over broadcast dims and cast afterwards. For a pointwise operator the function is also
     compiled as a formula, unless `fused=False`.
+
+    Parameters whose gradients share work are named together, and the function returns them all.
     """
 
     def register(function: Body) -> Body:
-        op.declaration.derivatives[parameter] = (function, fused)
+        for position, parameter in enumerate(parameters, 0 if len(parameters) > 1 else -1):
+            op.declaration.derivatives[parameter] = (function, fused, position)
         return function
 
     return register
@@ -218,7 +234,7 @@ def _derivative(op: Op, parameter: str, *, fused: bool = True) -> Callable[[Body
 def _passes_gradient(op: Op, *parameters: str) -> None:
     """Declare that the gradient reaches these parameters unchanged."""
     for parameter in parameters:
-        op.declaration.derivatives[parameter] = (None, False)
+        op.declaration.derivatives[parameter] = (None, False, -1)
 
 
 def _lacks_derivative(op: Op, *parameters: str) -> None:
@@ -229,7 +245,7 @@ def _lacks_derivative(op: Op, *parameters: str) -> None:
         raise NotImplementedError(f"the derivative of {op.__name__} by {names} is not implemented")
 
     for parameter in parameters:
-        op.declaration.derivatives[parameter] = (refuse, False)
+        op.declaration.derivatives[parameter] = (refuse, False, -1)
 
 
 def _overload(op: Op, other: Op) -> Op:
@@ -249,6 +265,14 @@ def _signature_of(op: Op) -> object:
     return public_signature(op)
 
 
+class _Home(str):
+    """The __module__ of the class Op, and of each function the module that exports it."""
+
+    def __get__(self, op: Op | None, owner: object = None) -> str:
+        homes = (name for name, ops in EXPORTS.items() if op and ops.get(op.__name__) is op)
+        return f"{self}.{next(homes, '')}".rstrip(".")
+
+
 def _reduce(op: Op) -> str | tuple[object, ...]:
     return (getattr, (Tensor, op.__name__)) if op.form & AS_METHOD else op.__name__
 
@@ -262,6 +286,7 @@ for _kind, _label in ((Op, "function"), (_core.Method, "method")):
         "recorded_as": _recorded_as,
         "__doc__": property(lambda op: op.declaration.body.__doc__),
         "__signature__": property(_signature_of),
+        "__module__": _Home("rushlight"),
         "__reduce__": _reduce,
         "__repr__": lambda op, label=_label: f"<built-in {label} {op.__name__}>",
     }.items():

@@ -61,6 +61,8 @@ def acos(input: Tensor, *, out: Any = ...) -> Tensor:
     """The inverse cosine of each element."""
 def acosh(input: Tensor, *, out: Any = ...) -> Tensor:
     """The inverse hyperbolic cosine of each element."""
+def adaptive_avg_pool1d(input: Tensor, output_size: Any) -> Tensor:
+    """The mean of each of `output_size` nearly equal bins."""
 def add(input: Tensor | _complex, other: Tensor | _complex, *, alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
     """`input + alpha * other`."""
 def addbmm(input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Tensor | _complex = ..., alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
@@ -143,12 +145,16 @@ def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor, with leading dims of size 1 added until it has two."""
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with three dims or more: (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."""
+def avg_pool1d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] | None = ..., padding: _int | Sequence[_int] = ..., ceil_mode: _bool = ..., count_include_pad: _bool = ..., divisor_override: _int | None = ..., *, out: Any = ...) -> Tensor:
+    """The mean of each window, or its sum over `divisor_override`."""
 def baddbmm(input: Tensor, batch1: Tensor, batch2: Tensor, out_dtype: _dtype | Callable[[], _complex] | None = ..., *, beta: Tensor | _complex = ..., alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
     """`beta * input + alpha * (batch1 @ batch2)`, for two batches of matrices."""
 def bartlett_window(window_length: _int, periodic: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
     """A triangle that is zero at its ends."""
 def bernoulli(input: Tensor, p: _float | None = ..., *, generator: Generator | None = ..., out: Any = ...) -> Tensor:
     """Ones and zeros: each element is its own chance of a one, unless `p` is given."""
+def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None = ...) -> Tensor:
+    """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
 def bincount(input: Tensor, weights: Tensor | None = ..., minlength: _int = ...) -> Tensor:
     """How often each number from 0 up occurs in a vector; or the sum of its `weights`."""
 def bitwise_and(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
@@ -185,10 +191,14 @@ def cdist(x1: Tensor, x2: Tensor, p: _float = ..., compute_mode: str = ...) -> T
     """The `p`-norm distance from each row of `x1` to each row of `x2`."""
 def ceil(input: Tensor, *, out: Any = ...) -> Tensor:
     """Each element, rounded up to a whole number."""
+def celu(input: Tensor, alpha: _float = ..., inplace: _bool = ...) -> Tensor:
+    """Each positive element, and `alpha * (exp(x / alpha) - 1)` for the others."""
+def celu_(*args: Any, **kwargs: Any) -> Tensor:
+    """celu() in place."""
 def chain_matmul(*matrices: Tensor, out: Tensor | None = ...) -> Tensor:
     """linalg.multi_dot(), with the matrices spread out."""
 def channel_shuffle(input: Tensor, groups: _int) -> Tensor:
-    """Cut dim 1 into `groups` runs, and deal their channels out in turn."""
+    """The channels of `groups` equal groups, taken one from each in turn."""
 def cholesky(input: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
     """linalg.cholesky()."""
 def cholesky_inverse(input: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
@@ -221,6 +231,38 @@ def conj(input: Tensor) -> Tensor:
     """A view of the complex conjugate. A real tensor is its own."""
 def conj_physical(input: Tensor, *, out: Any = ...) -> Tensor:
     """The complex conjugate of each element, computed now. A real tensor is returned itself."""
+def constant_pad_nd(input: Tensor, pad: Sequence[_int], value: Tensor | _complex = ...) -> Tensor:
+    """`value` around the last dims, given as pairs from the last. Negative amounts crop."""
+def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: Any = ..., dilation: _int | Sequence[_int] = ..., groups: _int = ...) -> Tensor:
+    """Slides `weight` (out, in / groups, *kernel) over `input`, and sums the products.
+
+        `padding` may also be "valid", for none, or "same", to keep the sizes.
+        """
+def conv2d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: Any = ..., dilation: _int | Sequence[_int] = ..., groups: _int = ...) -> Tensor:
+    """Slides `weight` (out, in / groups, *kernel) over `input`, and sums the products.
+
+        `padding` may also be "valid", for none, or "same", to keep the sizes.
+        """
+def conv3d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: Any = ..., dilation: _int | Sequence[_int] = ..., groups: _int = ...) -> Tensor:
+    """Slides `weight` (out, in / groups, *kernel) over `input`, and sums the products.
+
+        `padding` may also be "valid", for none, or "same", to keep the sizes.
+        """
+def conv_transpose1d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = ..., dilation: _int | Sequence[_int] = ...) -> Tensor:
+    """The transpose of a convolution by `weight` (in, out / groups, *kernel).
+
+        `output_padding` lengthens the far end of each dim.
+        """
+def conv_transpose2d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = ..., dilation: _int | Sequence[_int] = ...) -> Tensor:
+    """The transpose of a convolution by `weight` (in, out / groups, *kernel).
+
+        `output_padding` lengthens the far end of each dim.
+        """
+def conv_transpose3d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: _int | Sequence[_int] = ..., output_padding: _int | Sequence[_int] = ..., groups: _int = ..., dilation: _int | Sequence[_int] = ...) -> Tensor:
+    """The transpose of a convolution by `weight` (in, out / groups, *kernel).
+
+        `output_padding` lengthens the far end of each dim.
+        """
 def copysign(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """The magnitude of `input` with the sign of `other`."""
 def corrcoef(input: Tensor) -> Tensor:
@@ -229,6 +271,8 @@ def cos(input: Tensor, *, out: Any = ...) -> Tensor:
     """The cosine of each element."""
 def cosh(input: Tensor, *, out: Any = ...) -> Tensor:
     """The hyperbolic cosine of each element."""
+def cosine_similarity(x1: Tensor, x2: Tensor, dim: _int = ..., eps: _float = ...) -> Tensor:
+    """The cosines of the angles between the vectors along `dim`. No length counts under `eps`."""
 def count_nonzero(input: Tensor, dim: _int | Sequence[_int] | None = ...) -> Tensor:
     """How many elements over `dim` are not zero."""
 def cov(input: Tensor, *, correction: _int = ..., fweights: Tensor | None = ..., aweights: Tensor | None = ...) -> Tensor:
@@ -374,6 +418,14 @@ def greater(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tenso
     """Whether each element is greater than `other`."""
 def greater_equal(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is at least `other`."""
+def grid_sampler(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool) -> Tensor:
+    """grid_sample(), with each mode given by its place in the list of them."""
+def grid_sampler_2d(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool) -> Tensor:
+    """grid_sample(), with each mode given by its place in the list of them."""
+def grid_sampler_3d(input: Tensor, grid: Tensor, interpolation_mode: _int, padding_mode: _int, align_corners: _bool) -> Tensor:
+    """grid_sample(), with each mode given by its place in the list of them."""
+def group_norm(input: Tensor, num_groups: _int, weight: Tensor | None = ..., bias: Tensor | None = ..., eps: _float = ...) -> Tensor:
+    """Standardise each of a sample's `num_groups` equal groups of channels."""
 def gt(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is greater than `other`."""
 def hamming_window(window_length: _int, periodic: _bool = ..., alpha: _float = ..., beta: _float = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
@@ -469,6 +521,8 @@ def kron(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The Kronecker product: a copy of `other` scaled by each element of `input`."""
 def kthvalue(input: Tensor, k: _int, dim: _int = ..., keepdim: _bool = ..., *, out: Any = ...) -> _ValuesIndices:
     """The `k`th smallest value along `dim`, counting from 1, and where it was."""
+def layer_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = ..., bias: Tensor | None = ..., eps: _float = ...) -> Tensor:
+    """Standardise over the last dims, whose sizes are `normalized_shape`."""
 def lcm(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The least common multiple of each pair of integers."""
 def ldexp(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
@@ -539,6 +593,12 @@ def matrix_power(input: Tensor, n: _int, *, out: Any = ...) -> Tensor:
     """linalg.matrix_power()."""
 def max(input: Tensor, dim: Tensor | _complex | None = ..., keepdim: _bool = ..., *, other: Tensor | None = ..., out: Any = ...) -> Any:
     """The largest element; the largest along `dim`, with indices; or the larger of two tensors."""
+def max_pool1d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] | None = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., ceil_mode: _bool = ..., return_indices: _bool = ...) -> Any:
+    """The largest element of each window, and perhaps its place in its flattened channel."""
+def max_pool2d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] | None = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., ceil_mode: _bool = ..., return_indices: _bool = ...) -> Any:
+    """The largest element of each window, and perhaps its place in its flattened channel."""
+def max_pool3d(input: Tensor, kernel_size: _int | Sequence[_int], stride: _int | Sequence[_int] | None = ..., padding: _int | Sequence[_int] = ..., dilation: _int | Sequence[_int] = ..., ceil_mode: _bool = ..., return_indices: _bool = ...) -> Any:
+    """The largest element of each window, and perhaps its place in its flattened channel."""
 def maximum(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The larger of each pair of elements, or NaN if either is."""
 def mean(input: Tensor, dim: _int | Sequence[_int] | None = ..., keepdim: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., out: Any = ...) -> Tensor:
@@ -628,8 +688,12 @@ def ormqr(input: Tensor, input2: Tensor, input3: Tensor, left: _bool = ..., tran
     """`input3` times the Q, or Q.mH, that geqrf() returned as `input` and `input2`."""
 def outer(input: Tensor, vec2: Tensor, *, out: Any = ...) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
+def pairwise_distance(x1: Tensor, x2: Tensor, p: _float = ..., eps: _float = ..., keepdim: _bool = ...) -> Tensor:
+    """The `p`-norms of `x1 - x2 + eps` along the last dim."""
 def pca_lowrank(A: Tensor, q: _int | None = ..., center: _bool = ..., niter: _int = ...) -> tuple[Tensor, ...]:
     """svd_lowrank() of samples in rows, less their mean. V holds the principal directions."""
+def pdist(input: Tensor, p: _float = ...) -> Tensor:
+    """The `p`-norm distance of each row from each later row."""
 def permute(input: Tensor, dims: Sequence[_int]) -> Tensor:
     """Put the dims in the given order."""
 def permute_copy(input: Tensor, dims: Sequence[_int], *, out: Any = ...) -> Tensor:
@@ -637,9 +701,9 @@ def permute_copy(input: Tensor, dims: Sequence[_int], *, out: Any = ...) -> Tens
 def pinverse(input: Tensor, rcond: _float = ...) -> Tensor:
     """linalg.pinv(), with `rcond` as the relative tolerance."""
 def pixel_shuffle(input: Tensor, upscale_factor: _int) -> Tensor:
-    """Spread channels over space: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
+    """Each `upscale_factor` squared channels become one, that many times as high and as wide."""
 def pixel_unshuffle(input: Tensor, downscale_factor: _int) -> Tensor:
-    """Gather space into channels: (..., c, h * r, w * r) becomes (..., c * r * r, h, w)."""
+    """The inverse of pixel_shuffle()."""
 def poisson(input: Tensor, generator: Generator | None = ...) -> Tensor:
     """Counts from Poisson distributions, whose rates are the elements."""
 def polar(abs: Tensor, angle: Tensor, *, out: Any = ...) -> Tensor:
@@ -650,6 +714,8 @@ def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
 def pow(input: Tensor | _complex, exponent: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Each element of `input` to the power of `exponent`."""
+def prelu(input: Tensor, weight: Tensor) -> Tensor:
+    """leaky_relu() with a learned slope: one in all, or one for each channel."""
 def prod(input: Tensor, dim: _int | None = ..., keepdim: _bool = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., out: Any = ...) -> Tensor:
     """The product along `dim`, or of all elements."""
 def promote_types(type1: _dtype | Callable[[], _complex], type2: _dtype | Callable[[], _complex]) -> _dtype:
@@ -724,6 +790,8 @@ def resolve_neg(input: Tensor) -> Tensor:
     """The tensor with any pending negation carried out."""
 def result_type(tensor: Tensor | _complex, other: Tensor | _complex) -> _dtype:
     """The dtype in which arithmetic on two operands is done."""
+def rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = ..., eps: _float | None = ...) -> Tensor:
+    """Divide by the root mean square over the last dims, whose sizes are `normalized_shape`."""
 def roll(input: Tensor, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ...) -> Tensor:
     """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
 def rot90(input: Tensor, k: _int = ..., dims: Sequence[_int] = ...) -> Tensor:
@@ -732,6 +800,10 @@ def round(input: Tensor, *, decimals: _int = ..., out: Any = ...) -> Tensor:
     """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
 def row_stack(tensors: Sequence[Tensor], *, out: Any = ...) -> Tensor:
     """Join tensors one below another. A vector is a row."""
+def rrelu(input: Tensor, lower: _float = ..., upper: _float = ..., training: _bool = ..., inplace: _bool = ...) -> Tensor:
+    """leaky_relu() with random slopes while training, and otherwise with their mean."""
+def rrelu_(*args: Any, **kwargs: Any) -> Tensor:
+    """rrelu() in place."""
 def rsqrt(input: Tensor, *, out: Any = ...) -> Tensor:
     """1 divided by the square root of each element."""
 def rsub(input: Tensor, other: Tensor | _complex, *, alpha: Tensor | _complex = ...) -> Tensor:
@@ -762,6 +834,10 @@ def select_copy(input: Tensor, dim: _int, index: _int, *, out: Any = ...) -> Ten
     """A contiguous copy of what select() views."""
 def select_scatter(input: Tensor, src: Tensor, dim: _int, index: _int) -> Tensor:
     """A copy of `input` with `src` in place of what select() views."""
+def selu(input: Tensor, inplace: _bool = ...) -> Tensor:
+    """elu() with the constants that keep a mean of 0 and a variance of 1."""
+def selu_(*args: Any, **kwargs: Any) -> Tensor:
+    """selu() in place."""
 def sgn(input: Tensor, *, out: Any = ...) -> Tensor:
     """Each element divided by its magnitude, or zero."""
 def sigmoid(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -859,6 +935,10 @@ def tensor_split(input: Tensor, indices: Sequence[_int], dim: _int = ...) -> tup
     """So many views of nearly one length along `dim`; or, given indices, the views between them."""
 def tensordot(a: Tensor, b: Tensor, dims: Any = ..., *, out: Any = ...) -> Tensor:
     """Sum products over the last `dims` dims of `a` and the first of `b`, or over two lists."""
+def threshold(input: Tensor, threshold: Tensor | _complex, value: Tensor | _complex, inplace: _bool = ...) -> Tensor:
+    """Each element above `threshold`, and `value` for the others."""
+def threshold_(*args: Any, **kwargs: Any) -> Tensor:
+    """threshold() in place."""
 def tile(input: Tensor, dims: Sequence[_int]) -> Tensor:
     """repeat(), where missing counts for the leading dims are 1."""
 def topk(input: Tensor, k: _int, dim: _int = ..., largest: _bool = ..., sorted: _bool = ..., *, out: Any = ...) -> _ValuesIndices:

@@ -25,6 +25,20 @@ DEFERRED = {
         "bartlett_window blackman_window hamming_window hann_window kaiser_window",
     ),
     "_removed": ("btrifact btrisolve eig gels gesv ifft irfft potrf potri potrs rfft symeig", ""),
+    "nn.functional": (
+        "",
+        """adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle constant_pad_nd conv1d
+        conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity
+        grid_sampler grid_sampler_2d grid_sampler_3d group_norm layer_norm max_pool1d max_pool2d
+        max_pool3d pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu rms_norm rrelu rrelu_
+        selu selu_ threshold threshold_""",
+    ),
+    "amp": ("", "GradScaler autocast"),
+    "amp.autocast_mode": (
+        "",
+        """clear_autocast_cache get_autocast_dtype is_autocast_cache_enabled is_autocast_enabled
+        set_autocast_dtype set_autocast_enabled""",
+    ),
     "serialization": ("", "from_file load save"),
     "utils.dlpack": ("", "from_dlpack to_dlpack"),
     "_limits": ("", "finfo iinfo"),
@@ -57,9 +71,7 @@ def on_first_use(
         elif name in modules.split():
             value = _imported(f"{package}.{name}")
         elif (value := _in_place_function(vars(owner), name)) is None:
-            from ._absent import absence
-
-            raise absence(f"module {package!r}", name)
+            value = stand_in(package, name)
         setattr(owner, name, value)
         return value
 
@@ -67,6 +79,18 @@ def on_first_use(
         return sorted({*vars(owner), *" ".join([modules, *sources.values()]).split()})
 
     return attribute, listing
+
+
+def stand_in(package: str, name: str) -> Any:
+    """What compat has under a name that the package itself lacks."""
+    from ._absent import absence
+
+    if not name.startswith("__"):
+        from .compat._stand_ins import member
+
+        if (value := member(package.partition(".")[2], name)) is not None:
+            return value
+    raise absence(f"module {package!r}", name)
 
 
 def _in_place_function(namespace: dict[str, Any], name: str) -> Op | None:

@@ -679,7 +679,7 @@ class Members:
     def is_set_to(self, tensor: Tensor) -> _bool:
         """Whether two tensors show the same elements of one storage in the same way."""
     def is_shared(self) -> _bool:
-        """Whether the memory is shared between processes, which it never is."""
+        """Whether other processes can share the memory."""
     def is_signed(self) -> _bool:
         """Whether the elements can be negative."""
     is_sparse: _bool
@@ -1125,6 +1125,8 @@ class Members:
         """Each element divided by its magnitude, or zero."""
     def sgn_(self) -> Tensor:
         """Each element divided by its magnitude, or zero."""
+    def share_memory_(self) -> Tensor:
+        """Move the storage to memory that processes can share, and that cannot be resized."""
     def short(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.int16."""
     def sigmoid(self) -> Tensor:

@@ -73,3 +73,10 @@ def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
     if self.requires_grad and _core.grad_enabled():
         raise RuntimeError("numpy(): the tensor requires grad; use tensor.detach().numpy()")
     return _core.as_array(self, _IN_NUMPY.get(self.dtype) or _numpy_kinds(self.dtype))
+
+
+def seed_global_stream(entropy: list[int]) -> None:
+    """Seed numpy.random's own functions."""
+    import numpy
+
+    numpy.random.seed(numpy.random.SeedSequence(entropy).generate_state(4))

@@ -39,7 +39,7 @@ def _in_form_of(op: Op, overload: Op) -> Op:
     form = op.form & (AS_METHOD | AS_IN_PLACE)
     if form == 0:
         return overload
-    forms = vars(overload.declaration).setdefault("other_forms", {})
+    forms = overload.declaration.other_forms
     if form not in forms:
         forms[form] = make_op(overload.declaration, op.__name__, form, overload.declaration.node)
     return forms[form]

@@ -114,6 +114,7 @@ _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
     "Tensors": (TENSORS, None, _to_tensors, "a sequence of Tensors"),
     "Indices": (OPTIONAL_TENSORS, None, _to_tensors, "a sequence of Tensors"),
     "bool": (INSTANCE, bool, _to_bool, "a bool"),
+    "Flag": (INSTANCE, bool, bool, "true or false"),
     "str": (INSTANCE, str, _nothing, "a str"),
     "DType": (INSTANCE, dtype, _to_dtype, "a torch.dtype"),
     "Device": (INSTANCE, device, _to_device, "a torch.device"),
@@ -153,7 +154,7 @@ class Parameter:
 
 class Derivative:
     def __init__(self, declaration: Declaration, parameter: str, names: list[str]) -> None:
-        self.function, fused = declaration.derivatives[parameter]
+        self.function, fused, self.position = declaration.derivatives[parameter]
         is_formula = fused and declaration.kind == POINTWISE
         self.kernel = f"{declaration.body.__name__}.{parameter}" if is_formula else None
         known = {"grad": (GRAD, 0), "grads": (GRADS, 0), "result": (RESULT, 0)}
@@ -207,11 +208,13 @@ class Description:
         self.result_class = result_class(declaration.full_name, fields) if fields else None
         self.kernel = body.__name__ if self.kind == POINTWISE else None
         self.categories, self.refusal = declaration.dtypes, declaration.refusal
-        self.second_dtype = declaration.second_dtype
+        self.outputs, self.second_dtype = declaration.outputs, declaration.second_dtype
 
 
 def node_name(declaration: Declaration) -> str:
-    return declaration.full_name.title().replace("_", "") + "Backward0"
+    return (
+        declaration.full_name.removeprefix("nn_functional").title().replace("_", "") + "Backward0"
+    )
 
 
 def public_signature(op: Op | _core.Method) -> object:

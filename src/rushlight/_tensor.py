@@ -74,8 +74,13 @@ class TensorMethods:
         return is_pinned(self)
 
     def is_shared(self: Tensor) -> bool:
-        """Whether the memory is shared between processes, which it never is."""
-        return False
+        """Whether other processes can share the memory."""
+        return self.untyped_storage().is_shared()
+
+    def share_memory_(self: Tensor) -> Tensor:
+        """Move the storage to memory that processes can share, and that cannot be resized."""
+        self.untyped_storage().share_memory_()
+        return self
 
     def get_device(self: Tensor) -> int:
         """The index of the accelerator that holds the tensor, or -1."""

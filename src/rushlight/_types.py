@@ -32,6 +32,7 @@ Dims = tuple[int, ...]  # one int or a sequence of them
 Tensors = tuple[Tensor, ...]
 Indices = tuple[Tensor | None, ...]
 Mask = Tensor  # of bool
+Flag = bool  # from any value, by its truth
 
 # In a formula, a tensor or a number. They differ in what becomes of a number:
 Operand = Tensor  # it wraps into the common dtype

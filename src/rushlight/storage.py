@@ -55,9 +55,15 @@ class _Elements:
         """The bytes in one element."""
         return getattr(self, "dtype", uint8).itemsize
 
-    def __getitem__(self, key: int | slice) -> Any:
+    def __getitem__(self: Any, key: int | slice) -> Any:
         part = self._tensor()[key]
-        return part.item() if part.ndim == 0 else self._like(part.clone())
+        if part.ndim == 0:
+            return part.item()
+        if not (part.is_cpu and part.is_contiguous()):
+            return self._like(part.clone())
+        start = part.storage_offset() * part.itemsize
+        shared = memoryview(self.untyped()._lend(True))[start : start + part.nbytes]
+        return self._like(_core.from_buffer(shared, part.dtype))
 
     def __setitem__(self, key: int | slice, value: complex) -> None:
         self._tensor()[key] = value
@@ -103,6 +109,19 @@ class _Elements:
     def is_cuda(self: Any) -> bool:
         return self.device.type == "cuda"
 
+    def is_shared(self: Any) -> bool:
+        """Whether other processes can share the memory."""
+        from ._sharing import is_shared
+
+        return is_shared(self.untyped())
+
+    def share_memory_(self: Any) -> Any:
+        """Move to memory that other processes can share."""
+        from ._sharing import share
+
+        share(self.untyped())
+        return self
+
     def is_pinned(self) -> bool:
         """Whether the memory is page-locked for an accelerator."""
         return self._tensor().is_pinned()
@@ -117,6 +136,13 @@ class _Elements:
 
 
 class _UntypedMethods:
+    @staticmethod
+    def from_file(filename: Any, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
+        """A file's first bytes, mapped. If `shared`, writes reach the file."""
+        from .serialization import from_file
+
+        return from_file(filename, shared, nbytes, dtype=uint8).untyped_storage()
+
     def untyped(self) -> Any:
         """The storage itself."""
         return self

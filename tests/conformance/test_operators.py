@@ -10,7 +10,7 @@ from torch.testing._internal.common_methods_invocations import op_db
 from rushlight import _core
 
 from .cases import Skip, cases
-from .scope import CHECKS, DTYPES, GROUPS, LEFT_OUT, key_for
+from .scope import CHECKS, DTYPES, LEFT_OUT, key_for
 from .sides import Side
 from .trial import Trial, describe
 
@@ -24,9 +24,17 @@ DIFFERENCES = {
     "fft.ihfftn": ("forms", "over one dim, PyTorch leaves `out` unwritten"),
     "cov": ("values forms grad gradgrad", "float32 weights round in another order; 0 / 0 is NaN"),
     "nextafter": ("grad gradgrad", "compared exactly, but broadcasting sums in another order"),
+    "nn.functional.linear_cross_entropy.chunked": (
+        "gradgrad",
+        "PyTorch's chunks have no second derivative, and give zeros",
+    ),
+    "nn.functional.multi_head_attention_forward": (
+        "values forms",
+        "a few saturated samples magnify the rounding",
+    ),
     "svd_lowrank": ("gradgrad", "ill-conditioned samples magnify the rounding past 1e-7"),
 }
-OPERATORS = [op for op in op_db if not key_for(op, LEFT_OUT) and key_for(op, GROUPS) != "nn"]
+OPERATORS = [op for op in op_db if not key_for(op, LEFT_OUT)]
 SLICE = 12  # cases for each check
 
 

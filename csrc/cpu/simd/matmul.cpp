@@ -21,28 +21,27 @@ constexpr int64_t kSegmentDepth = 1024;    // the least that a long sum is cut i
 constexpr int64_t kSegmentedSize = 16384;  // results larger than this give enough tasks as they are
 constexpr int64_t kMaxSegments = 64;
 
-int64_t divide_up(int64_t size, int64_t part) { return (size + part - 1) / part; }
-int64_t round_up(int64_t size, int64_t unit) { return divide_up(size, unit) * unit; }
-Block transposed(Block block) { return {block.data, block.pitch, block.step}; }
-
 class Matmul : private Packer {
  public:
-  Matmul(const Arithmetic& arithmetic, const Array& c, const Array& a, const Array& b)
-      : Packer(arithmetic, c.dtype),
-        m_(c.size(-2)),
-        n_(c.size(-1)),
-        k_(a.size(-1)),
-        c_(layout_of(c)),
-        a_(layout_of(a)),
-        b_(layout_of(b)) {
-    put_narrow_side_first();
+  // Of the blocks, only the strides are read.
+  Matmul(const Arithmetic& arithmetic, DType dtype, const BlockProduct& shape)
+      : Packer(arithmetic, dtype),
+        m_(shape.rows),
+        n_(shape.columns),
+        k_(shape.depth),
+        c_(shape.c),
+        a_(shape.a),
+        b_(shape.b),
+        start_(shape.start),
+        accumulates_(shape.accumulate) {
+    if (!accumulates_) put_narrow_side_first();
     choose_method();
   }
 
   // A small product goes from here straight to the microkernel.
   void run_whole(char* const* matrices) const {
     const BlockProduct whole = product_of(matrices);
-    if (method_ == kInPlace && k_ <= depth_ && !gathers_a_ && writes_in_place(c_)) {
+    if (method_ == kInPlace && k_ <= depth_ && !gathers_a_ && !start_.data && writes_in_place(c_)) {
       return arithmetic_.multiply(whole, false);
     }
     for (int64_t column = 0; column < n_; column += width_) {
@@ -62,11 +61,6 @@ class Matmul : private Packer {
     kDots,     // `b` is read along its columns
   };
 
-  // A dim of size 1 counts as contiguous.
-  Block layout_of(const Array& array) const {
-    const auto stride = [&](int dim) { return array.size(dim) == 1 ? 1 : array.stride(dim); };
-    return {nullptr, stride(-1) * stored_size_, stride(-2) * stored_size_};
-  }
   bool writes_in_place(Block c) const {
     return !converts() && (c.step == size_ || method_ == kDots);
   }
@@ -78,7 +72,7 @@ class Matmul : private Packer {
     if (a_.step == stored_size_ ? !repays_dots(n_) : m_ < 32) return;
     swapped_ = true;
     std::swap(m_, n_);
-    c_ = transposed(c_);
+    c_ = transposed(c_), start_ = transposed(start_);
     a_ = transposed(std::exchange(b_, transposed(a_)));
   }
 
@@ -109,7 +103,8 @@ class Matmul : private Packer {
   }
 
   BlockProduct product_of(char* const* matrices) const {
-    BlockProduct product{c_, a_, b_, m_, n_, k_, false};
+    BlockProduct product{c_, a_, b_, m_, n_, k_, accumulates_, start_};
+    if (start_.data) product.start.data = matrices[3];
     product.c.data = matrices[0];
     product.a.data = matrices[swapped_ ? 2 : 1];
     product.b.data = matrices[swapped_ ? 1 : 2];
@@ -119,6 +114,7 @@ class Matmul : private Packer {
   static BlockProduct part_of(BlockProduct product, int64_t row, int64_t rows, int64_t column,
                               int64_t columns) {
     product.c = block_at(product.c, row, column);
+    if (product.start.data) product.start = block_at(product.start, row, column);
     product.a = block_at(product.a, row, 0);
     product.b = block_at(product.b, 0, column);
     product.rows = std::min(rows, product.rows - row);
@@ -127,6 +123,7 @@ class Matmul : private Packer {
   }
 
   static BlockProduct terms_of(BlockProduct product, int64_t first, int64_t count) {
+    if (first > 0) product.start.data = nullptr;
     product.a = block_at(product.a, 0, first);
     product.b = block_at(product.b, first, 0);
     product.depth = std::min(count, product.depth - first);
@@ -163,15 +160,23 @@ class Matmul : private Packer {
     }
   }
 
+  void begin_sums(const BlockProduct& part) const {
+    if (!converts()) return copy_block(size_, part.c, part.start, part.columns, part.rows);
+    for (int64_t row = 0; row < part.rows; ++row) {
+      gather(block_at(part.c, row, 0).data, block_at(part.start, row, 0), part.columns, 1);
+    }
+  }
+
   // Fills part.c, which holds the computed type, for at most width_ columns.
   void sum_blocks(const BlockProduct& part) const {
     const int64_t line = std::min(depth_, part.depth) * size_;
     const int64_t b_lines = method_ == kDots ? kDotColumns : part.columns * arithmetic_.parts;
     Buffer a_space(gathers_a_ ? std::min(part.rows, kGatherRows) * line : 0);
     Buffer b_space(gathers_b_ ? b_lines * line : 0);
+    if (part.start.data) begin_sums(part);
     for (int64_t first = 0; first < part.depth; first += depth_) {
       BlockProduct block = terms_of(part, first, depth_);
-      block.accumulate = first > 0;
+      block.accumulate |= first > 0 || part.start.data;
       if (first > 0 && first % (32 * depth_) == 0) Watch::poll();
       if (method_ == kDots) {
         run_dots(block, a_space.data(), b_space.data());
@@ -205,8 +210,8 @@ class Matmul : private Packer {
   }
 
   int64_t m_, n_, k_;
-  Block c_, a_, b_;  // strides only
-  bool swapped_ = false, gathers_a_, gathers_b_;
+  Block c_, a_, b_, start_;  // strides only, and whether there is a start
+  bool accumulates_, swapped_ = false, gathers_a_, gathers_b_;
   Method method_;
   int64_t depth_, width_;  // of a block
 };
@@ -272,26 +277,47 @@ void clear_rows(const Array& result) {
   });
 }
 
-}  // namespace
+// A dim of size 1 counts as contiguous.
+Block layout_of(const Array& array) {
+  const auto stride = [&](int dim) { return array.size(dim) == 1 ? 1 : array.stride(dim); };
+  return {array.data, stride(-1) * itemsize(array.dtype), stride(-2) * itemsize(array.dtype)};
+}
 
-// result = a @ b, over any batch dims. The result's rows are contiguous.
-RL_KERNEL(matmul) {
-  const Array &result = launch.arrays[0], &a = launch.arrays[1], &b = launch.arrays[2];
+const Arithmetic& arithmetic_for(DType dtype) {
   const Arithmetic* arithmetic = nullptr;
   visit<float, double, Half, BFloat16, int64_t, int32_t, int16_t, int8_t, uint64_t, uint32_t,
-        uint16_t, uint8_t, Complex<float>, Complex<double>>(result.dtype, [&]<class T>() {
+        uint16_t, uint8_t, Complex<float>, Complex<double>>(dtype, [&]<class T>() {
     static constexpr Arithmetic kArithmetic = arithmetic_of<T>();
     arithmetic = &kArithmetic;
   });
+  return *arithmetic;
+}
+
+}  // namespace
+
+void multiply_matrices(DType dtype, const BlockProduct& product) {
+  char* const matrices[] = {product.c.data, product.a.data, product.b.data, product.start.data};
+  Matmul(arithmetic_for(dtype), dtype, product).run_whole(matrices);
+}
+
+// result = a @ b, plus a fourth array if there is one and `a` has columns, over any batch dims.
+// The result's rows are contiguous.
+RL_KERNEL(matmul) {
+  const Array &result = launch.arrays[0], &a = launch.arrays[1], &b = launch.arrays[2];
+  const Arithmetic& arithmetic = arithmetic_for(result.dtype);
   if (result.numel() == 0) return;
   if (a.size(-1) == 0) return clear_rows(result);
 
-  const Matmul matmul(*arithmetic, result, a, b);
+  const Array& start = launch.arrays.back();
+  const Matmul matmul(
+      arithmetic, result.dtype,
+      {layout_of(result), layout_of(a), layout_of(b), result.size(-2), result.size(-1), a.size(-1),
+       false, launch.arrays.size() > 3 ? layout_of(start) : Block{}});
   if (result.ndim == 2 && matmul.work() <= kTaskWork) {
-    char* const matrices[] = {result.data, a.data, b.data};
+    char* const matrices[] = {result.data, a.data, b.data, start.data};
     return matmul.run_whole(matrices);
   }
-  matmul.run(StridedLoop({result.leading(2), a.leading(2), b.leading(2)}));
+  matmul.run(StridedLoop({result.leading(2), a.leading(2), b.leading(2), start.leading(2)}));
 }
 
 }  // namespace rl::RL_ISA

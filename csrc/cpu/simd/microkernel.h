@@ -34,7 +34,15 @@ struct BlockProduct {
   Block c, a, b;
   int64_t rows, columns, depth;
   bool accumulate;
+  Block start = {};  // if it has data, what a whole product's sums begin from
 };
+
+// The whole of one product of float32 or float64, on this thread. The rows of `c` are contiguous.
+void multiply_matrices(DType dtype, const BlockProduct& product);
+
+inline int64_t divide_up(int64_t size, int64_t part) { return (size + part - 1) / part; }
+inline int64_t round_up(int64_t size, int64_t unit) { return divide_up(size, unit) * unit; }
+inline Block transposed(Block block) { return {block.data, block.pitch, block.step}; }
 
 RL_INLINE Block block_at(Block block, int64_t row, int64_t column) {
   return {block.data + row * block.pitch + column * block.step, block.step, block.pitch};
@@ -48,22 +56,23 @@ RL_INLINE void unrolled(const Body& body) {
 }
 
 // Adds up outer products. kVectors == 0 stands for the first `lanes` lanes of one vector.
-template <class T, int kRows, int kVectors>
-void multiply_tile(const BlockProduct& product, char* c, const char* a, const char* b,
-                   int64_t b_pitch, int64_t lanes) {
+// a(i, k) is the address of the left factor in row i of term k.
+template <class T, int kRows, int kVectors, class Left>
+RL_INLINE void add_outer_products(const BlockProduct& product, char* c, const Left& a,
+                                  const char* b, int64_t b_pitch, int64_t lanes) {
   using V = Vec<T>;
   constexpr int kWidth = std::max(kVectors, 1);
   const auto fetch = [&](const char* row, int j) {
     return kVectors ? load<V>(row + j * sizeof(V)) : load_partial<V>(row, lanes);
   };
-  const int64_t a_step = product.a.step, a_pitch = product.a.pitch, c_pitch = product.c.pitch;
+  const int64_t depth = product.depth, c_pitch = product.c.pitch;
   V sums[kRows][kWidth];
   unrolled<kRows>([&](int i) { unrolled<kWidth>([&](int j) { sums[i][j] = V{}; }); });
-  for (int64_t left = product.depth; left > 0; --left, a += a_step, b += b_pitch) {
+  for (int64_t k = 0; k < depth; ++k, b += b_pitch) {
     V row[kWidth];
     unrolled<kWidth>([&](int j) { row[j] = fetch(b, j); });
     unrolled<kRows>([&](int i) {
-      const V factor = splat<V>(read<T>(a + i * a_pitch));
+      const V factor = splat<V>(read<T>(a(i, k)));
       unrolled<kWidth>([&](int j) { sums[i][j] = multiply_add(factor, row[j], sums[i][j]); });
     });
   }
@@ -75,6 +84,15 @@ void multiply_tile(const BlockProduct& product, char* c, const char* a, const ch
     if constexpr (kVectors == 0) store_partial(c + i * c_pitch, sums[i][0], lanes);
     unrolled<kVectors>([&](int j) { store(c + i * c_pitch + j * sizeof(V), sums[i][j]); });
   });
+}
+
+template <class T, int kRows, int kVectors>
+void multiply_tile(const BlockProduct& product, char* c, const char* a, const char* b,
+                   int64_t b_pitch, int64_t lanes) {
+  const auto factor = [a, step = product.a.step, pitch = product.a.pitch](int i, int64_t k) {
+    return a + k * step + i * pitch;
+  };
+  add_outer_products<T, kRows, kVectors>(product, c, factor, b, b_pitch, lanes);
 }
 
 // The rows of `c` and `b` are contiguous; `a` may have any strides. A packed `b` is a series of

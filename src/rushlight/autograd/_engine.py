@@ -12,7 +12,7 @@ from ._node import AccumulateGrad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
     from types import FrameType
     from typing import Any
 
@@ -43,6 +43,7 @@ class Pass:
         self.sums: dict[Node, Gradients] = {}
         self.wanted: set[Node] | None = None
         self.notes: dict[object, Any] = {}  # for hooks that act once a pass
+        self.afterwards: list[Callable[[], object]] = []
 
     def run(
         self, outputs: Sequence[Tensor | Edge], seeds: Sequence[Tensor | None], create_graph: bool
@@ -61,6 +62,8 @@ class Pass:
                     self.visit(node, grads)
                 else:
                     node._deliver(node._evaluate(grads, wanted), sums, release)
+            for callback in self.afterwards:
+                callback()
         finally:
             _core.grad_enabled(was_enabled)
 
@@ -94,14 +97,26 @@ class Pass:
         return evaluate_watched(node, grads, self.wanted)
 
 
-def current_pass() -> Pass:
-    """The innermost pass on this thread's stack. Looking for it keeps its cost off every pass."""
+def _passes() -> list[Pass]:
+    """Those on this thread's stack, innermost first. Looking keeps the cost off every pass."""
     frame: FrameType | None = sys._getframe()
-    while frame is not None and frame.f_code is not Pass.run.__code__:
+    found = []
+    while frame is not None:
+        if frame.f_code is Pass.run.__code__:
+            found.append(frame.f_locals["self"])
         frame = frame.f_back
-    if frame is None:
+    if not found:
         raise RuntimeError("this can be called only during a backward pass")
-    return frame.f_locals["self"]
+    return found
+
+
+def current_pass() -> Pass:
+    return _passes()[0]
+
+
+def after_backward(callback: Callable[[], object]) -> None:
+    """Call it when the outermost pass has run its last node."""
+    _passes()[-1].afterwards.append(callback)
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:

@@ -20,13 +20,19 @@ class RemovableHandle:
 
     next_id = 0
 
-    def __init__(self, table: dict[int, Hook], hook: Hook) -> None:
-        self.id, self._table = RemovableHandle.next_id, table
+    def __init__(
+        self, hooks_dict: dict[int, Any], hook: Hook | None = None, *, extra_dict: Any = ()
+    ) -> None:
+        """`extra_dict` is one or more other tables from which `id` is removed."""
+        self.id = RemovableHandle.next_id
+        self.tables = [hooks_dict, *([extra_dict] if isinstance(extra_dict, dict) else extra_dict)]
         RemovableHandle.next_id += 1
-        table[self.id] = hook
+        if hook is not None:
+            hooks_dict[self.id] = hook
 
     def remove(self) -> None:
-        self._table.pop(self.id, None)
+        for table in self.tables:
+            table.pop(self.id, None)
 
     def __enter__(self) -> RemovableHandle:
         return self

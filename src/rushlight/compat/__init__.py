@@ -4,23 +4,59 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import sys
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 import rushlight
+
+from ._version import AS_PYTORCH
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# It holds the package metadata, and a `torch` that switches the alias on.
+_FOLDER = os.path.join(os.path.dirname(__file__), "_alias")
+
+
+def _as_torch(name: str) -> str:
+    return "torch" + name.removeprefix("rushlight")
+
+
+def _rename_classes(module: ModuleType) -> None:
+    """Programs print these classes, and pickles and saved models name them by their modules."""
+    sys.modules.setdefault(_as_torch(module.__name__), module)
+    for value in list(vars(module).values()):
+        if isinstance(value, type) and value.__module__ == module.__name__ != "rushlight._core":
+            value.__module__ = _as_torch(module.__name__)
+
+
+class _RenamingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _rename_classes(module)
 
 
 class _AliasImporter:
     """Answers for torch.x with the module object of rushlight.x, so that nothing loads twice."""
 
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         root, dot, rest = name.partition(".")
+        if root == "rushlight":
+            spec = PathFinder.find_spec(name, path)
+            if spec and type(spec.loader) is SourceFileLoader:
+                spec.loader = _RenamingLoader(name, spec.loader.path)
+            return spec
         if root != "torch":
             return None
-        own = importlib.util.find_spec(f"rushlight{dot}{rest}")
+        parent = f"rushlight{dot}{rest}".rpartition(".")[0]
+        own = importlib.util.find_spec(f"rushlight{dot}{rest}") if parent in sys.modules else None
         if own is None:
-            return None
+            from ._stand_ins import spec_of
+
+            return spec_of(name)
         is_package = own.submodule_search_locations is not None
         return ModuleSpec(name, self, loader_state=own.name, is_package=is_package)  # type: ignore[arg-type]
 
@@ -35,13 +71,19 @@ class _AliasImporter:
 
 
 def alias_as_torch() -> None:
-    """Bind `torch` and `torch.*` to rushlight's modules for the rest of the process."""
+    """Bind `torch` and `torch.*` to rushlight, in this process and in those that it starts."""
     if sys.modules.setdefault("torch", rushlight) is not rushlight:
-        raise ImportError("alias_as_torch(): PyTorch is already imported; call this first")
+        raise ImportError(
+            "alias_as_torch(): PyTorch is already imported; restart, and call this first"
+        )
     if any(isinstance(finder, _AliasImporter) for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, _AliasImporter())
-    # Programs print these classes, and pickles name them.
-    for value in vars(rushlight).values():
-        if isinstance(value, type) and value.__module__ == "rushlight":
-            value.__module__ = "torch"
+    vars(rushlight).update(__version__=AS_PYTORCH, torch=rushlight)
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] == "rushlight" and not name.startswith(__name__):
+            _rename_classes(module)
+    if _FOLDER not in sys.path:
+        sys.path.insert(not sys.flags.safe_path, _FOLDER)
+    inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, [_FOLDER, *inherited])))

@@ -1,6 +1,7 @@
 """NVIDIA GPUs. CuPy is imported only when one is asked about; see docs/gpu.md."""
 
 from .._errors import OutOfMemoryError
+from .._lazy import on_first_use
 from .._typed import typed_class as _typed_class
 from ._devices import (
     current_device,
@@ -13,6 +14,7 @@ from ._devices import (
     init,
     is_available,
     is_bf16_supported,
+    is_current_stream_capturing,
     is_initialized,
     set_device,
 )
@@ -58,3 +60,5 @@ ShortTensor = _typed_class("Short", is_cuda=True)
 IntTensor = _typed_class("Int", is_cuda=True)
 LongTensor = _typed_class("Long", is_cuda=True)
 BoolTensor = _typed_class("Bool", is_cuda=True)
+
+__getattr__, __dir__ = on_first_use(__name__, "amp", {})

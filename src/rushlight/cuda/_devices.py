@@ -132,3 +132,8 @@ def get_device_capability(device: DeviceLike = None) -> tuple[int, int]:
 def is_bf16_supported(including_emulation: bool = True) -> bool:
     """Whether the current GPU computes on bfloat16; in hardware, unless `including_emulation`."""
     return is_available() and (including_emulation or get_device_capability() >= (8, 0))
+
+
+def is_current_stream_capturing() -> bool:
+    """False, as CUDA graphs are not implemented."""
+    return False

@@ -1,4 +1,4 @@
-"""Tensors that are trained."""
+"""Tensors that belong to a module."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from .._overrides import disabled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
 
@@ -32,3 +33,25 @@ class Parameter(Tensor):
         if (state := _utils.state_of(self)) is None:
             return _utils._rebuild_parameter, args
         return _utils._rebuild_parameter_with_state, (*args, state)
+
+
+class _Marked(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, Tensor) and getattr(value, "_is_buffer", False)
+
+
+class Buffer(metaclass=_Marked):
+    """Marks a tensor, so that assigning it to a module's attribute registers it as a buffer."""
+
+    def __new__(cls, data: Tensor | None = None, *, persistent: bool = True) -> Any:
+        marked = Tensor() if data is None else data.detach().requires_grad_(data.requires_grad)
+        vars(marked).update(persistent=persistent, _is_buffer=True)
+        return marked
+
+
+def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:
+    for parameter in parameters:
+        if set_to_none:
+            parameter.grad = None
+        elif parameter.grad is not None:
+            parameter.grad.detach_().zero_()

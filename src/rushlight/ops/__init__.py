@@ -51,3 +51,8 @@ from . import (
     view_copies,
     views,
 )
+
+
+def __getattr__(name: str) -> object:
+    """Programs that say torch.ops mean PyTorch's registry of custom operators."""
+    raise AttributeError(f"torch.ops.{name} is not implemented in rushlight", name=name)

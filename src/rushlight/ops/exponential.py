@@ -243,6 +243,7 @@ def logit(input: Tensor, eps: float | None = None) -> Choice[Tensor]:
     dtypes=FLOAT,
     refusal="only floats have an exponent",
     returns=("mantissa", "exponent"),
+    outputs=2,
     second_dtype=int32,
 )
 def frexp(input: Tensor) -> tuple[Tensor, Tensor]:

@@ -40,6 +40,11 @@ def _mismatch(left: Tensor, right: Tensor) -> RuntimeError:
 @primitive(PRODUCT, symbol="matmul", aliases=("linalg.matmul",), node="MmBackward0")
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. Leading dims broadcast; a vector counts as one row, or one column."""
+    return _product(input, other)
+
+
+def _product(input: Tensor, other: Tensor, start: Tensor | None = None) -> Tensor:
+    """The sums begin from `start`, so that adding it takes no pass or rounding of its own."""
     check_same_dtype(input=input, other=other)
     check_same_device(input, other)
     check_category(input.dtype, ANY_DTYPE & ~BOOL)
@@ -49,7 +54,10 @@ def matmul(input: Tensor, other: Tensor) -> Tensor:
         raise _mismatch(input, other)
     batch = _core.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     result = new_empty((*batch, left.size(-2), right.size(-1)), input.dtype, input.device)
-    if right.ndim == 2 and left.is_contiguous():  # one tall product beats a batch of short ones
+    if start is not None:
+        _check_addend(start, result)
+        launch("matmul", result, left, right, start.expand(result.shape))
+    elif right.ndim == 2 and left.is_contiguous():  # one tall product beats a batch of short ones
         launch("matmul", result.flatten(0, -2), left.flatten(0, -2), right)
     else:
         launch("matmul", result, *[side.expand(*batch, *side.shape[-2:]) for side in (left, right)])
@@ -184,11 +192,23 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return input.unsqueeze(1) * vec2
 
 
-def _added_to(product: Tensor, input: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
-    """`beta * input + alpha * product`, written over `product`. A zero `beta` hides even NaN."""
+def _check_addend(input: Tensor, product: Tensor) -> None:
     check_same_dtype(input=input, product=product)
     check_same_device(input, product)
     check_broadcasts_to("input", input, product.shape)
+
+
+def _plus_product(
+    input: Tensor, left: Tensor, right: Tensor, beta: Scalar, alpha: Scalar
+) -> Tensor:
+    if beta == alpha == 1 and left.is_cpu and left.is_floating_point() and left.size(-1):
+        return _product(left, right, input)
+    return _added_to(matmul(left, right), input, beta, alpha)
+
+
+def _added_to(product: Tensor, input: Tensor, beta: Scalar, alpha: Scalar) -> Tensor:
+    """`beta * input + alpha * product`, written over `product`. A zero `beta` hides even NaN."""
+    _check_addend(input, product)
     if not product.dtype.is_complex and _core.result_type(beta, alpha).is_complex:
         raise RuntimeError(f"beta={beta} and alpha={alpha} must be real for {product.dtype}")
     if product.dtype.category == INTEGER:
@@ -220,7 +240,7 @@ def addmm(
 ) -> Tensor:
     """`beta * input + alpha * (mat1 @ mat2)`."""
     _check_matrices(2, out_dtype, mat1=mat1, mat2=mat2)
-    return _added_to(matmul(mat1, mat2), input, beta, alpha)
+    return _plus_product(input, mat1, mat2, beta, alpha)
 
 
 @addmm.derivative("mat1")
@@ -245,7 +265,7 @@ def baddbmm(
 ) -> Tensor:
     """`beta * input + alpha * (batch1 @ batch2)`, for two batches of matrices."""
     _check_matrices(3, out_dtype, batch1=batch1, batch2=batch2)
-    return _added_to(matmul(batch1, batch2), input, beta, alpha)
+    return _plus_product(input, batch1, batch2, beta, alpha)
 
 
 @baddbmm.derivative("batch1")

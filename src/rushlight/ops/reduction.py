@@ -32,6 +32,11 @@ def total_of_numbers(input: Tensor) -> Tensor:
     return where(input.isnan(), 0, input)
 
 
+@reduction(combine=plus, identity=0, dtypes=FLOAT)
+def total_product(input: Tensor, other: Tensor) -> Tensor:
+    return input * other
+
+
 @formula
 def times(first: Tensor, second: Tensor) -> Tensor:
     return first * second

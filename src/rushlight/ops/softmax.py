@@ -5,12 +5,12 @@ from __future__ import annotations
 from .. import _core
 from .._checks import check_category, reduced_dims
 from .._core import launch
-from .._declare import primitive, reduction
+from .._declare import pointwise, primitive, reduction
 from .._dtypes import computed_in
-from .._forms import FLOAT, INEXACT, WITH_OUT
+from .._forms import FLOAT, INEXACT, INTERNAL, PROMOTE, WITH_OUT
 from .._layout import contiguous_format
 from .._types import Dims, DType, Tensor
-from .reduction import largest, plus, with_dims_kept
+from .reduction import largest, plus, total_product, with_dims_kept
 from .selection import where
 
 
@@ -24,6 +24,16 @@ def _normalised(input: Tensor, dim: int, dtype: DType | None, as_logarithm: bool
     return result.transpose(dim, -1).to(dtype, memory_format=contiguous_format).contiguous()
 
 
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
+def through_softmax(grad: Tensor, result: Tensor, mean_grad: Tensor) -> Tensor:
+    return result * (grad - mean_grad)
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
+def through_log_softmax(grad: Tensor, result: Tensor, total_grad: Tensor) -> Tensor:
+    return grad - result.exp() * total_grad
+
+
 @primitive(WITH_OUT, aliases=("special.softmax",))
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The exponentials, scaled to sum to 1 along `dim`."""
@@ -32,7 +42,12 @@ def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 
 @softmax.derivative("input")
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
-    return result * (grad - (grad * result).sum(dim, True))
+    if _core.grad_enabled():
+        return result * (grad - (grad * result).sum(dim, True))
+    dims, wide = reduced_dims((dim,), grad.ndim), computed_in(grad.dtype)
+    return through_softmax(grad, result, total_product(dims, True, wide, grad, result)).to(
+        grad.dtype
+    )
 
 
 @primitive(WITH_OUT, aliases=("special.log_softmax",))
@@ -43,7 +58,9 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 
 @log_softmax.derivative("input")
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
-    return grad - result.exp() * grad.sum(dim, True)
+    if _core.grad_enabled():
+        return grad - result.exp() * grad.sum(dim, True)
+    return through_log_softmax(grad, result, grad.sum(dim, True))
 
 
 @reduction(combine=plus, identity=0, dtypes=INEXACT)

@@ -108,10 +108,11 @@ def trusting(pickle_module: Any) -> Any:
 
     class Trusting(pickle_module.Unpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> Any:
-            root, dot, rest = module.partition(".")
-            if root != "torch":
+            if module.partition(".")[0] != "torch":
                 return super().find_class(module, name)
             known = TRUSTED.get((OLD_MODULES.get(module, module), name))
+            # A whole model names some activations by where PyTorch compiled them.
+            _, dot, rest = module.replace("._C._nn", ".nn.functional").partition(".")
             return super().find_class(f"rushlight{dot}{rest}", name) if known is None else known
 
     return Trusting

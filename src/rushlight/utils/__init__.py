@@ -1,5 +1,9 @@
 """Tools around training, and for exchanging tensors."""
 
-from . import checkpoint, dlpack
+from .._lazy import on_first_use
 
-__all__ = ["checkpoint", "dlpack"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from . import checkpoint, data, dlpack, hooks
+else:
+    __getattr__, __dir__ = on_first_use(__name__, "checkpoint data dlpack hooks", {})

@@ -10,6 +10,8 @@ from typing import Any
 
 from .._checks import warn
 from .._core import Tensor
+from .._lazy import on_first_use
+from ..amp.autocast_mode import as_now
 from ..autograd import Function, _engine, backward, enable_grad
 from ..autograd._saved import saved_tensors_hooks
 from ..random import Positions, fork_rng
@@ -17,6 +19,7 @@ from ..random import Positions, fork_rng
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 
 Contexts = Callable[[], tuple[AbstractContextManager[Any], AbstractContextManager[Any]]]
+__getattr__, __dir__ = on_first_use(__name__, "", {})
 
 
 class CheckpointError(RuntimeError):
@@ -24,8 +27,8 @@ class CheckpointError(RuntimeError):
 
 
 @contextlib.contextmanager
-def _as_at_first(rng_state: Positions | None) -> Iterator[None]:
-    with fork_rng(enabled=rng_state is not None), enable_grad():
+def _as_at_first(rng_state: Positions | None, casts: as_now) -> Iterator[None]:
+    with fork_rng(enabled=rng_state is not None), enable_grad(), casts:
         if rng_state is not None:
             rng_state.restore()
         yield
@@ -62,7 +65,7 @@ class CheckpointFunction(Function):
     def forward(
         ctx: Any, function: Callable[..., Any], rng_state: list[Positions | None], *args: Any
     ) -> Any:
-        ctx.function, (ctx.rng_state,) = function, rng_state
+        ctx.function, (ctx.rng_state,), ctx.casts = function, rng_state, as_now()
         _save_arguments(ctx, args)
         return function(*args)
 
@@ -74,7 +77,7 @@ class CheckpointFunction(Function):
                 "pass use_reentrant=False"
             )
         args = _saved_arguments(ctx)
-        with _as_at_first(ctx.rng_state):
+        with _as_at_first(ctx.rng_state, ctx.casts):
             result = ctx.function(*args)
         outputs = result if isinstance(result, tuple) else (result,)
         live = [pair for pair in zip(outputs, grads) if getattr(pair[0], "requires_grad", False)]
@@ -168,10 +171,10 @@ def checkpoint(
         return CheckpointFunction.apply(function, [rng_state], *args)
 
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
-    kept = _Arguments.apply(Tensor().requires_grad_(), *args).grad_fn
+    kept, casts = _Arguments.apply(Tensor().requires_grad_(), *args).grad_fn, as_now()
 
     def run_again() -> None:
-        with _as_at_first(rng_state), second:
+        with _as_at_first(rng_state, casts), second:
             function(*_saved_arguments(kept), **kwargs)
 
     rerun = _Rerun(run_again, determinism_check == "default", early_stop)

@@ -1,0 +1,236 @@
+"""Running products in 16 bits, and what needs the range in float32.
+
+The call path looks each operator up in the thread's table of casts (csrc/dispatch/op.cpp).
+"""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+from .. import _core
+from .._checks import warn
+from .._core import Tensor
+from .._dtypes import bfloat16, float16, float32, float64
+from .._types import DType
+from ._policies import FULL, LOW, POLICIES
+
+Function = Callable[..., Any]
+
+
+class Settings(NamedTuple):
+    enabled: frozenset[str] = frozenset()  # device types
+    dtypes: tuple[DType, DType] = (bfloat16, float16)  # on the CPU, and on GPUs
+    caches: bool = True
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.settings = Settings()
+        self.outer: list[Settings] = []
+        self.weights: dict[tuple[Any, ...], tuple[int, Tensor]] = {}
+
+
+_thread = _Thread()
+
+
+def _lowered(tensor: Tensor, dtype: DType) -> Tensor:
+    """A weight that is used again, unchanged, in the same block is cast once."""
+    if not (_thread.settings.caches and _thread.outer and tensor.requires_grad and tensor.is_leaf):
+        return tensor.to(dtype)
+    key = tensor, dtype, _core.grad_enabled(), _core.inference_enabled()
+    if key not in _thread.weights or _thread.weights[key][0] != tensor._version:
+        _thread.weights[key] = tensor._version, tensor.to(dtype)
+    return _thread.weights[key][1]
+
+
+def _cast(name: str, tensor: Tensor, arguments: tuple[Any, ...]) -> Tensor:
+    kind = tensor.device.type
+    if (
+        kind not in _thread.settings.enabled
+        or not tensor.is_floating_point()
+        or tensor.dtype is float64
+    ):
+        return tensor
+    policy = POLICIES[kind].get(name)
+    if policy is LOW:
+        return _lowered(tensor, get_autocast_dtype(kind))
+    has_float32 = any(isinstance(other, Tensor) and other.dtype is float32 for other in arguments)
+    return tensor.to(float32) if policy is FULL or (policy and has_float32) else tensor
+
+
+@functools.cache
+def _casts(enabled: frozenset[str]) -> dict[str, Function] | None:
+    return {
+        name: functools.partial(_cast, name) for kind in enabled for name in POLICIES[kind]
+    } or None
+
+
+def _apply(settings: Settings) -> None:
+    _thread.settings = settings
+    _core.casts(_casts(settings.enabled))
+
+
+def is_autocast_available(device_type: str) -> bool:
+    """Whether autocast knows this type of device."""
+    return device_type in POLICIES
+
+
+def _checked(device_type: str) -> str:
+    if not isinstance(device_type, str) or device_type.partition(":")[0] not in POLICIES:
+        raise RuntimeError(f"autocast takes the device type 'cpu' or 'cuda', not {device_type!r}")
+    return device_type.partition(":")[0]
+
+
+def is_autocast_enabled(device_type: str = "cuda") -> bool:
+    """Whether this thread casts on a type of device."""
+    return device_type in _thread.settings.enabled
+
+
+def get_autocast_dtype(device_type: str) -> DType:
+    """The lower precision on a type of device."""
+    return _thread.settings.dtypes[_checked(device_type) == "cuda"]
+
+
+def set_autocast_enabled(device_type: str, enabled: bool) -> None:
+    """Turn casting on or off for this thread, outside any block."""
+    others = _thread.settings.enabled - {_checked(device_type)}
+    _apply(
+        _thread.settings._replace(enabled=others | {_checked(device_type)} if enabled else others)
+    )
+
+
+def set_autocast_dtype(device_type: str, dtype: DType) -> None:
+    """Choose the lower precision on a type of device."""
+    on_cpu, on_gpu = _thread.settings.dtypes
+    _apply(
+        _thread.settings._replace(
+            dtypes=(on_cpu, dtype) if _checked(device_type) == "cuda" else (dtype, on_gpu)
+        )
+    )
+
+
+def is_autocast_cache_enabled() -> bool:
+    """Whether a weight is cast once in a block."""
+    return _thread.settings.caches
+
+
+def clear_autocast_cache() -> None:
+    """Forget the weights that were cast."""
+    _thread.weights.clear()
+
+
+class _Block:
+    """Puts settings in force, as a context or as a decorator."""
+
+    def _settle(self) -> None:
+        raise NotImplementedError
+
+    def __enter__(self) -> Self:
+        _thread.outer.append(_thread.settings)
+        self._settle()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _apply(_thread.outer.pop())
+        if not _thread.outer:
+            clear_autocast_cache()
+
+    def __call__(self, function: Function) -> Function:
+        @functools.wraps(function)
+        def within(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return function(*args, **kwargs)
+
+        return within
+
+
+class as_now(_Block):
+    """The present settings, for work that runs later."""
+
+    def __init__(self) -> None:
+        self._settings = _thread.settings
+
+    def _settle(self) -> None:
+        _apply(self._settings)
+
+
+class autocast(_Block):
+    """Within it, products and convolutions run in `dtype`, and losses in float32.
+
+    By default that is bfloat16 on the CPU and float16 on a GPU. Call backward() outside.
+    """
+
+    def __init__(
+        self,
+        device_type: str,
+        dtype: DType | None = None,
+        enabled: bool = True,
+        cache_enabled: bool | None = None,
+    ) -> None:
+        self.device, self.fast_dtype = (
+            _checked(device_type),
+            dtype or get_autocast_dtype(device_type),
+        )
+        if enabled and self.device == "cuda" and not _has_gpu():
+            warn("autocast is off, because CUDA is not available")
+            enabled = False
+        if (
+            enabled
+            and self.fast_dtype not in (float16, bfloat16, float32)[: 2 + (self.device == "cuda")]
+        ):
+            warn(f"autocast is off, because it cannot run in {dtype}")
+            enabled = False
+        self._enabled, self._caches = (
+            enabled,
+            is_autocast_cache_enabled() if cache_enabled is None else cache_enabled,
+        )
+
+    def _settle(self) -> None:
+        _thread.settings = _thread.settings._replace(caches=self._caches)
+        set_autocast_dtype(self.device, self.fast_dtype)
+        set_autocast_enabled(self.device, self._enabled)
+
+
+def _has_gpu() -> bool:
+    from ..cuda import is_available
+
+    return is_available()
+
+
+def _cast_all(value: Any, device_type: str, dtype: DType) -> Any:
+    if isinstance(value, dict):
+        return {key: _cast_all(item, device_type, dtype) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_cast_all(item, device_type, dtype) for item in value)
+    is_float = (
+        isinstance(value, Tensor) and value.is_floating_point() and value.dtype is not float64
+    )
+    return value.to(dtype) if is_float and value.device.type == device_type else value
+
+
+def custom_fwd(
+    fwd: Function | None = None, *, device_type: str, cast_inputs: DType | None = None
+) -> Function:
+    """For a Function's forward(). Under autocast, it runs wholly in any `cast_inputs`."""
+    if fwd is None:
+        return functools.partial(custom_fwd, device_type=device_type, cast_inputs=cast_inputs)
+
+    @functools.wraps(fwd)
+    def forward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
+        is_on = is_autocast_enabled(device_type)
+        if is_on and cast_inputs:
+            args, kwargs = _cast_all((args, kwargs), device_type, cast_inputs)
+        ctx._autocast = autocast(device_type, enabled=is_on and not cast_inputs)
+        return ctx._autocast(fwd)(ctx, *args, **kwargs)
+
+    return forward
+
+
+def custom_bwd(bwd: Function | None = None, *, device_type: str) -> Function:
+    """For a Function's backward(), which then runs under autocast as its forward() did."""
+    if bwd is None:
+        return functools.partial(custom_bwd, device_type=_checked(device_type))
+    return functools.wraps(bwd)(lambda ctx, *grads: ctx._autocast(bwd)(ctx, *grads))

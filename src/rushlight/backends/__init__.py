@@ -1,0 +1,3 @@
+"""Questions about PyTorch's back ends, and the switches that scripts set on them."""
+
+from . import cuda, cudnn, mps

@@ -1,0 +1,33 @@
+"""Switches for GPUs."""
+
+from importlib.util import find_spec
+
+from .._settings import get_float32_matmul_precision, set_float32_matmul_precision
+
+
+class _Products:
+    @property
+    def allow_tf32(self) -> bool:
+        """set_float32_matmul_precision() as a flag."""
+        return get_float32_matmul_precision() != "highest"
+
+    @allow_tf32.setter
+    def allow_tf32(self, allowed: bool) -> None:
+        set_float32_matmul_precision("high" if allowed else "highest")
+
+    @property
+    def fp32_precision(self) -> str:
+        """The same, as "tf32" or "ieee"."""
+        return "tf32" if self.allow_tf32 else "ieee"
+
+    @fp32_precision.setter
+    def fp32_precision(self, name: str) -> None:
+        self.allow_tf32 = name == "tf32"
+
+
+matmul = _Products()
+
+
+def is_built() -> bool:
+    """Whether CuPy is installed."""
+    return find_spec("cupy") is not None

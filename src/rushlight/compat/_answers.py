@@ -1,0 +1,227 @@
+"""What libraries ask of PyTorch beyond tensors and training, by module under `torch`.
+
+A query gets its true answer, and a request to compile gets the eager function back. The names in
+INERT can be imported, and raise NotImplementedError when they are used.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import enum
+import typing
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .._device import device
+from .._dtypes import dtype
+from .._layout import contiguous_format
+from .._size import Size
+from ._version import TorchVersion
+
+
+def _no(*args: Any) -> bool:
+    """There is no compiler, tracer or such device, so the answer is False."""
+    return False
+
+
+def _eagerly(model: Any = None, *args: Any, **options: Any) -> Any:
+    """The function or module itself, which runs eagerly. Without one, a decorator that does so."""
+    return model if callable(model) else _eagerly
+
+
+def _hint(*args: Any, **kwargs: Any) -> None:
+    """Advice to a compiler, or to a walker of trees, of which there is none."""
+
+
+class _Region(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    """Labels a block for a profiler, or picks among kernels. Neither has any effect here."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+
+def _check(cond: Any, message: Any = None, error: type[Exception] = RuntimeError) -> None:
+    """Raise unless `cond` holds."""
+    if not cond:
+        raise error(message() if callable(message) else message or "a check failed")
+
+
+def _device_module(device: Any = None) -> Any:
+    """The module for a type of device, by default for the best that there is."""
+    import rushlight
+
+    best = "cuda" if rushlight.cuda.is_available() else "cpu"
+    return getattr(rushlight, rushlight.device(device or best).type)
+
+
+class _CustomOp:
+    """It can be declared, as libraries do at import, and not called."""
+
+    def __init__(self, name: str, *args: Any, **kwargs: Any) -> None:
+        self.name = name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(
+            f"{self.name} needs torch.library, which is not implemented in rushlight"
+        )
+
+    register_fake = register_autograd = register_kernel = staticmethod(_eagerly)
+
+
+def _custom_op(name: str, fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    return _CustomOp(name) if fn else lambda fn: _CustomOp(name)
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    dim: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Replicate:
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Partial:
+    reduce_op: str = "sum"
+
+
+_PLACEMENTS = {"Shard": Shard, "Replicate": Replicate, "Partial": Partial}
+_COMPILER = {
+    **dict.fromkeys(["is_compiling", "is_dynamo_compiling", "is_exporting"], _no),
+    **dict.fromkeys(["allow_in_graph", "assume_constant_result", "compile", "disable"], _eagerly),
+    **dict.fromkeys(
+        [
+            "reset",
+            "mark_static_address",
+            "mark_dynamic",
+            "graph_break",
+            "cudagraph_mark_step_begin",
+        ],
+        _hint,
+    ),
+}
+_NO_DEVICE = {"is_available": _no, "is_initialized": _no, "device_count": lambda: 0}
+
+ANSWERS: dict[str, dict[str, Any]] = {
+    "": {
+        "compile": _eagerly,
+        "get_device_module": _device_module,
+        "legacy_contiguous_format": contiguous_format,
+        "sym_float": float,
+        "sym_int": int,
+        "sym_max": max,
+        "sym_min": min,
+        "_softmax_backward_data": lambda grad, result, dim, dtype: (
+            result * (grad - (grad * result).sum(dim, True))
+        ).to(dtype),
+        "_check": _check,
+        "_check_with": lambda error, cond, message=None: _check(cond, message, error),
+        "_check_tensor_all": lambda cond, message=None: _check(cond.all(), message),
+        "_check_tensor_all_with": lambda error, cond, message=None: _check(
+            cond.all(), message, error
+        ),
+        "_assert": lambda cond, message: _check(cond, message, AssertionError),
+    },
+    "_C": {"_get_tracing_state": lambda: None, "_log_api_usage_once": _hint},
+    "_dynamo": _COMPILER,
+    "autograd.profiler": {"record_function": _Region},
+    "compiler": _COMPILER,
+    "cpu": {
+        "is_available": lambda: True,
+        "device_count": lambda: 1,
+        "synchronize": lambda device=None: None,
+    },
+    "distributed.tensor": _PLACEMENTS,
+    "distributed.tensor.placement_types": _PLACEMENTS,
+    "fx": {"wrap": lambda target: target},
+    "jit": {
+        **dict.fromkeys(["is_scripting", "is_tracing"], _no),
+        **dict.fromkeys(
+            ["script", "script_if_tracing", "export", "ignore", "unused", "interface"], _eagerly
+        ),
+        "annotate": lambda kind, value: value,
+        "Final": typing.Final,
+        "TracerWarning": type("TracerWarning", (Warning,), {}),
+    },
+    "library": {
+        "custom_op": _custom_op,
+        "register_fake": lambda op, func=None, **options: _eagerly(func),
+        "register_autograd": _hint,
+    },
+    "mps": _NO_DEVICE,
+    "nn.attention": {
+        "SDPBackend": enum.Enum(
+            "SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION"
+        ),
+        "sdpa_kernel": _Region,
+    },
+    "nn.attention.flex_attention": {"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
+    "onnx": {"is_in_onnx_export": _no},
+    "profiler": {"record_function": _Region},
+    "torch_version": {"TorchVersion": TorchVersion},
+    "types": {
+        "Number": int | float | bool,
+        "Device": device | str | int | None,
+        "_dtype": dtype,
+        "_size": Size,
+    },
+    "utils._pytree": {"register_pytree_node": _hint, "Context": Any},
+    "xpu": _NO_DEVICE,
+}
+
+# Modules of PyTorch's whose contents are in another here.
+MOVED = {
+    "distributed.distributed_c10d": "distributed",
+    "utils.data._utils.collate": "utils.data",
+    **{
+        f"optim.{name}": "optim"
+        for name in [
+            "adadelta",
+            "adagrad",
+            "adamax",
+            "adamw",
+            "asgd",
+            "nadam",
+            "radam",
+            "rmsprop",
+            "rprop",
+        ]
+    },
+}
+
+INERT = {
+    "": "SymBool SymFloat SymInt vmap",
+    "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
+    "_dynamo.eval_frame": "OptimizedModule",
+    "_C": "Graph Value",
+    "_higher_order_ops.associative_scan": "associative_scan",
+    "_subclasses": "FakeTensor",
+    "_subclasses.fake_tensor": "FakeTensor",
+    "cuda": "CUDAGraph graph",
+    "distributed._composable.fsdp": "fully_shard",
+    "distributed._functional_collectives": "all_to_all_single_autograd wait_tensor",
+    "distributed.algorithms.join": "Join",
+    "distributed.device_mesh": "DeviceMesh init_device_mesh",
+    "distributed.fsdp": """CPUOffloadPolicy FSDPModule FullyShardedDataParallel
+        MixedPrecisionPolicy fully_shard""",
+    "distributed.fsdp.fully_sharded_data_parallel": "FullyShardedDataParallel",
+    "distributed.tensor": "DTensor Placement distribute_tensor",
+    "distributed.tensor._utils": "compute_local_shape_and_global_offset",
+    "distributed.tensor.placement_types": "Placement _StridedShard",
+    "distributions": """AffineTransform Bernoulli Beta Categorical Distribution Independent
+        NegativeBinomial Normal StudentT TransformedDistribution""",
+    "distributions.categorical": "Categorical",
+    "distributions.gumbel": "Gumbel",
+    "distributions.constraints": "Constraint",
+    "export": "ExportedProgram export",
+    "fx": "GraphModule Proxy symbolic_trace",
+    "jit": "ScriptModule load save trace",
+    "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
+    "onnx": "export",
+    "profiler": "ProfilerActivity profile schedule",
+    "utils._pytree": "_dict_flatten_with_keys tree_flatten tree_map tree_unflatten",
+    "utils.checkpoint": "get_device_states set_device_states",
+}

@@ -1,0 +1,225 @@
+"""Starting MPI, and groups of ranks."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from datetime import timedelta
+from importlib.util import find_spec
+from typing import Any
+
+from .._checks import warn
+
+DEFAULT_TIMEOUT = timedelta(minutes=30)
+
+
+class Backend(str):
+    """The names that scripts use. All of them run on MPI."""
+
+    MPI, GLOO, NCCL = "mpi", "gloo", "nccl"
+
+
+class ProcessGroup:
+    """Some ranks, numbered afresh from 0."""
+
+    def __init__(self, communicator: Any, ranks: list[int], timeout: timedelta) -> None:
+        # Users' messages have their own communicator, so that none is taken for a collective's.
+        self.communicator, self.for_messages = communicator, communicator.Dup()
+        self.ranks, self.timeout, self._rank = (
+            ranks,
+            timeout.total_seconds(),
+            communicator.Get_rank(),
+        )
+
+    def rank(self) -> int:
+        """This process's number in the group."""
+        return self._rank
+
+    def size(self) -> int:
+        """How many ranks it has."""
+        return len(self.ranks)
+
+
+class GroupMember:
+    """WORLD is the default group. A rank outside a new group gets NON_GROUP_MEMBER for it."""
+
+    WORLD: Any = None
+    NON_GROUP_MEMBER = -100
+
+
+group = GroupMember
+
+
+def is_available() -> bool:
+    """Whether mpi4py is installed."""
+    return find_spec("mpi4py") is not None
+
+
+# Scripts choose their back end by these, and each name leads to MPI.
+is_mpi_available = is_gloo_available = is_nccl_available = is_available
+
+
+def is_initialized() -> bool:
+    """Whether init_process_group() has been called."""
+    return GroupMember.WORLD is not None
+
+
+def is_torchelastic_launched() -> bool:
+    """False: ranks are started by mpiexec."""
+    return False
+
+
+def mpi() -> Any:
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise RuntimeError(
+            'distributed needs MPI: pip install "rushlight[distributed]", and also the mpich '
+            f"package if this machine has no MPI of its own ({error})"
+        ) from None
+    return MPI
+
+
+def _end_job_on_uncaught_errors() -> None:
+    """Otherwise this rank would wait in MPI_Finalize, and the others in a collective."""
+    from mpi4py.run import set_abort_status
+
+    print_error = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, frames: Any) -> None:
+        print_error(kind, error, frames)
+        set_abort_status(1)
+
+    sys.excepthook = hook
+
+
+def init_process_group(
+    backend: str | None = None,
+    init_method: str | None = None,
+    timeout: timedelta | None = None,
+    world_size: int = -1,
+    rank: int = -1,
+    store: Any = None,
+    group_name: str = "",
+    pg_options: Any = None,
+    device_id: Any = None,
+) -> None:
+    """Join the ranks that mpiexec started, or form a world of one.
+
+    MPI finds the other ranks, so `init_method` is not needed. A given rank and size must be MPI's.
+    """
+    if is_initialized():
+        raise ValueError("init_process_group(): the default group already exists")
+    _check_options(
+        "init_process_group",
+        backend,
+        store=store,
+        pg_options=pg_options,
+        group_name=group_name or None,
+    )
+    world = mpi().COMM_WORLD
+    found = world.Get_rank(), world.Get_size()
+    asked = [
+        int(os.environ.get(name, own)) if given == -1 else given
+        for name, given, own in zip(("RANK", "WORLD_SIZE"), (rank, world_size), found)
+    ]
+    if tuple(asked) != found:
+        raise RuntimeError(
+            f"init_process_group(): asked to be rank {asked[0]} of {asked[1]}, but MPI has rank "
+            f"{found[0]} "
+            f"of {found[1]}; start the ranks with `mpiexec -n {asked[1]} python -m rushlight`"
+        )
+    if backend not in (None, "mpi") and found[0] == 0:
+        warn(f"the back end {backend!r} runs on MPI")
+    if device_id is not None and str(device_id) != "cpu":
+        from ..cuda import set_device
+
+        set_device(device_id)
+    if found[1] > 1:
+        _end_job_on_uncaught_errors()
+    GroupMember.WORLD = ProcessGroup(world.Dup(), list(range(found[1])), timeout or DEFAULT_TIMEOUT)
+
+
+def _check_options(operation: str, backend: str | None, **unsupported: Any) -> None:
+    if not all(
+        part.rpartition(":")[2] in ("mpi", "gloo", "nccl")
+        for part in (backend or "mpi").lower().split(",")
+    ):
+        raise ValueError(f"{operation}(): the back end {backend!r} is not mpi, gloo or nccl")
+    for name, value in unsupported.items():
+        if value is not None:
+            raise NotImplementedError(f"{operation}(): '{name}' is not implemented")
+
+
+def resolved(group: Any) -> Any:
+    """The group, or the default one for None. It is NON_GROUP_MEMBER for a rank outside."""
+    if group is None and not is_initialized():
+        raise ValueError("there is no default process group; call init_process_group() first")
+    return GroupMember.WORLD if group is None else group
+
+
+def new_group(
+    ranks: Sequence[int] | None = None,
+    timeout: timedelta | None = None,
+    backend: str | None = None,
+    pg_options: Any = None,
+    use_local_synchronization: bool = False,
+    group_desc: str | None = None,
+    device_id: Any = None,
+) -> Any:
+    """A group of some of the world's ranks. Only they wait for each other here."""
+    _check_options("new_group", backend, pg_options=pg_options, device_id=device_id)
+    world = resolved(None)
+    members = sorted(world.ranks if ranks is None else ranks)
+    if not set(members) <= set(world.ranks) or len(set(members)) < len(members):
+        raise ValueError(f"new_group(): {members} are not distinct ranks below {world.size()}")
+    if world.rank() not in members:
+        return GroupMember.NON_GROUP_MEMBER
+    communicator = world.communicator.Create_group(world.communicator.Get_group().Incl(members))
+    made = ProcessGroup(communicator, members, timeout or timedelta(seconds=world.timeout))
+    vars(made)["group_desc"] = group_desc
+    return made
+
+
+def destroy_process_group(group: Any = None) -> None:
+    """Free a group, or the default one, after which init_process_group() may be called again."""
+    if isinstance(found := resolved(group), ProcessGroup):
+        found.communicator.Free(), found.for_messages.Free()
+    if found is GroupMember.WORLD:
+        GroupMember.WORLD = None
+
+
+def get_rank(group: Any = None) -> int:
+    """This process's number in a group, or -1 if it is outside."""
+    return found.rank() if isinstance(found := resolved(group), ProcessGroup) else -1
+
+
+def get_world_size(group: Any = None) -> int:
+    """How many ranks a group has, or -1 if this process is outside."""
+    return found.size() if isinstance(found := resolved(group), ProcessGroup) else -1
+
+
+def get_backend(group: Any = None) -> str:
+    """Always "mpi"."""
+    resolved(group)
+    return Backend.MPI
+
+
+def get_process_group_ranks(group: Any = None) -> list[int]:
+    """The world's numbers for a group's ranks."""
+    return list(resolved(group).ranks)
+
+
+def get_group_rank(group: Any, global_rank: int) -> int:
+    """A group's number for one of the world's ranks."""
+    if global_rank not in (ranks := resolved(group).ranks):
+        raise ValueError(f"rank {global_rank} is not among the group's, {ranks!r:.200}")
+    return ranks.index(global_rank)
+
+
+def get_global_rank(group: Any, group_rank: int) -> int:
+    """The world's number for one of a group's ranks."""
+    if not 0 <= group_rank < len(ranks := resolved(group).ranks):
+        raise ValueError(f"a group of {len(ranks)} has no rank {group_rank}")
+    return ranks[group_rank]

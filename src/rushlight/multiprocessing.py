@@ -1,0 +1,97 @@
+"""Python's multiprocessing, with tensors sent through shared memory, and spawn()."""
+
+from __future__ import annotations
+
+import multiprocessing
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from multiprocessing import *  # noqa: F403
+from multiprocessing.connection import wait
+from typing import Any
+
+from . import _sharing
+
+_sharing.shares_what_is_sent = True
+
+
+class ProcessException(Exception):
+    """One of the processes of spawn() failed."""
+
+    def __init__(self, msg: str, error_index: int, pid: int) -> None:
+        super().__init__(msg)
+        self.error_index, self.pid = error_index, pid
+
+
+class ProcessRaisedException(ProcessException):
+    """It raised an exception, whose traceback is the message."""
+
+
+class ProcessExitedException(ProcessException):
+    """It was killed, or exited with a status other than 0."""
+
+
+def _run(function: Callable[..., object], index: int, args: tuple[Any, ...], failures: Any) -> None:
+    try:
+        function(index, *args)
+    except Exception:
+        failures.send(traceback.format_exc()[-30_000:])  # no more than a pipe holds unread
+        sys.exit(1)
+
+
+class ProcessContext:
+    """The processes of one spawn()."""
+
+    def __init__(self, processes: list[Any], failures: list[Any]) -> None:
+        self.processes, self._failures = processes, failures
+
+    def pids(self) -> list[int]:
+        """Their process ids."""
+        return [process.pid for process in self.processes]
+
+    def join(self, timeout: float | None = None) -> bool:
+        """Wait for one to end, and say whether all have. If one failed, end the rest and raise."""
+        if running := {p.sentinel: p for p in self.processes if p.exitcode is None}:
+            for sentinel in wait(list(running), timeout):
+                running[sentinel].join()
+        for index, failed in enumerate(self.processes):
+            if not (code := failed.exitcode):
+                continue
+            for process in self.processes:
+                process.kill(), process.join()
+            if code == 1 and self._failures[index][0].poll():
+                raise ProcessRaisedException(
+                    f"process {index} raised:\n{self._failures[index][0].recv()}", index, failed.pid
+                )
+            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
+            raise ProcessExitedException(
+                f"process {index} terminated with {how}", index, failed.pid
+            )
+        return all(process.exitcode == 0 for process in self.processes)
+
+
+def spawn(
+    fn: Callable[..., object],
+    args: tuple[Any, ...] = (),
+    nprocs: int = 1,
+    join: bool = True,
+    daemon: bool = False,
+    start_method: str = "spawn",
+) -> ProcessContext | None:
+    """Run fn(index, *args) in `nprocs` new processes. If one fails, the others are ended."""
+    starter: Any = multiprocessing.get_context(start_method)
+    failures = [starter.Pipe(duplex=False) for _ in range(nprocs)]
+    processes = [
+        starter.Process(target=_run, args=(fn, index, args, pipe[1]), daemon=daemon)
+        for index, pipe in enumerate(failures)
+    ]
+    for process in processes:
+        process.start()
+    context = ProcessContext(processes, failures)
+    while join and not context.join():
+        pass
+    return None if join else context
+
+
+start_processes = spawn

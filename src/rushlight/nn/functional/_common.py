@@ -1,0 +1,97 @@
+"""What the families of nn.functional share: their declarations, and the choice of a kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ... import _core
+from ..._core import Op, Tensor
+from ..._declare import Declaration, composite
+from ..._dtypes import computed_in
+from ..._forms import FUNCTION, OUT
+from ..._types import Ints
+from ...autograd import enable_grad
+from ...autograd import grad as gradients
+
+Body = Callable[..., Any]
+
+
+def function(
+    declare: Callable[..., Declaration] = composite,
+    *,
+    top_level: bool = False,
+    takes_out: bool = False,
+    **options: Any,
+) -> Callable[[Body], Op]:
+    """Declare a function of nn.functional, which with `top_level` is also one of the package."""
+
+    def publish(body: Body) -> Op:
+        name = options.pop("name", body.__name__)
+        aliases = (name,) * top_level
+        return declare(
+            FUNCTION | OUT * takes_out, name=f"nn.functional.{name}", aliases=aliases, **options
+        )(body)
+
+    return publish
+
+
+def for_each_rank(name: str, make: Callable[[int], Body], *ranks: int, **options: Any) -> None:
+    """Declare the functions `name`, with each rank in place of its braces."""
+    for rank in ranks or (1, 2, 3):
+        function(name=name.format(rank), **options)(make(rank))
+
+
+def per_dim(name: str, value: Any, rank: int, least: int = 1) -> Ints:
+    """A size or a step for each of `rank` dims, from one for all or one for each."""
+    values = tuple(value) if isinstance(value, (tuple, list)) else (value,)
+    if len(values) not in (1, rank) or min(values) < least:
+        raise RuntimeError(
+            f"'{name}' must be one int or {rank} of them, none below {least}, but is {value}"
+        )
+    return values * (rank // len(values))
+
+
+def check_batch(input: Tensor, rank: int, name: str = "input") -> None:
+    """Channels and `rank` dims of space, none of them empty, perhaps after a batch dim."""
+    if input.ndim not in (rank + 1, rank + 2) or 0 in input.shape[-rank - 1 :]:
+        raise RuntimeError(
+            f"'{name}' must have {rank + 1} or {rank + 2} dims, and only a batch dim may be empty, "
+            f"but has the shape {list(input.shape)}"
+        )
+
+
+def widened(tensor: Tensor) -> Tensor:
+    """16-bit floats as float32, so that a composite rounds once."""
+    return tensor.to(computed_in(tensor.dtype))
+
+
+def has_kernels(tensor: Tensor) -> bool:
+    """Whether a layer's own CPU kernel applies. Elsewhere its definition in operators serves."""
+    return tensor.is_cpu and tensor.dtype.is_floating_point and _core.shortcuts_enabled()
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return _core.grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+
+
+def gradients_through(
+    definition: Body, inputs: Sequence[Tensor | None], grads: Any
+) -> list[Tensor | None]:
+    """A fused primitive's gradients, by way of its definition in operators.
+
+    These can be differentiated again, which a kernel's cannot.
+    """
+    builds_graph = _core.grad_enabled()
+    with enable_grad():
+        # Each input gets a node of its own, in case one tensor was passed twice.
+        own = [
+            x if x is None else x[...] if x.requires_grad else x.detach().requires_grad_()
+            for x in inputs
+        ]
+        results = definition(*own)
+        pairs = [(results, grads)] if isinstance(results, Tensor) else zip(results, grads)
+        outputs, seeds = zip(*[pair for pair in pairs if pair[1] is not None])
+        given = [x for x in own if x is not None]
+        found = iter(gradients(outputs, given, seeds, None, builds_graph, allow_unused=True))
+    return [x if x is None else next(found) for x in own]

@@ -1,0 +1,138 @@
+"""Sampling at given coordinates, which run from -1 to 1 across each dim, the last dim first."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import Any
+
+from ... import _functions as ops
+from ..._checks import check_category, check_same_dtype
+from ..._declare import composite
+from ..._dtypes import int64
+from ..._forms import FLOAT, FUNCTION
+from ..._types import Flag, Ints, Tensor
+from ._common import function, widened
+from ._resampling import cubic_weight
+
+_MODES, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
+
+
+def _folded(places: Tensor, size: int, padding: str, aligns: bool) -> Tensor:
+    """Places outside the input move inside it, unless they are to read zeros."""
+    if padding == "zeros":
+        return places
+    low, span = (0, size - 1) if aligns else (-0.5, size)
+    if padding == "reflection" and span:
+        beyond = (places - low).abs()
+        turns = (beyond.detach() / span).floor()
+        rest = beyond - turns * span
+        places = ops.where(turns % 2 == 0, rest, span - rest) + low
+    return ops.where(
+        (places > 0) & (places < size - 1), places, places.detach().nan_to_num().clamp(0, size - 1)
+    )
+
+
+def _taps(
+    coordinates: Tensor, size: int, mode: str, padding: str, aligns: bool
+) -> list[tuple[Tensor, Tensor]]:
+    """Along one dim, the whole places that each sample reads, with their weights."""
+    places = (
+        (coordinates + 1) * ((size - 1) / 2) if aligns else (coordinates + 1) * (size / 2) - 0.5
+    )
+    if mode != "bicubic":
+        places = _folded(places, size, padding, aligns)
+    if mode == "nearest":
+        return [(places.detach().round(), places.nan_to_num() * 0 + 1)]
+    below = places.detach().floor()
+    past = places - below
+    if mode == "bilinear":
+        return [(below, 1 - past), (below + 1, past)]
+    distances = past + 1, past, 1 - past, 2 - past
+    return [
+        (_folded(below + tap, size, padding, aligns), cubic_weight(distance))
+        for tap, distance in enumerate(distances, -1)
+    ]
+
+
+@function(node="GridSampler2DBackward0")
+def grid_sample(
+    input: Tensor,
+    grid: Tensor,
+    mode: str = "bilinear",
+    padding_mode: str = "zeros",
+    align_corners: Flag | None = None,
+) -> Tensor:
+    """The images or volumes `input`, read at the coordinates in the last dim of `grid`."""
+    if mode not in _MODES or padding_mode not in _PADDINGS:
+        raise ValueError(
+            f"mode={mode!r} must be one of {_MODES}, and padding_mode={padding_mode!r} of "
+            f"{_PADDINGS}"
+        )
+    rank, sizes = input.ndim - 2, input.shape[2:]
+    fits = (
+        grid.ndim == input.ndim
+        and rank in (2, 3)
+        and (len(grid), grid.size(-1)) == (len(input), rank)
+    )
+    if not fits or 0 in sizes or (mode == "bicubic" and rank == 3):
+        raise RuntimeError(
+            f"a grid of shape {list(grid.shape)} cannot sample the shape {list(input.shape)} in "
+            f"{mode} mode"
+        )
+    check_same_dtype(input=input, grid=grid)
+    check_category(input.dtype, FLOAT)
+    planes, coordinates = (
+        widened(input).flatten(2),
+        widened(grid).flatten(1, -2).unsqueeze(1).unbind(-1)[::-1],
+    )
+    axes = [
+        _taps(along, size, mode, padding_mode, bool(align_corners))
+        for along, size in zip(coordinates, sizes)
+    ]
+    total: Any = 0
+    index: Any
+    is_inside: Any
+    weight: Any
+    for corner in itertools.product(*axes):
+        index, is_inside, weight = 0, True, 1
+        for (place, share), size in zip(corner, sizes):
+            fits_axis = (place >= 0) & (place < size)
+            index = index * size + ops.where(fits_axis, place, 0).to(int64)
+            is_inside, weight = fits_axis & is_inside, share * weight
+        total = total + ops.where(is_inside, planes.take_along_dim(index, 2), 0) * weight
+    return total.unflatten(2, grid.shape[1:-1]).to(input.dtype)
+
+
+def _by_codes(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """grid_sample(), with each mode given by its place in the list of them."""
+    return grid_sample(
+        input, grid, _MODES[interpolation_mode], _PADDINGS[padding_mode], align_corners
+    )
+
+
+composite(FUNCTION, name="grid_sampler", aliases=("grid_sampler_2d", "grid_sampler_3d"))(_by_codes)
+
+
+@function(node="AffineGridGeneratorBackward0")
+def affine_grid(theta: Tensor, size: Ints, align_corners: Flag | None = None) -> Tensor:
+    """The grid by which grid_sample() applies the affine maps `theta`, for a result of `size`."""
+    rank = len(size) - 2
+    if (
+        not theta.is_floating_point()
+        or rank not in (2, 3)
+        or theta.shape[-2:] != (rank, rank + 1)
+        or min(size) < 1
+    ):
+        raise ValueError(
+            f"'theta' of {theta.dtype}{list(theta.shape)} does not suit the size {list(size)}"
+        )
+    ends = [(count > 1) * (1 if align_corners else 1 - 1 / count) for count in size[2:]]
+    axes = [
+        ops.linspace(-end, end, count, dtype=theta.dtype, device=theta.device)
+        for end, count in zip(ends, size[2:])
+    ]
+    points = ops.stack([*ops.meshgrid(axes, indexing="ij")[::-1], theta.new_ones(size[2:])], -1)
+    return (points.view(math.prod(size[2:]), rank + 1) @ theta.mT).view(size[0], *size[2:], rank)

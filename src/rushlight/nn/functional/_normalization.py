@@ -1,0 +1,332 @@
+"""Batch, instance, group, layer and RMS normalisation: one primitive, over different dims."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from ... import _core
+from ..._checks import check_category, check_same_device
+from ..._core import new_empty
+from ..._declare import composite, front, primitive
+from ..._dtypes import computed_in
+from ..._forms import FLOAT, INEXACT, INTERNAL
+from ..._layout import suggested_format
+from ..._limits import finfo
+from ..._types import Choice, Flag, Ints, Tensor
+from ...ops.layers import standardised, through_standardising, total_scaled_deviation
+from ...ops.reduction import total, total_product
+from ...ops.statistics import total_squared_deviation
+from ._common import function, gradients_through, widened
+
+
+def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
+    """With `trailing` dims of size 1, so that it broadcasts along those of the channels."""
+    return absent if vector is None else vector.view(*vector.shape, *[1] * trailing)
+
+
+def _rescaled(input: Tensor, centre: Any, scale: Tensor, weight: Any, bias: Any) -> Tensor:
+    result = new_empty(input.shape, input.dtype, input.device, _core.strides_following(input))
+    return standardised(input, centre, scale, weight, bias, out=result)
+
+
+def _check_operands(input: Tensor, shape: Ints, **vectors: Tensor | None) -> None:
+    check_category(input.dtype, FLOAT)
+    for name, vector in vectors.items():
+        if vector is None:
+            continue
+        check_same_device(input, vector)
+        if vector.shape != shape or vector.dtype not in (input.dtype, computed_in(input.dtype)):
+            raise RuntimeError(
+                f"for 'input' of shape {list(input.shape)}, '{name}' must be "
+                f"{input.dtype}{list(shape)}, not {vector.dtype}{list(vector.shape)}"
+            )
+
+
+@primitive(INTERNAL, returns=("output", "mean", "variance"), node="NativeLayerNormBackward0")
+def standardise(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    dims: Ints,
+    trailing: int,
+    eps: float,
+    centres: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Without `centres` the mean is taken to be zero."""
+    wide, count = computed_in(input.dtype), math.prod(input.size(dim) for dim in dims)
+    mean = (
+        total(dims, True, wide, input).div_(count) if centres else input.new_zeros((), dtype=wide)
+    )
+    variance = total_squared_deviation(dims, True, wide, input, mean).div_(count)
+    affine = _aligned(weight, trailing, 1), _aligned(bias, trailing)
+    return _rescaled(input, mean, (variance + eps).rsqrt_(), *affine), mean, variance
+
+
+@standardise.derivative("input", "weight", "bias")
+def _(
+    grad: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    dims: Ints,
+    trailing: int,
+    eps: float,
+    centres: bool,
+) -> Any:
+    if not _core.grad_enabled():
+        shape = next((x.shape for x in (weight, bias) if x is not None), None)
+        return _through_standardise(
+            grad, input, weight, mean, variance, shape, dims, trailing, eps, centres
+        )
+
+    def definition(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+        wide = widened(input)
+        deviations = wide - wide.mean(dims, True) if centres else wide
+        scale = (deviations.square().mean(dims, True) + eps).rsqrt()
+        return (deviations * scale * _aligned(weight, trailing, 1) + _aligned(bias, trailing)).to(
+            input.dtype
+        )
+
+    return gradients_through(definition, (input, weight, bias), grad)
+
+
+@primitive(INTERNAL)
+def _through_standardise(
+    grad: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    mean: Tensor,
+    variance: Tensor,
+    affine_shape: Ints | None,
+    dims: Ints,
+    trailing: int,
+    eps: float,
+    centres: bool,
+) -> tuple[Tensor, ...]:
+    wide, count = variance.dtype, math.prod(input.size(dim) for dim in dims)
+    scale, one = (variance + eps).rsqrt_(), variance.new_ones(())
+    factor, end = one if weight is None else _aligned(weight, trailing), input.ndim - trailing
+    others = tuple(
+        dim for dim in range(input.ndim) if not end - len(affine_shape or ()) <= dim < end
+    )
+    # Dims along which neither the moments nor the weights vary are summed over once, for both.
+    sums, deviations = grad, (input, mean, grad)
+    if shared := tuple(dim for dim in dims if dim in others):
+        sums = total(shared, True, wide, grad)
+        deviations = total_scaled_deviation(shared, True, wide, *deviations, one), one - 1, one
+    mean_grad = total_product(dims, True, wide, sums, factor).div_(count) if centres else 0
+    mean_product = total_scaled_deviation(dims, True, wide, *deviations, factor).div_(count)
+    result = new_empty(input.shape, input.dtype, input.device, _core.strides_following(input))
+    through_standardising(grad, input, mean, scale, factor, mean_grad, mean_product, out=result)
+    if affine_shape is None:
+        return (result,)
+    by_weight = total_scaled_deviation(others, False, wide, *deviations, scale)
+    return result, by_weight, total(others, False, wide, sums)
+
+
+_by_batch, _by_group = (
+    standardise.recorded_as(f"Native{kind}NormBackward0") for kind in ("Batch", "Group")
+)
+
+
+@primitive(INTERNAL, node="NativeBatchNormBackward0")
+def rescale(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    centre: Tensor,
+    spread: Tensor,
+    eps: float,
+) -> Tensor:
+    """By a given mean and variance for each channel, which take no gradient."""
+    _check_operands(
+        input, input.shape[1:2], weight=weight, bias=bias, running_mean=centre, running_var=spread
+    )
+    centre, spread, trailing = widened(centre), widened(spread), input.ndim - 2
+    moments = _aligned(centre, trailing), _aligned((spread + eps).rsqrt_(), trailing)
+    return _rescaled(input, *moments, _aligned(weight, trailing, 1), _aligned(bias, trailing))
+
+
+def _per_channel(tensor: Tensor) -> Tensor:
+    return tensor.sum((0, *range(2, tensor.ndim)), dtype=computed_in(tensor.dtype))
+
+
+@rescale.derivative("input")
+def _(grad: Tensor, weight: Tensor | None, spread: Tensor, eps: float) -> Tensor:
+    scale = (widened(spread.detach()) + eps).rsqrt()
+    return grad * _aligned(scale if weight is None else scale * weight, grad.ndim - 2)
+
+
+@rescale.derivative("weight")
+def _(grad: Tensor, input: Tensor, centre: Tensor, spread: Tensor, eps: float) -> Tensor:
+    deviations = input - _aligned(widened(centre.detach()), grad.ndim - 2)
+    return _per_channel(grad * deviations) * (widened(spread.detach()) + eps).rsqrt()
+
+
+@rescale.derivative("bias")
+def _(grad: Tensor) -> Tensor:
+    return _per_channel(grad)
+
+
+def _by_channel(
+    input: Tensor,
+    running: tuple[Any, Any],
+    affine: tuple[Any, Any],
+    pools_batch: bool,
+    measures: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor:
+    """Batch and instance normalisation, which differ in whether the samples share their moments."""
+    if input.shape == (0,):
+        return input.clone()
+    if input.ndim < 2:
+        raise IndexError(f"'input' of shape {list(input.shape)} has no dim of channels")
+    if eps < 0 or (measures and pools_batch and eps == 0):
+        raise ValueError(f"'eps' must be positive, but is {eps}")
+    if (running[0] is None) != (running[1] is None) or (running[0] is None and not measures):
+        kind = ValueError if measures else RuntimeError
+        raise kind("'running_mean' and 'running_var' go together, and evaluation needs them")
+    # Through .data, a later update does not count as a write to what was saved.
+    running = running if running[0] is None else (running[0].data, running[1].data)
+    if not measures:
+        return rescale(input, *affine, *running, eps)
+    dims = (0,) * pools_batch + tuple(range(2, input.ndim))
+    count = math.prod(input.shape[2:]) * (len(input) if pools_batch else 1)
+    if count == 1:
+        raise ValueError(
+            f"Expected more than 1 value per channel when training, got input size {input.shape}"
+        )
+    _check_operands(
+        input,
+        input.shape[1:2],
+        weight=affine[0],
+        bias=affine[1],
+        running_mean=running[0],
+        running_var=running[1],
+    )
+    output, mean, variance = _by_batch(input, *affine, dims, input.ndim - 2, eps, True)
+    if running[0] is not None and input.numel():
+        _move_towards_(running[0], mean, momentum, 1.0)
+        _move_towards_(running[1], variance, momentum, count / (count - 1))
+    return output
+
+
+@primitive(INTERNAL)
+def _move_towards_(input: Tensor, moments: Tensor, momentum: float, correction: float) -> None:
+    target = moments.flatten(1).mean(0).mul_(correction * momentum)
+    input.copy_(target.add_(input, alpha=1 - momentum))
+
+
+@function()
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: Flag = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each channel by the running moments, or in training by the batch's own.
+
+    Training also moves the running moments towards the batch's, by the share `momentum`.
+    """
+    return _by_channel(
+        input, (running_mean, running_var), (weight, bias), True, training, momentum, eps
+    )
+
+
+@function()
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: Flag = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """batch_norm() with moments for each sample apart."""
+    return _by_channel(
+        input, (running_mean, running_var), (weight, bias), False, use_input_stats, momentum, eps
+    )
+
+
+@function(top_level=True, node="NativeGroupNormBackward0")
+def group_norm(
+    input: Tensor,
+    num_groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Standardise each of a sample's `num_groups` equal groups of channels."""
+    if input.ndim < 2 or num_groups < 1 or input.size(1) % num_groups:
+        raise RuntimeError(
+            f"the channels of the shape {list(input.shape)} cannot form {num_groups} groups"
+        )
+    _check_operands(input, input.shape[1:2], weight=weight, bias=bias)
+    split = (num_groups, input.size(1) // num_groups)
+    affine = [x if x is None else x.view(split) for x in (weight, bias)]
+    dims = tuple(range(2, input.ndim + 1))
+    output = _by_group(input.unflatten(1, split), *affine, dims, input.ndim - 2, eps, True)[0]
+    return output.flatten(1, 2).contiguous(memory_format=suggested_format(input))
+
+
+@composite(INTERNAL)
+def _over_last_dims(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, dims: Ints, eps: float, centres: bool
+) -> Tensor:
+    return standardise(input.contiguous(), weight, bias, dims, 0, eps, centres)[0]
+
+
+def _last_dims(input: Tensor, shape: Ints) -> Ints:
+    if not shape or input.shape[-len(shape) :] != shape:
+        raise RuntimeError(
+            f"the shape {list(input.shape)} does not end in normalized_shape={list(shape)}"
+        )
+    return tuple(range(input.ndim - len(shape), input.ndim))
+
+
+@function(front, top_level=True)
+def layer_norm(
+    input: Tensor,
+    normalized_shape: Ints,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: float = 1e-5,
+) -> Choice[Tensor]:
+    """Standardise over the last dims, whose sizes are `normalized_shape`."""
+    dims = _last_dims(input, normalized_shape)
+    _check_operands(input, normalized_shape, weight=weight, bias=bias)
+    return _over_last_dims, input, weight, bias, dims, eps, True
+
+
+@function(front, top_level=True)
+def rms_norm(
+    input: Tensor, normalized_shape: Ints, weight: Tensor | None = None, eps: float | None = None
+) -> Choice[Tensor]:
+    """Divide by the root mean square over the last dims, whose sizes are `normalized_shape`."""
+    if input.ndim < len(normalized_shape):
+        raise ValueError(f"the shape {list(input.shape)} is shorter than {list(normalized_shape)}")
+    dims = _last_dims(input, normalized_shape)
+    if weight is not None and weight.shape != normalized_shape:
+        raise RuntimeError(
+            f"'weight' must have the shape {list(normalized_shape)}, not {list(weight.shape)}"
+        )
+    check_category(input.dtype, INEXACT)
+    eps = finfo(computed_in(input.dtype)).eps if eps is None else eps
+    if input.is_complex():
+        return _over_complex_squares, input, weight, dims, eps
+    return _over_last_dims, input, weight, None, dims, eps, False
+
+
+@composite(INTERNAL)
+def _over_complex_squares(input: Tensor, weight: Tensor | None, dims: Ints, eps: float) -> Tensor:
+    return input * (input.square().mean(dims, True) + eps).rsqrt() * _aligned(weight, 0, 1)

@@ -1,0 +1,140 @@
+"""Padding, and moving elements between channels and space."""
+
+from __future__ import annotations
+
+from ... import _functions as ops
+from ..._core import new_empty
+from ..._declare import primitive
+from ..._forms import FUNCTION
+from ..._layout import contiguous_format, strides_in, suggested_format
+from ..._types import Ints, Scalar, Tensor
+from ._common import check_batch, function
+
+
+def _margins(input: Tensor, pad: Ints) -> list[tuple[int, int, int]]:
+    """(dim, before, after), from the last dim backwards."""
+    if len(pad) % 2 or len(pad) > 2 * input.ndim:
+        raise RuntimeError(
+            f"'pad' must hold a pair for each of some last dims of the shape {list(input.shape)}, "
+            f"but is {list(pad)}"
+        )
+    return [(-1 - i, pad[2 * i], pad[2 * i + 1]) for i in range(len(pad) // 2)]
+
+
+def _cropped(input: Tensor, dim: int, before: int, after: int) -> Tensor:
+    """Without what negative margins remove."""
+    if before >= 0 <= after:
+        return input
+    length = input.size(dim) + min(before, 0) + min(after, 0)
+    if length < 0:
+        raise RuntimeError(f"cannot pad a size of {input.size(dim)} by {before} and {after}")
+    return input.narrow(dim, max(-before, 0), length)
+
+
+@primitive(FUNCTION)
+def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
+    """`value` around the last dims, given as pairs from the last. Negative amounts crop."""
+    margins, shape, format = _margins(input, pad), list(input.shape), suggested_format(input)
+    for dim, before, after in margins:
+        input, shape[dim] = _cropped(input, dim, before, after), shape[dim] + before + after
+    result = new_empty(shape, input.dtype, input.device, strides_in(format, tuple(shape)))
+    inner = result.fill_(value)
+    for dim, before, _after in margins:
+        inner = inner.narrow(dim, max(before, 0), input.size(dim))
+    inner.copy_(input)
+    return result
+
+
+@constant_pad_nd.derivative("input")
+def _(grad: Tensor, pad: Ints) -> Tensor:
+    return constant_pad_nd(grad, [-amount for amount in pad])
+
+
+def _extended(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
+    """Reflected and repeated margins come from the whole tensor, and wrapped ones from the crop."""
+    if mode == "circular":
+        input, before, after = _cropped(input, dim, before, after), max(before, 0), max(after, 0)
+    size, front, back = input.size(dim), max(before, 0), max(after, 0)
+    most = {"reflect": size - 1, "circular": size}.get(mode, front + back)
+    if max(front, back) > most or size + before + after < (mode != "circular"):
+        raise RuntimeError(f"cannot pad a size of {size} by {before} and {after} in {mode} mode")
+    if mode == "circular":
+        ends = input.narrow(dim, size - front, front), input.narrow(dim, 0, back)
+    elif mode == "reflect":
+        ends = (
+            input.narrow(dim, 1, front).flip(dim),
+            input.narrow(dim, size - 1 - back, back).flip(dim),
+        )
+    else:
+        ends = _repeated(input, dim, 0, front), _repeated(input, dim, size - 1, back)
+    return _cropped(ops.cat((ends[0], input, ends[1]), dim), dim, before, after)
+
+
+def _repeated(input: Tensor, dim: int, index: int, count: int) -> Tensor:
+    shape = list(input.shape)
+    shape[dim] = count
+    return input.narrow(dim, index, 1).expand(shape)
+
+
+@function(name="pad")
+def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | None = None) -> Tensor:
+    """Margins around the last dims, given as pairs from the last. Negative amounts crop.
+
+    `mode` is "constant", "reflect", "replicate" or "circular".
+    """
+    if mode == "constant":
+        return constant_pad_nd(input, pad, value or 0)
+    if mode not in ("reflect", "replicate", "circular"):
+        raise NotImplementedError(f"{mode!r} is not a padding mode")
+    if value:
+        raise RuntimeError(f"the mode {mode!r} takes no 'value', but got {value}")
+    margins = _margins(input, pad)
+    if not 1 <= len(margins) <= 3 or input.ndim - len(margins) not in (1, 2):
+        raise NotImplementedError(
+            f"the mode {mode!r} pads 1 to 3 dims after those of the batch and the channels, not "
+            f"{len(margins)} of the shape {list(input.shape)}"
+        )
+    check_batch(input, len(margins))
+    for margin in margins:
+        input = _extended(input, *margin, mode)
+    return input
+
+
+def _check_factor(input: Tensor, factor: int, divided: Ints) -> None:
+    if input.ndim < 3 or factor < 1 or any(size % factor for size in divided):
+        raise RuntimeError(f"the shape {list(input.shape)} cannot be regrouped by {factor}")
+
+
+def _regrouped(input: Tensor, parts: Tensor, shape: Ints) -> Tensor:
+    """A copy of `parts` in `shape`, laid out as `input` is."""
+    merged = parts.clone(memory_format=contiguous_format).view(shape)
+    return merged.contiguous(memory_format=suggested_format(input))
+
+
+@function(top_level=True, node="PixelShuffleBackward0")
+def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
+    """Each `upscale_factor` squared channels become one, that many times as high and as wide."""
+    step = upscale_factor
+    _check_factor(input, step * abs(step), input.shape[-3:-2])
+    *batch, channels, height, width = input.shape
+    parts = input.unflatten(-3, (channels // step**2, step, step)).movedim((-4, -3), (-3, -1))
+    return _regrouped(input, parts, (*batch, channels // step**2, height * step, width * step))
+
+
+@function(top_level=True, node="PixelUnshuffleBackward0")
+def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
+    """The inverse of pixel_shuffle()."""
+    step = downscale_factor
+    _check_factor(input, step, input.shape[-2:])
+    *batch, channels, height, width = input.shape
+    parts = input.unflatten(-1, (width // step, step)).unflatten(-3, (height // step, step))
+    shape = (*batch, channels * step**2, height // step, width // step)
+    return _regrouped(input, parts.movedim((-3, -1), (-4, -3)), shape)
+
+
+@function(top_level=True, node="ChannelShuffleBackward0")
+def channel_shuffle(input: Tensor, groups: int) -> Tensor:
+    """The channels of `groups` equal groups, taken one from each in turn."""
+    _check_factor(input, groups, input.shape[1:2])
+    parts = input.unflatten(1, (groups, input.size(1) // groups)).transpose(1, 2)
+    return _regrouped(input, parts, input.shape)

@@ -1,0 +1,135 @@
+"""The cells of recurrent layers, and running one along a sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ... import _core
+from ... import _functions as ops
+from ..._types import Tensor
+from ...autograd.function import Function
+from ...ops.layers import gated_tanh, lstm_step, through_lstm_step
+from ._common import gradients_through
+from ._linear import linear
+
+State = tuple[Tensor, ...]  # the hidden state, and an LSTM's cell state
+Cell = Callable[[Tensor, State], State]
+GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
+
+
+def cell_of(
+    mode: str, weight: Tensor, bias: Tensor | None, projection: Tensor | None = None
+) -> Cell:
+    """The step from the projected input and a state to the next, by the hidden state's weights."""
+
+    def plain(drive: Tensor, state: State) -> State:
+        total = drive + linear(state[0], weight, bias)
+        return (total.tanh() if mode == "RNN_TANH" else total.relu(),)
+
+    def gated(drive: Tensor, state: State) -> State:
+        split = [2 * state[0].size(-1), state[0].size(-1)]
+        (gates, offer), (own_gates, own_offer) = (
+            drive.split(split, -1),
+            linear(state[0], weight, bias).split(split, -1),
+        )
+        reset, keep = (gates + own_gates).sigmoid().chunk(2, -1)
+        offer = offer.addcmul(reset, own_offer).tanh()
+        return (offer.addcmul(keep, state[0] - offer),)
+
+    def long_short(drive: Tensor, state: State) -> State:
+        admit, forget, offer, emit = (drive + linear(state[0], weight, bias)).chunk(4, -1)
+        cell = (forget.sigmoid() * state[1]).addcmul(admit.sigmoid(), offer.tanh())
+        hidden = emit.sigmoid() * cell.tanh()
+        return hidden if projection is None else linear(hidden, projection), cell
+
+    return {"GRU": gated, "LSTM": long_short}.get(mode, plain)
+
+
+def scan(
+    cell: Cell, drives: Sequence[Tensor], state: State, backwards: bool
+) -> tuple[list[Tensor], State]:
+    """Each step's hidden state, and the last state. A step may have only the first samples."""
+    outputs, samples = [], len(state[0])
+    for drive in drives[::-1] if backwards else drives:
+        if (count := len(drive)) == samples:
+            state = active = cell(drive, state)
+        else:
+            active = cell(drive, tuple(part[:count] for part in state))
+            state = tuple(ops.cat((new, old[count:])) for new, old in zip(active, state))
+        outputs.append(active[0])
+    return outputs[::-1] if backwards else outputs, state
+
+
+def _by_gate(sums: Tensor) -> zip[tuple[Tensor, ...]]:
+    """For each step, views of its four gates."""
+    return zip(*[gate.unbind() for gate in sums.chunk(4, -1)])
+
+
+def _lstm_definition(
+    input: Tensor,
+    input_weight: Tensor,
+    bias: Tensor | None,
+    hidden: Tensor,
+    cell: Tensor,
+    weight: Tensor,
+) -> tuple[Tensor, Tensor]:
+    drives = linear(input, input_weight, bias)
+    outputs, state = scan(cell_of("LSTM", weight, None), drives.unbind(), (hidden, cell), False)
+    return ops.stack(outputs), state[1]
+
+
+class LstmLayer(Function):
+    """A whole layer as one node, for an input of (time, batch, features). `bias` sums both."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        input: Tensor,
+        input_weight: Tensor,
+        bias: Tensor | None,
+        hidden: Tensor,
+        cell: Tensor,
+        weight: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        gates, factors = linear(input, input_weight, bias), weight.t().contiguous()
+        hiddens, cells = (x.new_empty(len(input) + 1, *x.shape) for x in (hidden, cell))
+        ctx.save_for_backward(
+            input, input_weight, bias, hidden, cell, weight, gates, hiddens, cells
+        )
+        hidden, cell = hiddens[0].copy_(hidden), cells[0].copy_(cell)
+        for sums, step, output, new_cell in zip(gates, _by_gate(gates), hiddens[1:], cells[1:]):
+            sums.add_(hidden @ factors)
+            lstm_step(*step, cell, out=(*step, new_cell))
+            hidden, cell = gated_tanh(step[3], new_cell, out=output), new_cell
+        return hiddens[1:].clone(), cell.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        *inputs, gates, hiddens, cells = ctx.saved_tensors
+        if _core.grad_enabled():
+            return tuple(gradients_through(_lstm_definition, inputs, grads))
+        input, input_weight, bias, _, _, weight = inputs
+        slopes, states = gates.new_empty(gates.shape), cells.unbind()
+        hidden_grad, cell_grad = hiddens.new_zeros(hiddens.shape[1:]), grads[1].clone()
+        steps = list(zip(_by_gate(gates), states, states[1:], grads[0], _by_gate(slopes), slopes))
+        for step, old_cell, cell, output_grad, targets, slope in reversed(steps):
+            through_lstm_step(
+                *step,
+                old_cell,
+                cell,
+                cell_grad,
+                output_grad,
+                hidden_grad,
+                out=(*targets, cell_grad),
+            )
+            hidden_grad = slope @ weight
+        rows = slopes.flatten(0, 1)
+        return (
+            slopes @ input_weight if ctx.needs_input_grad[0] else None,
+            rows.t() @ input.flatten(0, 1),
+            None if bias is None else rows.sum(0),
+            hidden_grad,
+            cell_grad,
+            rows.t() @ hiddens[:-1].flatten(0, 1),
+        )

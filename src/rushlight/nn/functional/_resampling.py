@@ -1,0 +1,196 @@
+"""Resizing, one dim at a time: each new element is a weighted sum of a few old ones."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from ... import _functions as ops
+from ..._checks import check_category, warn
+from ..._dtypes import float32, float64, int64, uint8
+from ..._forms import FLOAT
+from ..._layout import suggested_format
+from ..._types import Flag, Ints, Tensor
+from ._averaging import bin_means
+from ._common import function, widened
+
+# By mode: the dims that it resizes, and how many old elements it reaches on each side.
+_SMOOTH_MODES = {
+    "linear": (1, 1),
+    "bilinear": (2, 1),
+    "trilinear": (3, 1),
+    "bicubic": (2, 2),
+    "lanczos": (2, 3),
+}
+
+
+def cubic_weight(distance: Tensor, slope: float = -0.75) -> Tensor:
+    """Keys's kernel, for distances from 0 to 2."""
+    near = ((slope + 2) * distance - (slope + 3)) * distance * distance + 1
+    return ops.where(distance <= 1, near, slope * (distance - 1) * (distance - 2).square())
+
+
+def _filter(reach: int, antialias: bool) -> Callable[[Tensor], Tensor]:
+    if reach == 2:
+        return lambda distance: cubic_weight(distance, -0.5 if antialias else -0.75)
+    return (
+        (lambda distance: 1 - distance)
+        if reach == 1
+        else lambda distance: distance.sinc() * (distance / 3).sinc()
+    )
+
+
+def _taps(
+    size: int, count: int, step: float, reach: int, aligns: bool, antialias: bool, like: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Places and weights, both (taps, count). `step` is the old elements in a new one."""
+    numbers, weigh = (
+        ops.arange(count, dtype=like.dtype, device=like.device),
+        _filter(reach, antialias),
+    )
+    if aligns:
+        step = (size - 1) / max(count - 1, 1) * (count > 1)
+    centres = numbers * step if aligns and not antialias else (numbers + 0.5) * step - 0.5
+    # To avoid aliasing, the filter widens with the step, and ends at the edges.
+    widening = max(step, 1) if antialias else 1
+    if reach == 1 and not antialias:
+        centres = centres.clamp_min(0)
+    side = math.ceil(reach * widening)
+    places = centres.floor() + ops.arange(1 - side, side + 1, device=like.device).unsqueeze(1)
+    weights = weigh(((places - centres).abs() / widening).clamp_max(reach))
+    if antialias:
+        weights = weights.masked_fill((places < 0) | (places >= size), 0)
+        weights = weights / weights.sum(0)
+    return places.to(int64).clamp(0, size - 1), weights
+
+
+def _blended(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor:
+    weights = weights.view(*weights.shape, *[1] * (-1 - dim))
+    total = input.index_select(dim, places[0]) * weights[0]
+    for tap, weight in zip(places[1:], weights[1:]):
+        total = total.addcmul(input.index_select(dim, tap), weight)
+    return total
+
+
+def _blended_bytes(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor:
+    """Images of bytes are resized in fixed point, with weights as fine as 16 bits can hold."""
+    bits = min(15 - math.frexp(float(weights.max()) + 2**-16)[1], 22)
+    whole = (weights * 2**bits + 0.5 * weights.sign()).to(int64)
+    return ((_blended(input, dim, places, whole) + (1 << bits - 1)) >> bits).clamp(0, 255).to(uint8)
+
+
+def _nearest(input: Tensor, dim: int, count: int, step: float, shift: float) -> Tensor:
+    """The places are found in float32, which decides those that fall on a boundary."""
+    numbers = ops.arange(count, dtype=float32, device=input.device)
+    return input.index_select(
+        dim, ((numbers + shift) * step).to(int64).clamp_max(input.size(dim) - 1)
+    )
+
+
+def _listed(name: str, value: Any, rank: int) -> list[Any]:
+    values = list(value) if isinstance(value, (tuple, list)) else [value] * rank
+    if len(values) != rank:
+        raise ValueError(f"'{name}' must have one number for each of {rank} dims, but is {value}")
+    return values
+
+
+def _new_sizes(
+    old: Ints, size: Any, scale_factor: Any, recomputes: bool
+) -> tuple[Ints, list[float]]:
+    """The sizes, and the old elements in a new one."""
+    if (size is None) == (scale_factor is None) or (recomputes and size is not None):
+        raise ValueError(
+            "give 'size' or 'scale_factor', and recompute_scale_factor only with the second"
+        )
+    if size is None:
+        factors = [float(factor) for factor in _listed("scale_factor", scale_factor, len(old))]
+        new = tuple(math.floor(length * factor) for length, factor in zip(old, factors))
+    else:
+        new = tuple(map(operator.index, _listed("size", size, len(old))))
+    if min(*old, *new) < 1:
+        raise RuntimeError(f"cannot resize the sizes {list(old)} to {list(new)}")
+    if size is None and not recomputes:
+        return new, [1 / factor for factor in factors]
+    return new, [length / count for length, count in zip(old, new)]
+
+
+def _check_mode(input: Tensor, mode: str, align_corners: bool | None, antialias: bool) -> None:
+    is_blocky = mode in ("nearest", "nearest-exact", "area")
+    if is_blocky and align_corners is not None:
+        raise ValueError(f"'align_corners' does not apply to the mode {mode!r}")
+    if (antialias and (is_blocky or input.ndim != 4)) or (
+        mode == "lanczos" and (align_corners or not antialias)
+    ):
+        raise ValueError(
+            f"antialias={antialias} does not suit the mode {mode!r} on the shape "
+            f"{list(input.shape)}"
+        )
+    if input.ndim - 2 not in ((1, 2, 3) if is_blocky else _SMOOTH_MODES.get(mode, ())[:1]):
+        raise NotImplementedError(
+            f"the mode {mode!r} does not resize the shape {list(input.shape)}"
+        )
+
+
+@function()
+def interpolate(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: Flag | None = None,
+    recompute_scale_factor: Flag | None = None,
+    antialias: Flag = False,
+) -> Tensor:
+    """Resize the dims after the batch and the channels, to `size` or by `scale_factor`.
+
+    The modes are nearest, nearest-exact, area, linear, bilinear, trilinear, bicubic and lanczos.
+    """
+    _check_mode(input, mode, align_corners, antialias)
+    counts, steps = _new_sizes(input.shape[2:], size, scale_factor, bool(recompute_scale_factor))
+    if mode == "area":
+        return bin_means(input, counts)
+    if input.dtype is not uint8:
+        check_category(input.dtype, FLOAT)
+    result = input if mode.startswith("nearest") else widened(input)
+    for dim in range(-1, -1 - len(counts), -1):
+        length, count, step = input.size(dim), counts[dim], steps[dim]
+        if mode.startswith("nearest"):
+            result = _nearest(result, dim, count, step, 0.5 * (mode != "nearest"))
+        elif count != length or (
+            mode == "bicubic" and not antialias and step != 1 and result.is_floating_point()
+        ):
+            like = result if result.is_floating_point() else result.new_empty(0, dtype=float64)
+            taps = _taps(
+                length, count, step, _SMOOTH_MODES[mode][1], bool(align_corners), antialias, like
+            )
+            result = (_blended if like is result else _blended_bytes)(result, dim, *taps)
+    return result.to(input.dtype, copy=result is input).contiguous(
+        memory_format=suggested_format(input)
+    )
+
+
+@function()
+def upsample(
+    input: Tensor,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: str = "nearest",
+    align_corners: Flag | None = None,
+) -> Tensor:
+    """The old name of interpolate()."""
+    warn("the upsample functions are deprecated; call interpolate()")
+    return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+@function()
+def upsample_nearest(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
+    """An old spelling of interpolate()."""
+    return upsample(input, size, scale_factor)
+
+
+@function()
+def upsample_bilinear(input: Tensor, size: Any = None, scale_factor: Any = None) -> Tensor:
+    """An old spelling of interpolate(), bilinear with the corners aligned."""
+    return upsample(input, size, scale_factor, "bilinear", True)

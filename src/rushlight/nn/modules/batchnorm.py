@@ -1,0 +1,190 @@
+"""Batch normalisation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._core import Tensor
+from ..._dtypes import int64
+from ..._functions import empty, zeros
+from ...autograd.function import Function
+from .. import functional as F
+from ..functional._common import widened
+from ._layer import Affine, check_dims
+from .module import Module
+
+__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
+
+
+class _NormBase(Affine):
+    _version = 2  # which added num_batches_tracked
+    _shown = "*num_features eps momentum affine bias! track_running_stats"
+    _rank: int | None = None
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features=num_features,
+            eps=eps,
+            momentum=momentum,
+            affine=affine,
+            track_running_stats=track_running_stats,
+        )
+        for name, shape, kind in (
+            ("running_mean", num_features, dtype),
+            ("running_var", num_features, dtype),
+            ("num_batches_tracked", (), int64),
+        ):
+            self.register_buffer(
+                name, empty(shape, dtype=kind, device=device) if track_running_stats else None
+            )
+        self._add_affine(num_features, affine, bias, device, dtype)
+
+    def reset_running_stats(self) -> None:
+        """Forget the moments of the batches seen so far."""
+        if self.track_running_stats:
+            self.running_mean.zero_(), self.running_var.fill_(1), self.num_batches_tracked.zero_()
+
+    def reset_parameters(self) -> None:
+        self.reset_running_stats()
+        super().reset_parameters()
+
+    def _load_from_state_dict(
+        self, state_dict: dict[str, Any], prefix: str, local_metadata: dict[str, Any], *rest: Any
+    ) -> None:
+        if self.track_running_stats and (local_metadata.get("version") or 1) < 2:
+            count = self.num_batches_tracked
+            state_dict.setdefault(
+                f"{prefix}num_batches_tracked",
+                zeros((), dtype=int64, device="cpu") if count.is_meta else count,
+            )
+        super()._load_from_state_dict(state_dict, prefix, local_metadata, *rest)
+
+
+class _BatchNorm(_NormBase):
+    """With `momentum` None, the running moments are plain averages over all batches."""
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if self._rank and input.ndim != self._rank + 2:
+            check_dims(self, input, *[2] * (self._rank == 1), self._rank + 2)
+
+    def _next_momentum(self) -> float:
+        """Also counts the batch."""
+        if (
+            not (self.training and self.track_running_stats)
+            or (count := self.num_batches_tracked) is None
+        ):
+            return self.momentum or 0.0
+        count.add_(1)
+        return 1 / count.item() if self.momentum is None else self.momentum
+
+    def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
+        is_frozen = self.training and not self.track_running_stats
+        mean, variance = (None, None) if is_frozen else (self.running_mean, self.running_var)
+        return F.batch_norm(
+            input,
+            mean,
+            variance,
+            self.weight,
+            self.bias,
+            self.training or mean is None,
+            self._next_momentum(),
+            self.eps,
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Standardises each channel over a batch of sequences."""
+
+    _rank = 1
+
+
+class BatchNorm2d(_BatchNorm):
+    """Standardises each channel over a batch of images."""
+
+    _rank = 2
+
+
+class BatchNorm3d(_BatchNorm):
+    """Standardises each channel over a batch of volumes."""
+
+    _rank = 3
+
+
+class _SumOverRanks(Function):
+    @staticmethod
+    def forward(ctx: Any, own: Tensor, group: Any) -> Tensor:
+        from ...distributed import all_reduce
+
+        ctx.group, total = group, own.clone()
+        all_reduce(total, group=group)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return _SumOverRanks.apply(grad, ctx.group), None
+
+
+class SyncBatchNorm(_BatchNorm):
+    """Batch normalisation that, in training, takes its moments over the batches of all ranks."""
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        process_group: Any = None,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(
+            num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
+        )
+        self.process_group = process_group
+
+    def forward(self, input: Tensor) -> Tensor:
+        from ...distributed import is_initialized
+
+        if not (self.training and is_initialized()):
+            return super().forward(input)
+        rows, group = widened(input).movedim(1, -1), self.process_group
+        dims = tuple(range(input.ndim - 1))
+        count = _SumOverRanks.apply(rows.new_full((), rows[..., 0].numel()), group)
+        mean = _SumOverRanks.apply(rows.sum(dims), group) / count
+        variance = _SumOverRanks.apply((rows - mean).square().sum(dims), group) / count
+        if self.track_running_stats:
+            momentum = self._next_momentum()
+            for running, moment in (
+                (self.running_mean, mean),
+                (self.running_var, variance * count / (count - 1)),
+            ):
+                running.data.lerp_(moment.detach().to(running.dtype), momentum)
+        rows = (rows - mean) * (variance + self.eps).rsqrt()
+        rows = rows if self.weight is None else rows * self.weight
+        return (rows if self.bias is None else rows + self.bias).movedim(-1, 1).to(input.dtype)
+
+    @classmethod
+    def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:
+        """The model, with each batch normalisation made one of these, over the same tensors."""
+        for name, child in module.named_children():
+            setattr(module, name, cls.convert_sync_batchnorm(child, process_group))
+        if not isinstance(module, _BatchNorm):
+            return module
+        twin = cls.__new__(cls)
+        vars(twin).update(vars(module), process_group=process_group)
+        return twin

@@ -1,0 +1,318 @@
+"""Recurrent layers, and their single steps."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ... import _core
+from ..._checks import warn
+from ..._core import Tensor
+from ..._functions import cat, stack
+from .. import functional as F
+from ..functional._recurrent import GATES, LstmLayer, State, cell_of, scan
+from ..utils.rnn import PackedSequence
+from ._layer import Layer, check_dims, reset_uniformly
+
+__all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
+_ROLES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+
+
+def _plain_mode(nonlinearity: str) -> str:
+    if nonlinearity not in ("tanh", "relu"):
+        raise ValueError(f"'nonlinearity' must be 'tanh' or 'relu', not {nonlinearity!r}")
+    return f"RNN_{nonlinearity.upper()}"
+
+
+def _initial_state(
+    given: Any, input: Tensor, features: int, shapes: list[tuple[int, ...]]
+) -> State:
+    if input.size(-1) != features:
+        raise RuntimeError(
+            f"expected {features} input features, but the shape is {list(input.shape)}"
+        )
+    if given is None:
+        return tuple(map(input.new_zeros, shapes))
+    state = (given,) if isinstance(given, Tensor) else tuple(given)
+    if [part.shape for part in state] != shapes:
+        found, wanted = (
+            [list(shape) for shape in each] for each in ([x.shape for x in state], shapes)
+        )
+        raise RuntimeError(f"expected a hidden state of shapes {wanted}, but got {found}")
+    return state
+
+
+class RNNBase(Layer):
+    """Stacked recurrent layers, each perhaps run in both directions."""
+
+    _shown = """*input_size *hidden_size proj_size?0 num_layers?1 bias?True batch_first?False
+        dropout?0.0 bidirectional?False"""
+
+    def __init__(
+        self,
+        mode: str,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        bias: bool = True,
+        batch_first: bool = False,
+        dropout: float = 0.0,
+        bidirectional: bool = False,
+        proj_size: int = 0,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        most_projected = hidden_size if mode == "LSTM" else 1
+        if (
+            mode not in GATES
+            or min(hidden_size, num_layers) < 1
+            or not 0 <= dropout <= 1
+            or not 0 <= proj_size < most_projected
+        ):
+            raise ValueError(
+                f"a {mode} cannot have hidden_size={hidden_size}, num_layers={num_layers}, "
+                f"dropout={dropout} and proj_size={proj_size}"
+            )
+        if dropout and num_layers == 1:
+            warn(f"dropout={dropout} acts between layers, and there is only one")
+        super().__init__(
+            mode=mode,
+            input_size=input_size,
+            hidden_size=hidden_size,
+            num_layers=num_layers,
+            bias=bias,
+            batch_first=batch_first,
+            dropout=float(dropout),
+            bidirectional=bidirectional,
+            proj_size=proj_size,
+        )
+        gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
+        for layer, suffix in self._suffixes():
+            features = width * (1 + bidirectional) if layer else input_size
+            shapes = (
+                (gates, features),
+                (gates, width),
+                bias and (gates,),
+                bias and (gates,),
+                proj_size and (proj_size, hidden_size),
+            )
+            for role, shape in zip(_ROLES, shapes):
+                if shape:
+                    self._add_weight(role + suffix, shape, True, device, dtype)
+        self.reset_parameters()
+
+    def _suffixes(self) -> list[tuple[int, str]]:
+        directions = ("", "_reverse")[: 1 + self.bidirectional]
+        return [
+            (layer, f"_l{layer}{way}") for layer in range(self.num_layers) for way in directions
+        ]
+
+    def _weights(self, suffix: str) -> list[Any]:
+        has = True, True, self.bias, self.bias, self.proj_size
+        return [
+            getattr(self, role + suffix) if exists else None for role, exists in zip(_ROLES, has)
+        ]
+
+    @property
+    def all_weights(self) -> list[list[Tensor]]:
+        """The parameters of each layer and direction."""
+        return [
+            [x for x in self._weights(suffix) if x is not None] for _, suffix in self._suffixes()
+        ]
+
+    def reset_parameters(self) -> None:
+        reset_uniformly(self, self.hidden_size)
+
+    def flatten_parameters(self) -> None:
+        """Does nothing: no kernel here needs the weights side by side."""
+
+    def _run(
+        self, input: Tensor, batch_sizes: list[int] | None, state: State, suffix: str
+    ) -> tuple[Tensor, State]:
+        """One layer in one direction, on (time, batch, features) or on packed rows."""
+        input_weight, weight, input_bias, bias, projection = self._weights(suffix)
+        backwards = suffix.endswith("reverse")
+        is_fused = self.mode == "LSTM" and batch_sizes is projection is _core.casts() is None
+        if is_fused and input.is_floating_point() and _core.shortcuts_enabled():
+            both = bias if bias is None else bias + input_bias
+            output, cell = LstmLayer.apply(
+                input.flip(0) if backwards else input, input_weight, both, *state, weight
+            )
+            return output.flip(0) if backwards else output, (output[-1], cell)
+        drives = F.linear(input, input_weight, input_bias)
+        steps = drives.unbind() if batch_sizes is None else drives.split(batch_sizes)
+        outputs, state = scan(cell_of(self.mode, weight, bias, projection), steps, state, backwards)
+        return (stack if batch_sizes is None else cat)(outputs), state
+
+    def _run_all(
+        self, input: Tensor, batch_sizes: list[int] | None, state: State
+    ) -> tuple[Tensor, State]:
+        finals, outputs = [], []
+        for (layer, suffix), start in zip(self._suffixes(), zip(*state)):
+            output, final = self._run(input, batch_sizes, start, suffix)
+            finals.append(final), outputs.append(output)  # type: ignore[func-returns-value]
+            if len(outputs) > self.bidirectional:
+                input, outputs = cat(outputs, -1) if self.bidirectional else output, []
+                input = F.dropout(
+                    input, self.dropout, self.training and layer < self.num_layers - 1
+                )
+        return input, tuple(map(stack, zip(*finals)))
+
+    def _start(self, given: Any, input: Tensor, batch: tuple[int, ...]) -> State:
+        widths = [self.proj_size or self.hidden_size, self.hidden_size][: 1 + (self.mode == "LSTM")]
+        return _initial_state(
+            given,
+            input,
+            self.input_size,
+            [(len(self._suffixes()), *batch, width) for width in widths],
+        )
+
+    def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
+        """The last layer's hidden state at each step, and every layer's final state."""
+        output: Any
+        if isinstance(input, PackedSequence):
+            sizes = input.batch_sizes.tolist()
+            state = _reordered(self._start(hx, input.data, (sizes[0],)), input.sorted_indices)
+            rows, state = self._run_all(input.data, sizes, state)
+            output, state = input._replace(data=rows), _reordered(state, input.unsorted_indices)
+        else:
+            check_dims(self, input, 2, 3)
+            is_single, turns = input.ndim == 2, self.batch_first and input.ndim == 3
+            input = input.transpose(0, 1) if turns else input
+            if len(input) == 0:
+                raise RuntimeError(f"the sequences of shape {list(input.shape)} have no steps")
+            state = self._start(hx, input, input.shape[1:-1])
+            if is_single:
+                output, state = self._run_all(
+                    input.unsqueeze(1), None, tuple(x.unsqueeze(1) for x in state)
+                )
+                output, state = output.squeeze(1), tuple(x.squeeze(1) for x in state)
+            else:
+                output, state = self._run_all(input, None, state)
+            output = output.transpose(0, 1) if turns else output
+        return output, state if self.mode == "LSTM" else state[0]
+
+
+def _reordered(state: State, order: Tensor | None) -> State:
+    return state if order is None else tuple(part.index_select(1, order) for part in state)
+
+
+class RNN(RNNBase):
+    """Elman's recurrent layers. The other arguments are RNNBase's, from `bias` on."""
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        num_layers: int = 1,
+        nonlinearity: str = "tanh",
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            _plain_mode(nonlinearity), input_size, hidden_size, num_layers, *args, **kwargs
+        )
+        self.nonlinearity = nonlinearity
+
+
+class LSTM(RNNBase):
+    """Long short-term memory. The arguments are RNNBase's, after `mode`. The state is a pair."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("LSTM", *args, **kwargs)
+
+
+class GRU(RNNBase):
+    """Gated recurrent units. The arguments are RNNBase's, after `mode`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__("GRU", *args, **kwargs)
+
+
+class RNNCellBase(Layer):
+    """One step of a recurrent layer."""
+
+    _shown = "*input_size *hidden_size bias?True"
+    mode: str
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool,
+        num_chunks: int,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size=input_size, hidden_size=hidden_size, bias=bias)
+        gates = num_chunks * hidden_size
+        for role, shape in zip(_ROLES, ((gates, input_size), (gates, hidden_size), gates, gates)):
+            self._add_weight(role, shape, bias or role.startswith("weight"), device, dtype)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        reset_uniformly(self, self.hidden_size)
+
+    def forward(self, input: Tensor, hx: Any = None) -> Any:
+        check_dims(self, input, 1, 2)
+        is_pair = self.mode == "LSTM"
+        state = _initial_state(
+            hx, input, self.input_size, [(*input.shape[:-1], self.hidden_size)] * (1 + is_pair)
+        )
+        state = cell_of(self.mode, self.weight_hh, self.bias_hh)(
+            F.linear(input, self.weight_ih, self.bias_ih), state
+        )
+        return state if is_pair else state[0]
+
+
+class RNNCell(RNNCellBase):
+    """One step of an RNN."""
+
+    _shown = RNNCellBase._shown + " nonlinearity?tanh"
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        nonlinearity: str = "tanh",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, 1, device, dtype)
+        self.nonlinearity = nonlinearity
+
+    @property
+    def mode(self) -> str:  # type: ignore[override]
+        return _plain_mode(self.nonlinearity)
+
+
+class LSTMCell(RNNCellBase):
+    """One step of an LSTM."""
+
+    mode = "LSTM"
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, GATES["LSTM"], device, dtype)
+
+
+class GRUCell(RNNCellBase):
+    """One step of a GRU."""
+
+    mode = "GRU"
+
+    def __init__(
+        self,
+        input_size: int,
+        hidden_size: int,
+        bias: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(input_size, hidden_size, bias, GATES["GRU"], device, dtype)

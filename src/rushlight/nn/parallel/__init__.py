@@ -1,0 +1,4 @@
+"""Running one model on several processes."""
+
+from .data_parallel import DataParallel
+from .distributed import DistributedDataParallel

@@ -1,0 +1,121 @@
+"""The one loop of the optimizers that update each parameter by itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .. import _core
+from .._core import Tensor
+from .._dtypes import float32, float64
+from .._functions import tensor, view_as_real, zeros_like
+from ..autograd import enable_grad
+from .optimizer import Optimizer, ParamsT
+
+Group = dict[str, Any]
+State = dict[str, Any]
+
+_NOT_NEGATIVE = [
+    "lr",
+    "eps",
+    "weight_decay",
+    "momentum",
+    "alpha",
+    "rho",
+    "lr_decay",
+    "momentum_decay",
+    "initial_accumulator_value",
+]
+
+
+def number(value: float) -> Tensor:
+    """A number in the state. It stays on the CPU, so that reading it never waits for a GPU."""
+    return tensor(
+        value, dtype=float64 if _core.default_dtype() is float64 else float32, device="cpu"
+    )
+
+
+def with_decay(grad: Tensor, parameter: Tensor, group: Group) -> Tensor:
+    """The gradient with the L2 penalty's. A decoupled decay shrinks the parameter instead."""
+    if not (decay := group["weight_decay"]):
+        return grad
+    if group.get("decoupled_weight_decay"):
+        parameter.mul_(1 - group["lr"] * decay)
+        return grad
+    return grad.add(parameter, alpha=decay)
+
+
+def accumulate_square(average: Tensor, values: Tensor, kept: float) -> Tensor:
+    return average.mul_(kept).addcmul_(values, values, value=1 - kept)
+
+
+class Stepwise(Optimizer):
+    """A subclass names its state, which starts as zeros, and gives the rule for one parameter.
+
+    `foreach` and `fused` choose among PyTorch's implementations of a rule, and here there is one.
+    """
+
+    def __init__(self, params: ParamsT, **settings: Any) -> None:
+        bounds = [(name, settings[name], math.inf) for name in _NOT_NEGATIVE if name in settings]
+        for name, values, limit in [*bounds, ("betas", settings.get("betas", ()), 1)]:
+            if not all(
+                x is None or 0 <= x < limit
+                for x in (values if isinstance(values, (tuple, list)) else [values])
+            ):
+                raise ValueError(f"{type(self).__name__}(): {name}={values} is not in [0, {limit})")
+        for name in ("capturable", "differentiable"):
+            if settings.get(name):
+                raise NotImplementedError(
+                    f"{type(self).__name__}(): {name}=True is not implemented"
+                )
+        super().__init__(params, settings)
+
+    def _buffer_names(self, group: Group) -> list[str]:
+        return []
+
+    def _new_state(self, parameter: Tensor, group: Group) -> State:
+        return {name: zeros_like(parameter) for name in self._buffer_names(group)}
+
+    def _update(
+        self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
+    ) -> None:
+        """`step` counts from 1. Complex tensors come as pairs of real numbers."""
+        raise NotImplementedError
+
+    def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
+        """The state, and the number of the step that is now due."""
+        state = self.state[parameter]
+        if not state:
+            state.update(step=number(0.0), **self._new_state(parameter, group))
+        elif not isinstance(state["step"], Tensor):  # as PyTorch saved it before 1.12
+            state["step"] = number(state["step"])
+        return state, state["step"].add_(1).item()
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. Returns the loss, if `closure` computes it."""
+        loss = None
+        if closure is not None:
+            with enable_grad():
+                loss = closure()
+        was_enabled, casts = _core.grad_enabled(False), _core.casts(None)
+        try:
+            for group in self.param_groups:
+                if isinstance(group["lr"], Tensor):
+                    group = group | {"lr": group["lr"].item()}
+                for parameter in group["params"]:
+                    if (grad := parameter.grad) is None:
+                        continue
+                    state, step = self._state_of(parameter, group)
+                    if parameter.dtype.is_complex:
+                        parameter, grad = view_as_real(parameter), view_as_real(grad.resolve_conj())
+                        state = {
+                            name: view_as_real(x) if x.is_complex() else x
+                            for name, x in state.items()
+                        }
+                    self._update(
+                        parameter, -grad if group.get("maximize") else grad, state, group, step
+                    )
+        finally:
+            _core.grad_enabled(was_enabled), _core.casts(casts)
+        return loss

@@ -1,0 +1,186 @@
+"""Gradient descent, with momentum, averaging or orthogonalised steps."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from .. import _functions as ops
+from .._core import Tensor
+from .._declare import in_place
+from .._dtypes import bfloat16
+from ..ops import updates
+from ._stepwise import Group, State, Stepwise, number, with_decay
+from .optimizer import ParamsT
+
+_descend_, _descend_with_momentum_ = in_place(updates.descent_step), in_place(updates.momentum_step)
+
+
+class SGD(Stepwise):
+    """Stochastic gradient descent. With momentum, the first velocity is the first gradient."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Any = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        maximize: bool = False,
+        foreach: bool | None = None,
+        differentiable: bool = False,
+        fused: bool | None = None,
+    ) -> None:
+        if nesterov and (momentum <= 0 or dampening):
+            raise ValueError(
+                f"SGD(): nesterov needs momentum and no dampening, not {momentum} and {dampening}"
+            )
+        super().__init__(
+            params,
+            lr=lr,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            nesterov=nesterov,
+            maximize=maximize,
+            foreach=foreach,
+            differentiable=differentiable,
+            fused=fused,
+        )
+
+    def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
+        """Steps are not counted: any but the first is called the second."""
+        if not group["momentum"]:
+            return {}, 1
+        state = self.state[parameter]
+        if is_first := state.get("momentum_buffer") is None:
+            state["momentum_buffer"] = ops.zeros_like(parameter)
+        return state, 2 - is_first
+
+    def _update(
+        self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
+    ) -> None:
+        rate, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
+        if not momentum:
+            _descend_(parameter, grad, rate, decay)
+            return
+        intake = 1 - group["dampening"] * (step > 1)
+        _descend_with_momentum_(
+            parameter,
+            state["momentum_buffer"],
+            grad,
+            rate,
+            decay,
+            momentum,
+            intake,
+            group["nesterov"],
+        )
+
+
+class ASGD(Stepwise):
+    """Descent that also keeps, as "ax", the average of the parameter from step `t0` on."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Any = 1e-2,
+        lambd: float = 1e-4,
+        alpha: float = 0.75,
+        t0: float = 1e6,
+        weight_decay: float = 0,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        differentiable: bool = False,
+        capturable: bool = False,
+    ) -> None:
+        super().__init__(
+            params,
+            lr=lr,
+            lambd=lambd,
+            alpha=alpha,
+            t0=t0,
+            weight_decay=weight_decay,
+            foreach=foreach,
+            maximize=maximize,
+            differentiable=differentiable,
+            capturable=capturable,
+        )
+
+    def _new_state(self, parameter: Tensor, group: Group) -> State:
+        return {"eta": number(group["lr"]), "mu": number(1.0), "ax": ops.zeros_like(parameter)}
+
+    def _update(
+        self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
+    ) -> None:
+        grad, rate = with_decay(grad, parameter, group), state["eta"].item()
+        parameter.mul_(1 - group["lambd"] * rate).sub_(grad, alpha=rate)
+        state["ax"].lerp_(parameter, state["mu"].item())
+        state["eta"].fill_(
+            group["lr"] / (1 + group["lambd"] * group["lr"] * step) ** group["alpha"]
+        )
+        state["mu"].fill_(1 / max(step - group["t0"], 1))
+
+
+class Muon(Stepwise):
+    """Momentum for matrices, orthogonalised by Newton-Schulz steps in bfloat16 (Jordan, 2024)."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Any = 1e-3,
+        weight_decay: float = 0.1,
+        momentum: float = 0.95,
+        nesterov: bool = True,
+        ns_coefficients: Any = (3.4445, -4.775, 2.0315),
+        eps: float = 1e-7,
+        ns_steps: int = 5,
+        adjust_lr_fn: str | None = None,
+    ) -> None:
+        if adjust_lr_fn not in (None, "original", "match_rms_adamw"):
+            raise ValueError(f"Muon(): adjust_lr_fn cannot be {adjust_lr_fn!r}")
+        super().__init__(
+            params,
+            lr=lr,
+            weight_decay=weight_decay,
+            momentum=momentum,
+            nesterov=nesterov,
+            ns_coefficients=ns_coefficients,
+            eps=eps,
+            ns_steps=ns_steps,
+            adjust_lr_fn=adjust_lr_fn,
+        )
+        for parameter in self._parameters():
+            if parameter.ndim != 2 or parameter.is_complex():
+                raise ValueError(
+                    f"Muon(): {parameter.dtype}{list(parameter.shape)} is not a real matrix"
+                )
+
+    def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
+        state = self.state[parameter]
+        if not state:
+            state["momentum_buffer"] = ops.zeros_like(parameter)
+        return state, 1
+
+    def _update(
+        self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
+    ) -> None:
+        velocity = state["momentum_buffer"].lerp_(grad, 1 - group["momentum"])
+        direction = (grad.lerp(velocity, group["momentum"]) if group["nesterov"] else velocity).to(
+            bfloat16
+        )
+        (rows, columns), (linear, cubic, quintic) = parameter.shape, group["ns_coefficients"]
+        wide = direction.T if rows > columns else direction
+        wide = wide / wide.norm().clamp_min(group["eps"])
+        for _ in range(group["ns_steps"]):
+            gram = wide @ wide.T
+            wide = wide.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), wide, beta=linear)
+        is_like_adam = group["adjust_lr_fn"] == "match_rms_adamw"
+        gain = (
+            0.2 * math.sqrt(max(rows, columns))
+            if is_like_adam
+            else math.sqrt(max(rows / columns, 1))
+        )
+        parameter.mul_(1 - group["lr"] * group["weight_decay"])
+        parameter.sub_(wide.T if rows > columns else wide, alpha=group["lr"] * gain)

@@ -1,0 +1,146 @@
+"""The order in which samples are taken."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import Any, Generic, TypeVar
+
+from ... import _functions as ops
+from ..._dtypes import float64, int64
+from ..._generator import Generator
+
+Index = TypeVar("Index", covariant=True)
+
+
+def draw_seed(generator: Generator | None = None) -> int:
+    return ops.empty((), dtype=int64, device="cpu").random_(generator=generator).item()
+
+
+def _check_count(name: str, count: object) -> None:
+    if type(count) is not int or count < 1:
+        raise ValueError(f"{name} should be a positive integer value, but got {name}={count!r}")
+
+
+class Sampler(Generic[Index]):
+    """Indices, or lists of them. A subclass defines __iter__(), and usually __len__()."""
+
+    def __iter__(self) -> Iterator[Index]:
+        raise NotImplementedError(f"{type(self).__name__} does not define __iter__()")
+
+
+class SequentialSampler(Sampler[int]):
+    """Every index in order."""
+
+    def __init__(self, data_source: Sized) -> None:
+        self.data_source = data_source
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self.data_source)
+
+
+class RandomSampler(Sampler[int]):
+    """`num_samples` indices, by default as many as there are: shuffled, or drawn independently."""
+
+    def __init__(
+        self,
+        data_source: Sized,
+        replacement: bool = False,
+        num_samples: int | None = None,
+        generator: Generator | None = None,
+    ) -> None:
+        self.data_source, self.replacement, self._num_samples, self.generator = (
+            data_source,
+            replacement,
+            num_samples,
+            generator,
+        )
+        _check_count("num_samples", self.num_samples)
+
+    @property
+    def num_samples(self) -> int:
+        return len(self.data_source) if self._num_samples is None else self._num_samples
+
+    def __iter__(self) -> Iterator[int]:
+        size, generator = (
+            len(self.data_source),
+            self.generator or Generator().manual_seed(draw_seed()),
+        )
+        # The rounds are PyTorch's, an empty last one too, so that a shared generator stays in step.
+        length = 32 if self.replacement else size
+        rounds, rest = divmod(self.num_samples, length)
+        for count in itertools.chain(itertools.repeat(length, rounds), [rest]):
+            if self.replacement:
+                yield from ops.randint(size, (count,), generator=generator, device="cpu").tolist()
+            else:
+                yield from ops.randperm(size, generator=generator, device="cpu")[:count].tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class SubsetRandomSampler(Sampler[int]):
+    """The given indices, shuffled."""
+
+    def __init__(self, indices: Sequence[int], generator: Generator | None = None) -> None:
+        self.indices, self.generator = indices, generator
+
+    def __iter__(self) -> Iterator[int]:
+        yield from map(
+            self.indices.__getitem__,
+            ops.randperm(len(self), generator=self.generator, device="cpu").tolist(),
+        )
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+
+class WeightedRandomSampler(Sampler[int]):
+    """Indices drawn in proportion to `weights`."""
+
+    def __init__(
+        self,
+        weights: Any,
+        num_samples: int,
+        replacement: bool = True,
+        generator: Generator | None = None,
+    ) -> None:
+        _check_count("num_samples", num_samples)
+        self.weights = ops.as_tensor(weights, dtype=float64)
+        if self.weights.ndim != 1:
+            raise ValueError(f"'weights' must be a vector, not of shape {list(self.weights.shape)}")
+        self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
+
+    def __iter__(self) -> Iterator[int]:
+        yield from self.weights.multinomial(
+            len(self), self.replacement, generator=self.generator
+        ).tolist()
+
+    def __len__(self) -> int:
+        return self.num_samples
+
+
+class BatchSampler(Sampler[list[int]]):
+    """Another sampler's indices in lists of `batch_size`. The last may be short, or dropped."""
+
+    def __init__(self, sampler: Iterable[Any], batch_size: int, drop_last: bool) -> None:
+        _check_count("batch_size", batch_size)
+        self.sampler: Any = sampler
+        self.batch_size, self.drop_last = batch_size, drop_last
+
+    def __iter__(self) -> Iterator[list[int]]:
+        items = iter(self.sampler)
+        while len(batch := list(itertools.islice(items, self.batch_size))) >= (
+            self.batch_size if self.drop_last else 1
+        ):
+            yield batch
+
+    def __len__(self) -> int:
+        return batch_count(len(self.sampler), self.batch_size, self.drop_last)
+
+
+def batch_count(samples: int, batch_size: int, drop_last: bool) -> int:
+    return samples // batch_size if drop_last else -(-samples // batch_size)

@@ -1,0 +1,116 @@
+"""The layers' kernels, at sizes and in layouts that the operator samples do not reach."""
+
+import pytest
+
+import rushlight
+from tests.oracle import Inputs, agrees, evaluate, refuses, table
+from tests.processes import printed_by
+
+PRELUDE = (
+    "F = torch.nn.functional; last = lambda x: x.contiguous(memory_format=torch.channels_last); "
+)
+
+
+@table("""
+    F.conv2d(leaf(3, 70, 19, 21), leaf(150, 70, 3, 3), leaf(150), 1, 1)
+    F.conv2d(leaf(9, 5, 40, 33), leaf(7, 5, 5, 4), None, (2, 3), (4, 0), (2, 1))
+    F.conv2d(last(leaf(2, 12, 9, 8)), leaf(18, 4, 3, 3), leaf(18), 2, 1, 1, 3)
+    F.conv2d(leaf(2, 40, 9, 8).flip(3)[:, ::2], leaf(30, 20, 1, 1), leaf(30))
+    F.conv2d(leaf(2, 30, 9, 8), leaf(40, 30, 1, 1), leaf(40))
+    F.conv2d(leaf(2, 6, 20, 37), leaf(6, 1, 7, 7), leaf(6), 1, 3, 1, 6)
+    F.conv2d(leaf(2, 6, 20, 37), leaf(6, 1, 3, 3), None, 2, 1, 1, 6)
+    F.conv1d(leaf(1, 2, 3000), leaf(3, 2, 1500))
+    F.conv2d(leaf(0, 3, 5, 5), leaf(4, 3, 2, 2))
+    F.conv_transpose2d(leaf(2, 6, 5, 7), leaf(6, 4, 3, 5), leaf(8), (4, 6), (3, 1), (1, 2), 2, (6, 4))
+    F.max_pool2d(leaf(2, 3, 50, 67), 3, 2, 1, return_indices=True)
+    F.max_pool2d(last(leaf(2, 3, 30, 41)), (2, 3), (1, 3), 1, 2, True)
+    F.max_pool1d(torch.full((2, 40), -inf), 3, 1, 1, return_indices=True)
+    F.max_pool2d(floats(2, 9, 40).masked_fill(mask(2, 9, 40) & mask(2, 9, 40), nan), 2, return_indices=True)
+    F.avg_pool2d(last(leaf(2, 3, 9, 8)), 3, 2, 1)
+    F.batch_norm(last(leaf(4, 20, 9, 8)), None, None, leaf(20), leaf(20), True)
+    F.group_norm(last(leaf(4, 20, 9, 8)), 5, leaf(20), leaf(20))
+    F.layer_norm(leaf(300, 70).T + 1e3, (300,), leaf(300), leaf(300))
+    F.interpolate(leaf(1, 2, 30, 21), (7, 40), mode="bilinear", antialias=True)
+    F.interpolate(leaf(1, 2, 30, 21), scale_factor=0.37, mode="lanczos", antialias=True)
+    F.affine_grid(leaf(2, 2, 3), (2, 1, 4, 1), False), F.affine_grid(leaf(2, 3, 4), (2, 1, 2, 3, 4), True)
+    F.gumbel_softmax(leaf(4, 5), 0.5, True)
+    F.fold(leaf(2, 18, 20), (7, 9), (3, 2), (1, 2), 1, 2)
+    F.lp_pool2d(leaf(2, 4, 4).relu(), 2, 2).detach()
+    F.grouped_mm(floats(9, 4), floats(3, 4, 8), offs=torch.tensor([2, 2, 9]).int())
+    F.grouped_mm(floats(4, 12), floats(12, 8), offs=torch.tensor([4, 12]).int())
+    F.linear(leaf(40, 300), leaf(500, 300), leaf(500))
+    F.linear(leaf(3, 5000), leaf(7, 5000), leaf(7))
+    F.linear(floats(70, 300, dtype=torch.bfloat16), floats(290, 300, dtype=torch.bfloat16), floats(290, dtype=torch.bfloat16))
+    torch.baddbmm(leaf(3, 90, 1), leaf(3, 90, 400), leaf(3, 400, 2))
+""")
+def test_agrees(code):
+    agrees(PRELUDE + code)
+
+
+@table("""
+    leaf(2, 3, 130, 24), leaf(2, 3, 77, 24), leaf(2, 3, 77, 9)
+    *[leaf(2, 101, 3, 16).transpose(1, 2)] * 3, is_causal=True
+    leaf(2, 60, 4), leaf(2, 50, 4), leaf(2, 50, 2), is_causal=True, scale=0.3
+    leaf(2, 4, 1, 64), leaf(2, 4, 300, 64), leaf(2, 4, 300, 64), mask(2, 1, 1, 300)
+    leaf(2, 2, 50, 8), leaf(2, 2, 3, 8), leaf(2, 2, 3, 8), mask(50, 3)
+    leaf(2, 6, 20, 8), leaf(2, 2, 30, 8), leaf(2, 2, 30, 8), floats(6, 20, 30).double(), enable_gqa=True
+    leaf(1, 2, 5, 8), leaf(1, 2, 8, 7).mT, leaf(1, 1, 7, 8), leaf(5, 7)
+""")
+def test_attention(code, both_paths):
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    with sdpa_kernel(SDPBackend.MATH):  # the only one with second derivatives
+        agrees(f"{PRELUDE}F.scaled_dot_product_attention({code})", strides=False)
+
+
+@table("""
+    F.conv2d(leaf(3, 70, 19, 21), leaf(150, 70, 3, 3), leaf(150), 1, 1)
+    F.scaled_dot_product_attention(leaf(2, 130, 24), leaf(2, 77, 24), leaf(2, 77, 9), mask(130, 77))
+    F.scaled_dot_product_attention(*[leaf(2, 101, 3, 16).transpose(1, 2)] * 3, is_causal=True)
+    F.batch_norm(leaf(4, 20, 9, 8), None, None, leaf(20), leaf(20), True)
+    F.group_norm(leaf(4, 20, 9), 5, None, leaf(20))
+    F.layer_norm(leaf(300, 70), (70,), leaf(70), leaf(70))
+    F.rms_norm(leaf(3, 7, 9), (7, 9), leaf(7, 9))
+    F.cross_entropy(leaf(30, 70, 2), ints(70, 30, 2), floats(70).double().abs(), ignore_index=3)
+    leaf(30, 70).softmax(0), leaf(30, 70).log_softmax(1)
+    torch.nn.LSTM(5, 40, 2).double()(leaf(9, 3, 5))[0]
+""")
+def test_backward_kernels_match_the_definitions_and_any_thread_count(code):
+    """With a graph being built, gradients come from the definitions, which agrees() checks."""
+    found, threads = [], rushlight.get_num_threads()
+    for count, create_graph in ((1, False), (3, False), (1, True)):
+        rushlight.set_num_threads(count)
+        result = evaluate(PRELUDE + code, inputs := Inputs(rushlight))
+        loss = sum(y.sin().sum() for y in (result if isinstance(result, tuple) else [result]))
+        found.append(rushlight.autograd.grad(loss, inputs.leaves, create_graph=create_graph))
+    rushlight.set_num_threads(threads)
+    assert all(map(rushlight.equal, found[0], found[1]))
+    rushlight.testing.assert_close(found[0], found[2], rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("F.cross_entropy(floats(2, 3), torch.tensor([0, 17]))", ["cross_entropy", "17"]),
+        ("F.nll_loss(floats(2, 3), torch.tensor([-4, 1]))", ["nll_loss", "-4"]),
+        ("F.embedding(torch.tensor([23]), floats(5, 2))", ["embedding", "23"]),
+        ("F.linear(floats(2, 3), floats(4, 5))", ["linear", "[2, 3]", "[4, 5]"]),
+        ("F.conv2d(floats(1, 3, 5, 5), floats(2, 4, 3, 3))", ["conv2d", "4 channels"]),
+        ("F.conv1d(floats(1, 1, 2), floats(1, 1, 3))", ["conv1d", "[3]"]),
+        ("F.max_unpool1d(floats(1, 2), torch.tensor([[0, 99]]), 2)", ["max_unpool1d", "99"]),
+        ("F.binary_cross_entropy(torch.tensor([1.5]), torch.ones(1))", ["1.5"]),
+        ("F.batch_norm(floats(1, 3), None, None, training=True)", ["batch_norm", "[1, 3]"]),
+    ],
+)
+def test_refuses(code, words):
+    refuses(PRELUDE + code, *words)
+
+
+def test_attention_needs_no_matrix_of_scores():
+    code = """
+import rushlight as torch
+x = torch.randn(12_000, 4, requires_grad=True)
+torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).sum().backward()
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+    assert int(printed_by(code)) * 1024 < 12_000**2 * 4

@@ -1,0 +1,210 @@
+"""nn.Module: registration, hooks, state and errors; and the tools around it."""
+
+import copy
+from collections import OrderedDict
+
+import pytest
+
+import rushlight
+from rushlight import nn
+from tests.oracle import agrees, compared, refuses, table
+
+
+def model_of(torch):
+    nn = torch.nn
+    return nn.Sequential(
+        OrderedDict(
+            first=nn.Linear(3, 4),
+            norm=nn.BatchNorm1d(4),
+            rest=nn.Sequential(nn.Tanh(), nn.Linear(4, 2)),
+        )
+    )
+
+
+@compared
+def test_registration(torch):
+    nn, module = torch.nn, model_of(torch)
+    module.scale, module.count = (
+        nn.Parameter(torch.ones(2)),
+        nn.Buffer(torch.zeros((), dtype=torch.long)),
+    )
+    module.register_buffer("scratch", torch.ones(1), persistent=False)
+    module.register_parameter("absent", None)
+    module.scratch, module.plain, module.tied = torch.zeros(2), torch.ones(1), module.first.weight
+    module.plain = nn.Parameter(module.plain)
+    module.set_submodule("rest.0", nn.ReLU())
+    del module.scale
+    names = [
+        [name for name, _ in walk]
+        for walk in (
+            module.named_parameters(),
+            module.named_parameters("m", remove_duplicate=False),
+            module.named_buffers(recurse=False),
+            module.named_modules(),
+            module.named_children(),
+        )
+    ]
+    state = module.double().requires_grad_(False).eval().state_dict()
+    return (
+        names,
+        dict(state),
+        dict(state._metadata),
+        repr(module),
+        module.get_parameter("rest.1.bias").data,
+        module.norm.training,
+    )
+
+
+@table("""
+    m.weight = torch.ones(2)
+    m.register_buffer("weight", torch.ones(2))
+    m.register_parameter("a.b", None)
+    m.add_module("child", 3)
+    m.get_submodule("weight")
+    m.to(torch.int64)
+    m.train(1)
+    m.load_state_dict([])
+    nn.Module()(1)
+    nn.Sequential(m)[1]
+    nn.ModuleDict()["a"]
+    nn.Conv2d(3, 4, 1, groups=2)
+    nn.BatchNorm2d(2)(floats(2, 2))
+    nn.LSTM(2, 3)(floats(4, 1, 2), (floats(1, 2, 3),) * 2)
+    nn.utils.rnn.pack_padded_sequence(floats(3, 2), [1, 3])
+""")
+def test_refuses(code):
+    refuses(f"nn = torch.nn; m = nn.Linear(2, 2); {code}; None")
+
+
+@table("""
+    s = nn.Sequential(nn.ReLU(), nn.Tanh(), nn.ELU()); del s[1]; s.insert(0, nn.GELU()); repr((s + s[1:]) * 2)
+    s = nn.ModuleList([nn.ReLU(), nn.ReLU()]); s += [nn.Tanh()]; s[-1] = nn.ELU(); s.pop(0); repr(s), repr(s[:0])
+    s = nn.ModuleDict({"b": nn.ReLU(), "a": None}); s.update([("c", nn.ELU())]); s.pop("b"); repr(s), list(s.keys()), "c" in s
+    s = nn.ParameterList([floats(2), 3]).append(floats(2, 3)); repr(s), repr(s[1:]), list(s.state_dict())
+    s = nn.ParameterDict({"b": floats(2), "a": 3}); s["c"] = floats(1); repr(s | s.copy()), s.popitem()[0], len(s)
+    nn.Conv2d(2, 3, 2).to(memory_format=torch.channels_last).weight.detach()
+    nn.BatchNorm1d(2).to("meta", torch.half).num_batches_tracked
+    nn.utils.skip_init(nn.Linear, 2, 3).weight.shape, torch.rand(1)
+    nn.Embedding.from_pretrained(floats(3, 2), padding_idx=1)(ints(3, 4))
+    m = nn.AdaptiveLogSoftmaxWithLoss(8, 9, [2, 5], 2); x = floats(9, 8) * 4; m.log_prob(x).detach(), m.predict(x)
+    m = nn.Linear(2, 3); nn.utils.vector_to_parameters(floats(9), m.parameters()); nn.utils.parameters_to_vector(m.parameters())
+    x = [leaf(3), leaf(2, 2)]; sum(t.exp().sum() for t in x).backward(); nn.utils.clip_grad_norm_(x, 1, 3), x[1].grad
+    x = leaf(9); x.exp().sum().backward(); nn.utils.clip_grad_value_(x, 1); x.grad
+    rnn.pad_sequence([leaf(2, 3), leaf(4, 3)], True, 7, "left")
+    rnn.pad_packed_sequence(rnn.pack_sequence([leaf(2, 3), leaf(4, 3), leaf(1, 3)], False), True, 2, 5)
+    rnn.unpack_sequence(rnn.pack_sequence([floats(3), floats(1)]).double())
+    init.trunc_normal_(floats(40, 3), 0, 1, -1, 0.5), torch.rand(1)
+    init.trunc_normal_(floats(40, 3), 0, 1, 1, 1.5), torch.rand(1)
+    init.xavier_uniform_(floats(4, 3, 2), init.calculate_gain("tanh")), init.xavier_normal_(floats(4, 5))
+    init.kaiming_normal_(floats(4, 3, 2), 0.2, "fan_out"), init.kaiming_uniform(floats(4, 5), nonlinearity="relu")
+    init.orthogonal_(floats(3, 2, 4), 2), init.orthogonal_(floats(5, 2)), init.sparse_(floats(6, 3), 0.4)
+    init.eye_(floats(2, 3)), init.dirac_(floats(6, 2, 3, 2), 2), init.constant_(floats(2), 3)
+""")
+def test_agrees(code):
+    agrees(
+        f"nn = torch.nn; init, rnn = nn.init, nn.utils.rnn; {code}", strides="memory_format" in code
+    )
+
+
+@compared
+def test_hooks(torch):
+    module, seen = model_of(torch), []
+    handles = [
+        module.first.register_forward_pre_hook(lambda m, args: args[0] * 2),
+        module.first.register_forward_pre_hook(
+            lambda m, args, kwargs: ((args[0] + 1,), kwargs), prepend=True, with_kwargs=True
+        ),
+        module.norm.register_forward_hook(
+            lambda m, args, kwargs, output: output.relu(), with_kwargs=True
+        ),
+        module.first.register_full_backward_hook(lambda m, *grads: seen.append(grads)),
+        module.rest.register_full_backward_pre_hook(lambda m, grads: (grads[0] * 3,)),
+        module.rest.register_full_backward_hook(
+            lambda m, inputs, outputs: (inputs[0] + outputs[0].sum(),)
+        ),
+        torch.nn.modules.module.register_module_forward_hook(
+            lambda m, args, output: seen.append(type(m).__name__)
+        ),
+    ]
+    for _ in range(2):
+        module(torch.randn(5, 3)).square().sum().backward()
+        for handle in handles:
+            handle.remove()
+    module.register_forward_hook(lambda m, args, output: seen.append(output), always_call=True)
+    with pytest.raises(RuntimeError):
+        module(torch.randn(5, 7))
+    return seen, [parameter.grad for parameter in module.rest.parameters()]
+
+
+@compared
+def test_state_hooks_and_extra_state(torch):
+    class Counted(torch.nn.Linear):
+        def get_extra_state(self):
+            return {"calls": 3}
+
+        def set_extra_state(self, state):
+            self.calls = state["calls"]
+
+    def rename(module, state, prefix, *rest):
+        state[prefix + "bias"] = state.pop(prefix + "old")
+
+    module = torch.nn.Sequential(Counted(2, 2))
+    module[0].register_state_dict_post_hook(
+        lambda m, state, prefix, notes: state.update(
+            {prefix + "old": state.pop(prefix + "bias") + 1}
+        )
+    )
+    module[0].register_load_state_dict_pre_hook(rename)
+    state = module.state_dict()
+    outcomes = [
+        module.load_state_dict(state),
+        module.load_state_dict({"0.old": torch.ones(2).double(), "1.x": 1}, False, True),
+    ]
+    return list(state), list(map(repr, outcomes)), module[0].calls, module[0].bias.data
+
+
+@compared
+def test_parametrize(torch):
+    class Doubled(torch.nn.Module):
+        def forward(self, x):
+            return 2 * x
+
+        def right_inverse(self, x):
+            return x / 2
+
+    parametrize, layer = torch.nn.utils.parametrize, torch.nn.Linear(2, 2)
+    for _ in range(2):
+        parametrize.register_parametrization(layer, "weight", Doubled())
+    layer.weight, twin = torch.ones(2, 2), copy.deepcopy(layer)
+    with parametrize.cached():
+        found = [layer.weight is layer.weight, repr(layer), copy.deepcopy(dict(layer.state_dict()))]
+    parametrize.remove_parametrizations(layer, "weight")
+    return found, repr(layer), layer.weight.data, parametrize.is_parametrized(twin, "weight")
+
+
+@pytest.mark.parametrize("assign", [False, True])
+def test_a_state_that_does_not_fit_changes_nothing(assign):
+    module = model_of(rushlight)
+    before, parameters = copy.deepcopy(module.state_dict()), list(module.parameters())
+    state = {name: tensor + 1 for name, tensor in before.items()} | {
+        "rest.1.bias": rushlight.ones(7),
+        "other": 1,
+    }
+    del state["norm.weight"]
+    with pytest.raises(
+        RuntimeError,
+        match=r'(?s)Missing.*"norm.weight".*Unexpected.*"other".*rest.1.bias.*\[7\].*\[2\]',
+    ):
+        module.load_state_dict(state, assign=assign)
+    assert all(map(rushlight.equal, before.values(), module.state_dict().values()))
+    assert list(map(id, parameters)) == list(map(id, module.parameters()))
+
+
+def test_an_error_says_which_layer_raised_it():
+    module = model_of(rushlight)
+    module.rest[1] = nn.Linear(9, 2)
+    with pytest.raises(RuntimeError, match=r"\[5, 4\].*\[2, 9\]") as caught:
+        module(rushlight.ones(5, 3))
+    assert caught.value.__notes__ == [
+        "in Sequential.rest.1 (Linear), called on torch.float32[5, 4]"
+    ]
