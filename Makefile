@@ -105,7 +105,10 @@ bench: build
 	$(BIN)/python benchmarks/operators.py
 	$(BIN)/python benchmarks/conversions.py
 	$(BIN)/python benchmarks/files.py
-	$(BIN)/python benchmarks/footprint.py resident tensors temporaries training returned
+	$(BIN)/python benchmarks/footprint.py resident tensors temporaries training returned \
+		cnn transformer lstm
+	$(BIN)/python benchmarks/models.py
+	$(BIN)/python benchmarks/ranks.py
 
 # These three install nothing, since a machine with a GPU may be offline. $(PYTHON) must have CMake,
 # Ninja, NumPy, SciPy, CuPy, PyTorch, pytest and pytest-xdist.

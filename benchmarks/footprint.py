@@ -25,6 +25,30 @@ class Check(NamedTuple):
     most: float = float("inf")  # MB
 
 
+TRAINING = """
+nn = torch.nn
+def stage(i, o):
+    return nn.Sequential(nn.Conv2d(i, o, 3, 1, 1), nn.BatchNorm2d(o), nn.ReLU(), nn.MaxPool2d(2))
+class Recurrent(nn.LSTM):
+    forward = lambda self, x: nn.LSTM.forward(self, x)[0]
+model, x = {}, torch.randn({})
+optimizer, before = torch.optim.AdamW(model.parameters()), now()
+for _ in range(3):
+    optimizer.zero_grad()
+    logits = model(x).flatten(0, -2)
+    nn.functional.cross_entropy(logits, torch.zeros(len(logits), dtype=torch.long)).backward()
+    optimizer.step()
+megabytes = peak() - before
+"""
+MODELS = {
+    "cnn": ("nn.Sequential(stage(3, 64), stage(64, 128), stage(128, 256))", "64, 3, 64, 64"),
+    "transformer": (
+        "nn.Sequential(*[nn.TransformerEncoderLayer(256, 4, 1024, 0) for _ in range(4)])",
+        "512, 8, 256",
+    ),
+    "lstm": ("Recurrent(128, 512)", "200, 64, 128"),
+}
+
 CHECKS = {
     "installed": Check(
         "the package's files, as pip installs them",
@@ -87,6 +111,10 @@ megabytes = now() - before
 """,
         most=512,
     ),
+    **{
+        name: Check("the peak that three training steps add", TRAINING.format(*parts), share=1)
+        for name, parts in MODELS.items()
+    },
 }
 
 

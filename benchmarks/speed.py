@@ -32,7 +32,6 @@ from typing import Any
 import numpy as np
 from workloads import CASES, SETUP, TARGETS, Case
 
-DEFAULT_GROUPS = [group for group in TARGETS if group != "nn"]  # torch.nn has no layers yet
 ROUNDS = 3
 MOST_ROUNDS = 12  # for a case under its floor: single cases are noisy
 SAMPLE_SECONDS = 0.02
@@ -222,7 +221,7 @@ def judge(group: str, rows: list[Row], at_least: float | None) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--library", default="rushlight")
-    parser.add_argument("--group", nargs="+", choices=TARGETS, default=DEFAULT_GROUPS)
+    parser.add_argument("--group", nargs="+", choices=TARGETS, default=list(TARGETS))
     parser.add_argument("--case", default="*", help="a glob over case names")
     parser.add_argument("--vary", type=int, default=0, help="seed for other shapes")
     parser.add_argument("--threads", help="for all three; the default is every core")

@@ -53,10 +53,12 @@ def test_missing_script():
     assert done.returncode == 2 and "absent.py" in done.stderr
 
 
-def test_demo(tmp_path):
-    done = python("-m", "rushlight", Path(__file__).parents[1] / "examples/digits.py", cwd=tmp_path)
+@pytest.mark.parametrize(("script", "picture"), [("digits", "digits"), ("train_cnn", "loss")])
+def test_examples(script, picture, tmp_path):
+    path = Path(__file__).parents[1] / f"examples/{script}.py"
+    done = python("-m", "rushlight", path, cwd=tmp_path)
     assert float(re.search(r"([\d.]+)% accuracy", done.stdout)[1]) > 95
-    assert (tmp_path / "digits.png").stat().st_size > 1000
+    assert (tmp_path / f"{picture}.png").stat().st_size > 1000
 
 
 def test_threads_work_after_fork():

@@ -3,10 +3,12 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "base/error.h"
 
@@ -19,7 +21,9 @@ constexpr size_t kHugePage = size_t(2) << 20;
 // From here up, touching fresh pages costs more than the arithmetic, so freed blocks are kept.
 constexpr size_t kLargeBlock = size_t(64) << 10;
 constexpr size_t kCacheBytes = size_t(384) << 20;
-constexpr int kCacheBlocks = 128;
+constexpr int kCacheBlocks = 512;
+// What the cache may add to the peak of the memory in use.
+constexpr size_t kPeakSlack = size_t(24) << 20;
 constexpr size_t kLargestRequest = size_t(1) << 60;
 
 // AddressSanitizer sees only the blocks that it hands out itself, at their exact size.
@@ -30,14 +34,14 @@ constexpr bool kSanitized = false;
 #endif
 
 struct Block {
-  void* address;
+  char* address;
   size_t bytes;
 };
 
 // Oldest first. Reuse takes the newest, which is the likeliest to be in the processor's cache.
 Block cached[kCacheBlocks];
 int cached_count = 0;
-size_t cached_bytes = 0;
+size_t cached_bytes = 0, live_bytes = 0, most_live_bytes = 0;
 std::mutex cache_mutex;
 
 [[maybe_unused]] const int fork_handlers = pthread_atfork(
@@ -78,14 +82,42 @@ void* map_pages(size_t bytes) {
   return aligned;
 }
 
-void* allocate_large(size_t bytes) {
-  std::lock_guard lock(cache_mutex);
+// Joins cached neighbours, and cuts `bytes` from the smallest block that holds them.
+void* cut_from_cached(size_t bytes) {
+  std::ranges::sort(cached, cached + cached_count, {}, &Block::address);
+  Block* best = nullptr;
+  for (int i = 0; i < cached_count; ++i) {
+    Block& block = cached[i];
+    while (i + 1 < cached_count && block.address + block.bytes == cached[i + 1].address) {
+      const size_t joined = take_cached(i + 1).bytes;
+      block.bytes += joined, cached_bytes += joined;
+    }
+    if (block.bytes >= bytes && (!best || block.bytes < best->bytes)) best = &block;
+  }
+  if (!best) return nullptr;
+  if (best->bytes == bytes) return take_cached(int(best - cached)).address;
+  best->bytes -= bytes, cached_bytes -= bytes;
+  return std::exchange(best->address, best->address + bytes);
+}
+
+void* find_or_map(size_t bytes) {
   for (int i = cached_count - 1; i >= 0; --i) {
     if (cached[i].bytes == bytes) return take_cached(i).address;
   }
+  const size_t room =
+      std::max(most_live_bytes, live_bytes + bytes) - live_bytes - bytes + kPeakSlack;
+  if (void* block = cached_bytes > room ? cut_from_cached(bytes) : nullptr) return block;
+  while (cached_bytes > room) evict_oldest();
   if (void* block = map_pages(bytes)) return block;
   while (cached_count > 0) evict_oldest();
   return map_pages(bytes);
+}
+
+void* allocate_large(size_t bytes) {
+  std::lock_guard lock(cache_mutex);
+  void* block = find_or_map(bytes);
+  if (block) most_live_bytes = std::max(most_live_bytes, live_bytes += bytes);
+  return block;
 }
 
 // malloc is several times quicker than aligned_alloc. The byte before the block holds the padding.
@@ -120,13 +152,11 @@ void release(void* block, size_t bytes) {
     return;
   }
   bytes = size_class(bytes);
-  if (bytes > kCacheBytes) {
-    munmap(block, bytes);
-    return;
-  }
   std::lock_guard lock(cache_mutex);
+  live_bytes -= bytes;
+  if (bytes > kCacheBytes) return void(munmap(block, bytes));
   while (cached_count == kCacheBlocks || cached_bytes + bytes > kCacheBytes) evict_oldest();
-  cached[cached_count++] = {block, bytes};
+  cached[cached_count++] = {static_cast<char*>(block), bytes};
   cached_bytes += bytes;
 }
 

@@ -169,7 +169,8 @@ def test_every_kernel_has_a_place():
     text = "".join(path.read_text() for path in (root / "csrc").rglob("*.cpp"))
     on_cpu = set(re.findall(r"RL_KERNEL\((\w+)\)", text)) - {"seed"}
     # On a GPU these layers are their definitions in operators.
-    on_cpu -= {"attention", "attention_gradients", "contract", "max_pool"}
+    on_cpu -= {"attention", "attention_gradients", "contract", "contract_column", "max_pool"}
+    on_cpu -= {"lstm", "lstm_gradients"}
     assert on_cpu <= set(_backend.KERNELS) and len(_fallbacks.ON_THE_CPU) <= 15
     manual = (root / "docs" / "gpu.md").read_text()
     assert all(name in manual for name in _fallbacks.ON_THE_CPU)

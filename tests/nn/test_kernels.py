@@ -19,6 +19,10 @@ PRELUDE = (
     F.conv2d(leaf(2, 30, 9, 8), leaf(40, 30, 1, 1), leaf(40))
     F.conv2d(leaf(2, 6, 20, 37), leaf(6, 1, 7, 7), leaf(6), 1, 3, 1, 6)
     F.conv2d(leaf(2, 6, 20, 37), leaf(6, 1, 3, 3), None, 2, 1, 1, 6)
+    F.conv2d(leaf(3, 5, 7, 3), leaf(5, 1, 3, 3), leaf(5), 1, 1, 1, 5)
+    F.conv2d(last(leaf(3, 9, 60, 70)), leaf(1, 9, 6, 7), leaf(1), (1, 3))
+    F.conv_transpose2d(leaf(2, 6, 5, 7), leaf(6, 4, 2, 3), leaf(4), (2, 3))
+    F.max_pool2d(last(leaf(2, 19, 11, 9)), 3, 2, 1, return_indices=True)
     F.conv1d(leaf(1, 2, 3000), leaf(3, 2, 1500))
     F.conv2d(leaf(0, 3, 5, 5), leaf(4, 3, 2, 2))
     F.conv_transpose2d(leaf(2, 6, 5, 7), leaf(6, 4, 3, 5), leaf(8), (4, 6), (3, 1), (1, 2), 2, (6, 4))
@@ -73,6 +77,8 @@ def test_attention(code, both_paths):
     F.rms_norm(leaf(3, 7, 9), (7, 9), leaf(7, 9))
     F.cross_entropy(leaf(30, 70, 2), ints(70, 30, 2), floats(70).double().abs(), ignore_index=3)
     leaf(30, 70).softmax(0), leaf(30, 70).log_softmax(1)
+    torch.nn.LSTM(5, 190).double()(leaf(3, 2, 5))[0]
+    torch.nn.LSTM(5, 70).double()(leaf(4, 13, 5), (leaf(1, 13, 70), leaf(1, 13, 70)))[1]
     torch.nn.LSTM(5, 40, 2).double()(leaf(9, 3, 5))[0]
 """)
 def test_backward_kernels_match_the_definitions_and_any_thread_count(code):

@@ -33,7 +33,7 @@ def descend(library, code, steps, saved=None, dtype="float64"):
         optimizer.zero_grad()
         loss = (
             sum(
-                ((x - 0.5).abs() ** 4).sum() + x.cumsum(-1).sin().abs().square().sum()
+                ((x - 0.5).abs() ** 4).sum() + x.real.cumsum(-1).sin().abs().square().sum()
                 for x in weights
             )
             / 10
@@ -102,7 +102,7 @@ def test_each_library_carries_on_from_the_other(code):
 @pytest.mark.parametrize("dtype", ["complex128", "float32"])
 @pytest.mark.parametrize(
     "code",
-    ["SGD(p, 0.0001, 0.9)", "Adam(p)", "Adagrad(p, 0.1, 0, 0, 1)", "Rprop(p)", "LBFGS(p, 0.5, 1)"],
+    ["SGD(p, 0.01, 0.9)", "Adam(p)", "Adagrad(p, 0.1, 0, 0, 1)", "Rprop(p)", "LBFGS(p, 0.5, 1)"],
 )
 def test_other_dtypes(code, dtype):
     assert_near(

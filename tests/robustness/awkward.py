@@ -23,7 +23,8 @@ import numpy as np
 
 import rushlight as torch
 
-OWNERS = "Tensor linalg fft special signal.windows autograd UntypedStorage Generator testing"
+OWNERS = """Tensor linalg fft special signal.windows autograd UntypedStorage Generator testing
+    nn.functional nn.init nn.utils.rnn"""
 # These change what every later call does, for good.
 LEFT_OUT = {"register_package", "add_safe_globals", "init", "super"}
 MOST_BYTES = 256 << 20
@@ -36,6 +37,7 @@ ORDINARY_TENSORS = [
     "f(3)",
     "f(2,3,3)",
     "f(4,8)",
+    "f(3,3,3,3)",
     "f(3,3).double()",
     "i(3)",
     "i(3,3)",

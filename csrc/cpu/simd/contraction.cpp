@@ -2,6 +2,7 @@
 // the left factor that is a convolution, and the windows are read where they lie.
 #include "base/allocator.h"
 #include "cpu/simd/microkernel.h"
+#include "cpu/simd/walks.h"
 
 namespace rl::RL_ISA {
 namespace {
@@ -14,36 +15,14 @@ constexpr int64_t kTaskWork = 1 << 18;   // multiply-adds that repay a task
 constexpr int64_t kSegmentDepth = 1024;  // the least that a long sum is cut into
 constexpr int64_t kPartialSums = 1 << 19, kMaxSegments = 32;
 
-StridedLoop walk_of(const Array& array, int first_dim, int count) {
-  return StridedLoop(
-      {{array.data, array.sizes + first_dim, array.strides + first_dim, count, array.dtype}},
-      StridedLoop::kLogicalOrder);
-}
-
-// Calls visit(place, offset, step, count) for evenly spaced runs among `count` steps of a walk.
-template <class Visit>
-void for_runs_of(const StridedLoop& walk, int64_t first, int64_t count, const Visit& visit) {
-  int64_t place = 0;
-  walk.for_runs(first, first + count, [&](char* const* at, const int64_t* steps, int64_t length) {
-    visit(place, at[0] - walk.base[0], steps[0], length);
-    place += length;
-  });
-}
-
-void list_offsets(int64_t* offsets, const StridedLoop& walk, int64_t first, int64_t count) {
-  for_runs_of(walk, first, count, [=](int64_t place, int64_t offset, int64_t step, int64_t length) {
-    for (int64_t i = 0; i < length; ++i) offsets[place + i] = offset + i * step;
-  });
-}
-
 template <class T, int kVectors>
-void listed_tile(const BlockProduct& product, char* c, const int64_t* rows, const int64_t* terms,
-                 const char* b) {
+void listed_tile(const BlockProduct& product, char* c, Block addend, const int64_t* rows,
+                 const int64_t* terms, const char* b) {
   std::array<const char*, kTileRows> starts;
   unrolled<kTileRows>([&](int i) { starts[i] = product.a.data + rows[i]; });
   const auto factor = [&](int i, int64_t k) { return starts[i] + terms[k]; };
-  add_outer_products<T, kTileRows, kVectors>(product, c, factor, b, kPanelColumns<T> * sizeof(T),
-                                             0);
+  add_outer_products<T, kTileRows, kVectors>(product, c, addend, factor, b,
+                                             kPanelColumns<T> * sizeof(T), 0);
 }
 
 template <class T>
@@ -139,13 +118,6 @@ class Contraction {
                 });
   }
 
-  void start_from_bias(const Part& part, char* sums, int64_t rows) const {
-    std::memset(sums, 0, part.pitch);
-    const Block from{corner(*bias_, part, part.column), bias_->byte_stride(-1), 0};
-    copy_block(kSize, {sums, kSize, 0}, from, part.columns, 1);
-    for (int64_t row = 1; row < rows; ++row) std::memcpy(sums + row * part.pitch, sums, part.pitch);
-  }
-
   void add_terms(const Part& part, T* space, int64_t begin, int64_t end) const {
     static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
       return std::array{&listed_tile<T, kIndex + 1>...};
@@ -156,10 +128,15 @@ class Contraction {
     std::fill(rows + part.rows, rows + padded_rows, rows[0]);
     const Scratch<char> panels(std::min(kDepth, end - begin) * part.pitch);
     char* sums = reinterpret_cast<char*>(space);
-    BlockProduct product{{sums, kSize, part.pitch}, {corner(left_, part, 0), 0, 0}, {}, 0, 0, 0,
-                         bias_ && begin == 0};
-    if (product.accumulate) start_from_bias(part, sums, padded_rows);
-    for (int64_t first = begin; first < end; first += kDepth, product.accumulate = true) {
+    BlockProduct product{
+        {sums, kSize, part.pitch}, {corner(left_, part, 0), 0, 0}, {}, 0, 0, 0, false};
+    char bias[kWidthBytes] = {};
+    Block addend{bias, kSize, 0};
+    if (bias_ && begin == 0) {
+      copy_block(kSize, addend, {corner(*bias_, part, part.column), bias_->byte_stride(-1), 0},
+                 part.columns, 1);
+    }
+    for (int64_t first = begin; first < end; first += kDepth, addend = product.c) {
       Watch::poll();
       product.depth = std::min(kDepth, end - first);
       list_offsets(terms, left_terms_, first, product.depth);
@@ -167,7 +144,8 @@ class Contraction {
       for (int64_t row = 0; row < part.rows; row += kTileRows) {
         for (int64_t column = 0; column < part.columns; column += kPanel) {
           const int64_t vectors = divide_up(std::min(kPanel, part.columns - column), kLanes<V>);
-          kTiles[vectors - 1](product, block_at(product.c, row, column).data, rows + row, terms,
+          kTiles[vectors - 1](product, block_at(product.c, row, column).data,
+                              block_at(addend, row, column), rows + row, terms,
                               &panels[column * product.depth * kSize]);
         }
       }

@@ -34,7 +34,7 @@ class Matmul : private Packer {
         b_(shape.b),
         start_(shape.start),
         accumulates_(shape.accumulate) {
-    if (!accumulates_) put_narrow_side_first();
+    if (!accumulates_) choose_sides();
     choose_method();
   }
 
@@ -67,9 +67,20 @@ class Matmul : private Packer {
   bool repays_dots(int64_t rows) const { return rows <= kFewRows && k_ >= 16 * rows; }
 
   // A few columns would leave most lanes idle, so they become the rows of the transposed product.
-  void put_narrow_side_first() {
-    if (is_complex() || n_ >= m_ || (n_ > 1 && 2 * n_ * size_ > kVectorBytes)) return;
-    if (a_.step == stored_size_ ? !repays_dots(n_) : m_ < 32) return;
+  bool has_few_columns() const {
+    if (n_ >= m_ || (n_ > 1 && 2 * n_ * size_ > kVectorBytes)) return false;
+    return a_.step == stored_size_ ? repays_dots(n_) : m_ >= 32;
+  }
+
+  // A layer's weights, stored by column, would be transposed for just a few rows. On the left they
+  // are read as they lie, and the rows and the result are transposed instead.
+  bool has_few_rows_for_packing() const {
+    const bool fills_lanes = m_ > kFewRows || m_ * size_ % (2 * kVectorBytes) == 0;
+    return b_.pitch == stored_size_ && fills_lanes && 4 * m_ <= std::min(n_, k_);
+  }
+
+  void choose_sides() {
+    if (is_complex() || !(has_few_columns() || has_few_rows_for_packing())) return;
     swapped_ = true;
     std::swap(m_, n_);
     c_ = transposed(c_), start_ = transposed(start_);
@@ -85,6 +96,11 @@ class Matmul : private Packer {
     method_ = kPacked;
     depth_ = is_complex() ? kDepth / 2 : kDepth;
     width_ = kWidthBytes >> size_shift;
+    if (!is_complex() && kDepth < k_ &&
+        2 * k_ <= 3 * kDepth) {  // a short last block is not worth a pass
+      depth_ = k_;
+      width_ = width_ * 3 / 4;
+    }
     if (!is_complex() && repays_dots(m_) && (b_.pitch == stored_size_ || n_ == 1)) {
       method_ = kDots;
       depth_ = (m_ == 1 ? kTileBytes : kTileBytes / 4) >> size_shift;
@@ -173,10 +189,13 @@ class Matmul : private Packer {
     const int64_t b_lines = method_ == kDots ? kDotColumns : part.columns * arithmetic_.parts;
     Buffer a_space(gathers_a_ ? std::min(part.rows, kGatherRows) * line : 0);
     Buffer b_space(gathers_b_ ? b_lines * line : 0);
-    if (part.start.data) begin_sums(part);
+    // The tiles can add a start that is contiguous, and otherwise it is copied in first.
+    const bool copies_start =
+        part.start.data && (method_ == kDots || converts() || part.start.step != size_);
+    if (copies_start) begin_sums(part);
     for (int64_t first = 0; first < part.depth; first += depth_) {
       BlockProduct block = terms_of(part, first, depth_);
-      block.accumulate |= first > 0 || part.start.data;
+      block.accumulate |= first > 0 || copies_start;
       if (first > 0 && first % (32 * depth_) == 0) Watch::poll();
       if (method_ == kDots) {
         run_dots(block, a_space.data(), b_space.data());

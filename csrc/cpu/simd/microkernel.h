@@ -34,7 +34,7 @@ struct BlockProduct {
   Block c, a, b;
   int64_t rows, columns, depth;
   bool accumulate;
-  Block start = {};  // if it has data, what a whole product's sums begin from
+  Block start = {};  // if it has data, what the sums begin from
 };
 
 // The whole of one product of float32 or float64, on this thread. The rows of `c` are contiguous.
@@ -58,7 +58,7 @@ RL_INLINE void unrolled(const Body& body) {
 // Adds up outer products. kVectors == 0 stands for the first `lanes` lanes of one vector.
 // a(i, k) is the address of the left factor in row i of term k.
 template <class T, int kRows, int kVectors, class Left>
-RL_INLINE void add_outer_products(const BlockProduct& product, char* c, const Left& a,
+RL_INLINE void add_outer_products(const BlockProduct& product, char* c, Block addend, const Left& a,
                                   const char* b, int64_t b_pitch, int64_t lanes) {
   using V = Vec<T>;
   constexpr int kWidth = std::max(kVectors, 1);
@@ -67,7 +67,12 @@ RL_INLINE void add_outer_products(const BlockProduct& product, char* c, const Le
   };
   const int64_t depth = product.depth, c_pitch = product.c.pitch;
   V sums[kRows][kWidth];
-  unrolled<kRows>([&](int i) { unrolled<kWidth>([&](int j) { sums[i][j] = V{}; }); });
+  unrolled<kRows>([&](int i) {
+    unrolled<kWidth>([&](int j) {
+      sums[i][j] = V{};
+      __builtin_prefetch(c + i * c_pitch + j * sizeof(V), 1);
+    });
+  });
   for (int64_t k = 0; k < depth; ++k, b += b_pitch) {
     V row[kWidth];
     unrolled<kWidth>([&](int j) { row[j] = fetch(b, j); });
@@ -76,9 +81,10 @@ RL_INLINE void add_outer_products(const BlockProduct& product, char* c, const Le
       unrolled<kWidth>([&](int j) { sums[i][j] = multiply_add(factor, row[j], sums[i][j]); });
     });
   }
-  if (product.accumulate) {
-    unrolled<kRows>(
-        [&](int i) { unrolled<kWidth>([&](int j) { sums[i][j] += fetch(c + i * c_pitch, j); }); });
+  if (addend.data) {
+    unrolled<kRows>([&](int i) {
+      unrolled<kWidth>([&](int j) { sums[i][j] += fetch(addend.data + i * addend.pitch, j); });
+    });
   }
   unrolled<kRows>([&](int i) {
     if constexpr (kVectors == 0) store_partial(c + i * c_pitch, sums[i][0], lanes);
@@ -87,17 +93,21 @@ RL_INLINE void add_outer_products(const BlockProduct& product, char* c, const Le
 }
 
 template <class T, int kRows, int kVectors>
-void multiply_tile(const BlockProduct& product, char* c, const char* a, const char* b,
+void multiply_tile(const BlockProduct& product, int64_t row, int64_t column, const char* b,
                    int64_t b_pitch, int64_t lanes) {
-  const auto factor = [a, step = product.a.step, pitch = product.a.pitch](int i, int64_t k) {
-    return a + k * step + i * pitch;
-  };
-  add_outer_products<T, kRows, kVectors>(product, c, factor, b, b_pitch, lanes);
+  const Block a = block_at(product.a, row, 0);
+  const auto factor = [a](int i, int64_t k) { return block_at(a, i, k).data; };
+  const Block c{product.c.data + row * product.c.pitch + column * int64_t(sizeof(T)), 0,
+                product.c.pitch};
+  const Block addend = product.accumulate   ? c
+                       : product.start.data ? block_at(product.start, row, column)
+                                            : Block{};
+  add_outer_products<T, kRows, kVectors>(product, c.data, addend, factor, b, b_pitch, lanes);
 }
 
-// The rows of `c` and `b` are contiguous; `a` may have any strides. A packed `b` is a series of
-// dense panels, each `depth` by kPanelColumns<T> but for a narrower last one.
-// A strip of `a` stays in L1 while `b` streams past it from L2.
+// The rows of `c`, `b` and `start` are contiguous; `a` may have any strides. A packed `b` is a
+// series of dense panels, each `depth` by kPanelColumns<T> but for a narrower last one. A strip of
+// `a` stays in L1 while `b` streams past it from L2.
 template <class T>
 void multiply_block(const BlockProduct& product, bool packed) {
   constexpr int kWidths = kTileVectors<T> + 1;
@@ -108,15 +118,13 @@ void multiply_block(const BlockProduct& product, bool packed) {
 
   for (int64_t row = 0; row < product.rows; row += kTileRows) {
     const auto* tiles = &kTiles[(std::min<int64_t>(kTileRows, product.rows - row) - 1) * kWidths];
-    const char* a = product.a.data + row * product.a.pitch;
     for (int64_t column = 0; column < product.columns; column += kPanelColumns<T>) {
       const int64_t width = std::min<int64_t>(kPanelColumns<T>, product.columns - column);
       const int64_t vectors = width / kCount, lanes = width % kCount, whole = width - lanes;
       const int64_t pitch = packed ? width * kSize : product.b.pitch;
       const char* b = product.b.data + column * kSize * (packed ? product.depth : 1);
-      char* c = product.c.data + row * product.c.pitch + column * kSize;
-      if (vectors) tiles[vectors](product, c, a, b, pitch, 0);
-      if (lanes) tiles[0](product, c + whole * kSize, a, b + whole * kSize, pitch, lanes);
+      if (vectors) tiles[vectors](product, row, column, b, pitch, 0);
+      if (lanes) tiles[0](product, row, column + whole, b + whole * kSize, pitch, lanes);
     }
   }
 }

@@ -1,8 +1,9 @@
-// The largest element of each window, with a vector's lanes on neighbouring windows.
+// The largest element of each window, with a vector's lanes on neighbouring windows, or on
+// neighbouring channels if those are nearer in memory.
 #include <limits>
 
+#include "cpu/simd/lanes.h"
 #include "cpu/strided.h"
-#include "cpu/vec.h"
 
 namespace rl::RL_ISA {
 namespace {
@@ -13,6 +14,16 @@ struct Axis {
   int64_t place(int64_t window, int64_t tap) const {
     return window * stride - padding + tap * dilation;
   }
+  // The taps that fall inside the input, for some window from `first` to `last`.
+  std::pair<int64_t, int64_t> taps_inside(int64_t first, int64_t last) const {
+    const int64_t early = -place(last, 0), room = size - 1 - place(first, 0);
+    const auto taps_within = [&](int64_t span) {
+      return (dilation == 1 ? span : span / dilation) + 1;
+    };
+    return {early > 0 ? taps_within(early - 1) : 0,
+            room < 0 ? 0 : std::min(taps, taps_within(room))};
+  }
+  int64_t most_taps() const { return std::min(taps, size); }
   bool holds(int64_t place) const { return 0 <= place && place < size; }
 };
 
@@ -30,19 +41,7 @@ class MaxPool {
   }
 
   void run() const {
-    const int64_t height = values_.size(3), rows = values_.size(2) * height;
-    const int64_t width = values_.size(4),
-                  cost = width * axes_[0].taps * axes_[1].taps * axes_[2].taps;
-    parallel_for(values_.numel() / width, 2 * kGrain / cost, [&](int64_t begin, int64_t end) {
-      int64_t plane = begin / rows, depth = begin % rows / height, row = begin % height;
-      for (int64_t index = begin; index < end; ++index) {
-        const int64_t place[] = {plane / values_.size(1), plane % values_.size(1), depth, row};
-        indices_ ? pool_row<true>(place) : pool_row<false>(place);
-        if (++row < height) continue;
-        row = 0;
-        if (++depth == values_.size(2)) depth = 0, ++plane;
-      }
-    });
+    input_.stride(1) == 1 && input_.size(1) >= kCount ? walk<true>() : walk<false>();
   }
 
  private:
@@ -51,23 +50,43 @@ class MaxPool {
   static constexpr int64_t kCount = kLanes<V>;
   static constexpr T kLeast = -std::numeric_limits<T>::infinity();
 
-  static char* start_of(const Array& array, const int64_t* place, int dims) {
-    char* start = array.data;
-    for (int dim = 0; dim < dims; ++dim) start += place[dim] * array.byte_stride(dim);
-    return start;
+  // Each step is a line of the result along the lanes' dim.
+  template <bool kByChannel>
+  void walk() const {
+    constexpr int kDim = kByChannel ? 1 : 4;
+    constexpr int kOthers[] = {kByChannel ? 4 : 3, kByChannel ? 3 : 2, kByChannel ? 2 : 1, 0};
+    const int64_t length = values_.size(kDim), cost = length * axes_[0].most_taps() *
+                                                      axes_[1].most_taps() * axes_[2].most_taps();
+    parallel_for(values_.numel() / length, 2 * kGrain / cost, [&](int64_t begin, int64_t end) {
+      int64_t place[5], rest = begin;
+      for (int dim : kOthers) place[dim] = rest % values_.size(dim), rest /= values_.size(dim);
+      for (int64_t index = begin; index < end; ++index) {
+        for (place[kDim] = 0; place[kDim] < length; place[kDim] += kCount) {
+          const int64_t count = std::min(kCount, length - place[kDim]);
+          indices_ ? pool<kByChannel, true>(place, count) : pool<kByChannel, false>(place, count);
+        }
+        for (int dim : kOthers) {
+          if (++place[dim] < values_.size(dim)) break;
+          place[dim] = 0;
+        }
+      }
+    });
+  }
+
+  static char* start_of(const Array& array, const int64_t* place, int dims, int64_t size) {
+    int64_t offset = 0;
+    for (int dim = 0; dim < dims; ++dim) offset += place[dim] * array.strides[dim];
+    return array.data + offset * size;
   }
 
   // One tap of `count` windows. `inside` is cleared where that falls in the padding.
   RL_INLINE V load_tap(const char* line, int64_t first, int64_t count, Places& inside) const {
     const Axis& axis = axes_[2];
-    if (axis.step == sizeof(T) && axis.stride <= 2 && first >= 0 &&
-        first + (kCount - 1) * axis.stride < axis.size) {
-      const V front = load<V>(line + first * sizeof(T));
-      if (axis.stride == 1) return front;
-      const V back = load<V>(line + (first + kCount - 1) * sizeof(T));
-      return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-        return __builtin_shufflevector(front, back, (2 * kIndex + (2 * kIndex >= kCount))...);
-      }(std::make_integer_sequence<int, kCount>{});
+    if (first >= 0 && first + (count - 1) * axis.stride < axis.size) {
+      const bool is_halved = axis.step == sizeof(T) && axis.stride == 2 && count == kCount;
+      const char* start = line + first * axis.step;
+      return is_halved ? load_every_other<V>(start)
+                       : load_spaced<V>(start, axis.stride * axis.step, count);
     }
     V value = splat<V>(kLeast);
     inside = Places{};
@@ -77,47 +96,43 @@ class MaxPool {
     return value;
   }
 
-  template <bool kIndices>
-  void pool_row(const int64_t* place) const {
+  template <bool kByChannel, bool kIndices>
+  RL_INLINE void pool(const int64_t* place, int64_t count) const {
     const auto& [deep, down, across] = axes_;
-    const char* plane = start_of(input_, place, 2);
-    const Places lanes = lane_numbers<Places>() * Lane<Places>(across.stride);
-    for (int64_t window = 0; window < values_.size(4); window += kCount) {
-      const int64_t count = std::min(kCount, values_.size(4) - window);
-      V best = splat<V>(kLeast);
-      Places where = splat<Places>(-1);
-      for (int64_t i = 0; i < deep.taps; ++i) {
-        for (int64_t j = 0; j < down.taps; ++j) {
-          const int64_t z = deep.place(place[2], i), y = down.place(place[3], j);
-          if (!deep.holds(z) || !down.holds(y)) continue;
-          for (int64_t k = 0; k < across.taps; ++k) {
-            const int64_t x = across.place(window, k);
-            Places inside = splat<Places>(-1);
-            const V value = load_tap(plane + z * deep.step + y * down.step, x, count, inside);
-            const Places wins = (value > best) | (value != value);
-            best = wins ? value : best;
-            if constexpr (kIndices) {
-              const Places here = lanes + Lane<Places>((z * down.size + y) * across.size + x);
-              where = (wins | (inside & (where < 0))) ? here : where;
-            }
+    const char* plane = start_of(input_, place, 2, sizeof(T));
+    const Places lanes = lane_numbers<Places>() * Lane<Places>(kByChannel ? 0 : across.stride);
+    V best = splat<V>(kLeast);
+    Places where = splat<Places>(-1);
+    const auto [front, back] = deep.taps_inside(place[2], place[2]);
+    const auto [top, bottom] = down.taps_inside(place[3], place[3]);
+    const auto [left, right] =
+        across.taps_inside(place[4], place[4] + (kByChannel ? 0 : count - 1));
+    for (int64_t i = front; i < back; ++i) {
+      for (int64_t j = top; j < bottom; ++j) {
+        const int64_t z = deep.place(place[2], i), y = down.place(place[3], j);
+        const char* line = plane + z * deep.step + y * down.step;
+        for (int64_t k = left; k < right; ++k) {
+          const int64_t x = across.place(place[4], k);
+          Places inside = splat<Places>(-1);
+          const V value = kByChannel ? load_spaced<V>(line + x * across.step, sizeof(T), count)
+                                     : load_tap(line, x, count, inside);
+          const Places wins = (value > best) | (value != value);
+          best = wins ? value : best;
+          if constexpr (kIndices) {
+            const Places here = lanes + Lane<Places>((z * down.size + y) * across.size + x);
+            where = (wins | (inside & (where < 0))) ? here : where;
           }
         }
       }
-      store_lanes<T>(values_, place, window, best, count);
-      if constexpr (kIndices)
-        store_lanes<int64_t>(*indices_, place, window, where < 0 ? Places{} : where, count);
     }
-  }
-
-  template <class Element, class Lanes>
-  RL_INLINE static void store_lanes(const Array& array, const int64_t* place, int64_t window,
-                                    Lanes lanes, int64_t count) {
-    const int64_t step = array.byte_stride(4);
-    char* target = start_of(array, place, 4) + window * step;
-    const auto elements = __builtin_convertvector(lanes, Vec<Element, kCount>);
-    if (step == sizeof(Element) && count == kCount) return store(target, elements);
-    for (int64_t lane = 0; lane < count; ++lane)
-      write<Element>(target + lane * step, elements[lane]);
+    constexpr int kDim = kByChannel ? 1 : 4;
+    store_spaced(start_of(values_, place, 5, sizeof(T)), values_.strides[kDim] * sizeof(T), best,
+                 count);
+    if constexpr (kIndices) {
+      const auto found =
+          __builtin_convertvector(where < 0 ? Places{} : where, Vec<int64_t, kCount>);
+      store_spaced(start_of(*indices_, place, 5, 8), indices_->strides[kDim] * 8, found, count);
+    }
   }
 
   const Array &values_, &input_, *indices_;

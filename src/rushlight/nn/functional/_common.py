@@ -45,9 +45,9 @@ def for_each_rank(name: str, make: Callable[[int], Body], *ranks: int, **options
 def per_dim(name: str, value: Any, rank: int, least: int = 1) -> Ints:
     """A size or a step for each of `rank` dims, from one for all or one for each."""
     values = tuple(value) if isinstance(value, (tuple, list)) else (value,)
-    if len(values) not in (1, rank) or min(values) < least:
+    if len(values) not in (1, rank) or not least <= min(values) <= max(values) < 2**31:
         raise RuntimeError(
-            f"'{name}' must be one int or {rank} of them, none below {least}, but is {value}"
+            f"'{name}' must be one int or {rank} of them, from {least} to 2**31 - 1, but is {value}"
         )
     return values * (rank // len(values))
 

@@ -20,7 +20,7 @@ from ..._types import Choice, Dims, Ints, Tensor
 from ...ops.reduction import total_product
 from ._common import Body, for_each_rank, has_kernels, per_dim, widened
 from ._padding import constant_pad_nd
-from ._windows import Sliding
+from ._windows import Sliding, windows
 
 _MOST_COPIED = 1 << 26  # elements of windows that a device without the kernel copies at a time
 _FEWEST_PIXELS = 32  # for which a 1x1 convolution is best done as a product for each image
@@ -33,12 +33,13 @@ def _contract(result: Tensor, left: Tensor, right: Tensor, bias: Tensor | None =
         return
     if left.numel() == 0:
         result.zero_()
-    elif columns == 1 and result.is_floating_point():  # a product would leave most lanes idle
+    elif has_kernels(result):
+        kernel = "contract" if columns > 1 else "contract_column"
+        return launch(kernel, result, left, right, *[bias] * (bias is not None))
+    elif columns == 1 and result.is_floating_point():  # a reduction needs no copy of the windows
         factors = right.squeeze(-1)[(slice(None), *[None] * row_dims)]
         terms = tuple(range(1 + row_dims, left.ndim))
         result.squeeze(-1).copy_(total_product(terms, False, result.dtype, left, factors))
-    elif has_kernels(result):
-        return launch("contract", result, left, right, *[bias] * (bias is not None))
     else:
         step, factors = max(left.size(1) * _MOST_COPIED // left.numel(), 1), right.flatten(1, -2)
         for part, rows in zip(result.split(step, 1), left.split(step, 1)):
@@ -130,6 +131,12 @@ def spread(
     dtype, rank, kernel = input.dtype, len(size), weight.shape[2:]
     input, weight, bias = _ready(input, weight, bias)
     result = _new_like((len(input), weight.size(1) * groups, *size), input, weight)
+    tiled = tuple(count * taps for count, taps in zip(input.shape[2:], kernel))
+    if (size, stride, groups) == (tiled, kernel, 1) and not any(padding) and max(dilation) == 1:
+        # No two windows meet, so each is a row of one product.
+        parts = (input.movedim(1, -1) @ weight.flatten(1)).unflatten(-1, weight.shape[1:])
+        windows(result, input.shape[2:], kernel, stride, dilation).copy_(parts.movedim(1 + rank, 1))
+        return (result if bias is None else result.add_(bias.view(-1, *[1] * rank))).to(dtype)
     axes = list(zip(size, kernel, stride, padding, dilation))
     before = [max(((taps - 1) * gap - margin) // step, 0) for _, taps, step, margin, gap in axes]
     after = [

@@ -129,12 +129,15 @@ def embedding_bag(
     if padding_idx is not None:
         bags = bags.masked_fill(indices == padding_idx % len(weight), count)
     # One more bag takes what belongs to none.
-    totals, places = rows.new_zeros(count + 1, weight.size(1)), bags.unsqueeze(1).expand(rows.shape)
-    if mode == "sum":
-        return totals.index_add(0, bags, rows)[:count].to(weight.dtype, copy=True)
-    totals = totals.scatter_reduce(
-        0, places, rows, "amax" if mode == "max" else mode, include_self=False
-    )
+    totals = rows.new_zeros(count + 1, weight.size(1))
+    if mode == "max":
+        places = bags.unsqueeze(1).expand(rows.shape)
+        totals = totals.scatter_reduce(0, places, rows, "amax", include_self=False)
+    else:
+        totals = totals.index_add(0, bags, rows)
+    if mode == "mean":
+        sizes = bags.new_zeros(count + 1).index_add_(0, bags, bags.new_ones(len(bags)))
+        totals = totals / sizes.clamp_min(1).unsqueeze(1)
     return totals[:count].to(weight.dtype, copy=True)
 
 

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ... import _core
 from ... import _functions as ops
+from ..._checks import check_same_dtype
+from ..._core import launch
 from ..._types import Tensor
 from ...autograd.function import Function
 from ...ops.layers import gated_tanh, lstm_step, through_lstm_step
-from ._common import gradients_through
+from ._common import gradients_through, has_kernels
 from ._linear import linear
 
 State = tuple[Tensor, ...]  # the hidden state, and an LSTM's cell state
@@ -79,6 +82,33 @@ def _lstm_definition(
     return ops.stack(outputs), state[1]
 
 
+def _suits_kernel(gates: Tensor, weight: Tensor) -> bool:
+    """The kernel shares out the samples, so large weights for a few go a step at a time."""
+    is_shared_well = weight.nbytes <= 1 << 20 or gates.size(1) >= 32
+    return has_kernels(gates) and gates.itemsize > 2 and gates.numel() > 0 and is_shared_well
+
+
+def _step_forward(weight: Tensor, gates: Tensor, cells: Tensor, hiddens: Tensor) -> None:
+    """What csrc/cpu/simd/lstm.cpp does, on any device."""
+    factors, hidden, cell = weight.t().contiguous(), hiddens[0], cells[0]
+    for sums, step, output, new_cell in zip(gates, _by_gate(gates), hiddens[1:], cells[1:]):
+        sums.add_(hidden @ factors)
+        lstm_step(*step, cell, out=(*step, new_cell))
+        hidden, cell = gated_tanh(step[3], new_cell, out=output), new_cell
+
+
+def _step_backward(
+    weight: Tensor, gates: Tensor, cells: Tensor, grads: Tensor, slopes: Tensor, *carried: Tensor
+) -> None:
+    states, (hidden_grad, cell_grad) = cells.unbind(), (x[0] for x in carried)
+    steps = list(zip(_by_gate(gates), states, states[1:], grads, _by_gate(slopes), slopes))
+    for step, old_cell, cell, grad, targets, slope in reversed(steps):
+        through_lstm_step(
+            *step, old_cell, cell, cell_grad, grad, hidden_grad, out=(*targets, cell_grad)
+        )
+        hidden_grad.copy_(slope @ weight)
+
+
 class LstmLayer(Function):
     """A whole layer as one node, for an input of (time, batch, features). `bias` sums both."""
 
@@ -92,17 +122,20 @@ class LstmLayer(Function):
         cell: Tensor,
         weight: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        gates, factors = linear(input, input_weight, bias), weight.t().contiguous()
+        gates, width = linear(input, input_weight, bias), hidden.size(1)
+        check_same_dtype(input=input, hidden=hidden, cell=cell, weight=weight)
+        if weight.shape != (4 * width, width) or gates.size(2) != 4 * width:
+            raise RuntimeError(
+                f"the weights {list(input_weight.shape)} and {list(weight.shape)} do not suit {width} features"
+            )
         hiddens, cells = (x.new_empty(len(input) + 1, *x.shape) for x in (hidden, cell))
+        hiddens[0], cells[0] = hidden, cell
+        run = partial(launch, "lstm") if _suits_kernel(gates, weight) else _step_forward
+        run(weight.contiguous(), gates, cells, hiddens)
         ctx.save_for_backward(
             input, input_weight, bias, hidden, cell, weight, gates, hiddens, cells
         )
-        hidden, cell = hiddens[0].copy_(hidden), cells[0].copy_(cell)
-        for sums, step, output, new_cell in zip(gates, _by_gate(gates), hiddens[1:], cells[1:]):
-            sums.add_(hidden @ factors)
-            lstm_step(*step, cell, out=(*step, new_cell))
-            hidden, cell = gated_tanh(step[3], new_cell, out=output), new_cell
-        return hiddens[1:].clone(), cell.clone()
+        return hiddens[1:].clone(), cells[-1].clone()
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
@@ -110,26 +143,15 @@ class LstmLayer(Function):
         if _core.grad_enabled():
             return tuple(gradients_through(_lstm_definition, inputs, grads))
         input, input_weight, bias, _, _, weight = inputs
-        slopes, states = gates.new_empty(gates.shape), cells.unbind()
-        hidden_grad, cell_grad = hiddens.new_zeros(hiddens.shape[1:]), grads[1].clone()
-        steps = list(zip(_by_gate(gates), states, states[1:], grads[0], _by_gate(slopes), slopes))
-        for step, old_cell, cell, output_grad, targets, slope in reversed(steps):
-            through_lstm_step(
-                *step,
-                old_cell,
-                cell,
-                cell_grad,
-                output_grad,
-                hidden_grad,
-                out=(*targets, cell_grad),
-            )
-            hidden_grad = slope @ weight
+        slopes, carried = gates.new_empty(gates.shape), cells.new_zeros(2, 1, *cells.shape[1:])
+        carried[1] = grads[1]
+        run = partial(launch, "lstm_gradients") if _suits_kernel(gates, weight) else _step_backward
+        run(weight.contiguous(), gates, cells, grads[0].contiguous(), slopes, *carried)
         rows = slopes.flatten(0, 1)
         return (
             slopes @ input_weight if ctx.needs_input_grad[0] else None,
             rows.t() @ input.flatten(0, 1),
             None if bias is None else rows.sum(0),
-            hidden_grad,
-            cell_grad,
+            *carried.squeeze(1),
             rows.t() @ hiddens[:-1].flatten(0, 1),
         )

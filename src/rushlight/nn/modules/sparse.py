@@ -103,9 +103,8 @@ class Embedding(_Table):
         cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any
     ) -> Self:
         """Over a given matrix. The other arguments are the constructor's, from `padding_idx` on."""
-        return cls(*embeddings.shape, *args, **kwargs | {"_weight": embeddings}).requires_grad_(
-            not freeze
-        )
+        kwargs["_weight"] = embeddings
+        return cls(*embeddings.shape, *args, **kwargs).requires_grad_(not freeze)
 
 
 class EmbeddingBag(_Table):
