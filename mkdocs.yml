@@ -6,6 +6,9 @@ nav:
   - Coming from PyTorch: differences.md
   - The NumPy bridge: numpy.md
   - Autograd: autograd.md
+  - Training networks: training.md
+  - Other people's libraries: libraries.md
+  - Several processes: distributed.md
   - GPUs: gpu.md
   - Files: files.md
   - Performance: performance.md
