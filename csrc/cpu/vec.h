@@ -17,6 +17,7 @@
 #endif
 
 #define RL_INLINE [[gnu::always_inline]] inline
+#define RL_CALLED inline  // a formula with branches
 
 namespace rl::RL_ISA {
 

@@ -192,7 +192,7 @@ class Translator:
             formula.identity = (
                 f"extreme<V>({int(start > 0)})" if is_extreme else f"splat<V>({start})"
             )
-        inlining = "inline" if formula.branches else "RL_INLINE"
+        inlining = "RL_CALLED" if formula.branches else "RL_INLINE"
         head = f"template <class V>\n{inlining} {result} {formula.identifier}({parameters}) {{"
         formula.code = "\n  ".join([head, *lines]) + "\n}\n"
 

@@ -43,7 +43,7 @@ class Side:
             return self.find(short(x))
         if isinstance(x, torch.device):
             return self.lib.device(self.put(str(x), memo))
-        if isinstance(x, str) and x == "cpu":
+        if isinstance(x, str) and x.partition(":")[0] in ("cpu", "cuda"):
             return self.device
         if isinstance(x, torch.Size):
             return self.lib.Size(list(x))

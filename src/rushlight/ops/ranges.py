@@ -123,7 +123,12 @@ def logspace(
         _core.check_fits(end, dtype)
         start, end = int(start), int(end)
     exponents = _spaced(start, end, steps, complex128 if dtype.is_complex else float64, device)
-    return (base**exponents).to(dtype)
+    powers = base**exponents
+    if dtype.category == INTEGER and powers.is_cuda:
+        # CUDA's pow may fall two roundings short of a whole number, which the cast would cut.
+        whole = powers.round()
+        powers = whole.where((powers - whole).abs() <= whole.abs() * 2.0**-51, powers)
+    return powers.to(dtype)
 
 
 @composite(FUNCTION)

@@ -24,6 +24,12 @@ __forceinline__ rl::Half::operator float() const {
 
 #define RL_ISA gpu
 #define RL_INLINE __forceinline__
+// A formula with branches is long. With a copy for each lane, NVRTC takes many seconds over it.
+#ifdef __CUDACC_RTC__
+#define RL_CALLED __noinline__
+#else
+#define RL_CALLED inline
+#endif
 
 namespace rl::gpu {
 
