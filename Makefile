@@ -36,13 +36,13 @@ test: build
 test-full: build
 	$(BIN)/pytest -q -n auto --full
 
-# Downloads a pretrained model, or with FULL=--full a dozen, from the Hugging Face hub.
+# Downloads a pretrained model, or with FULL=--full fourteen, from the Hugging Face hub.
 test-hub: build
 	$(BIN)/pytest -q --hub $(FULL) tests/ecosystem/test_pretrained.py
 
 # Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
 SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/test_random_programs.py \
-	tests/test_long_rows.py tests/test_fft.py tests/test_linalg.py tests/test_files.py
+	tests/test_long_rows.py tests/test_fft.py tests/test_linalg.py tests/test_files.py tests/nn
 runtime = $(shell $(CXX) -print-file-name=lib$(1).so) $(shell $(CXX) -print-file-name=libstdc++.so)
 define build_sanitized
 	rm -rf build/$(1)/src && mkdir -p build/$(1)/src

@@ -84,7 +84,8 @@ def main() -> int:
     parser.add_argument("--turns", type=int, default=3)
     options, failed = parser.parse_args(), 0
     print(
-        f"{'':14} {'ours, s':>8} {'PyTorch':>8} {'times':>6} {'target':>6} {'ours, MB':>9} {'PyTorch':>8}"
+        f"{'':14} {'ours, s':>8} {'PyTorch':>8} {'times':>6} {'target':>6} "
+        f"{'ours, MB':>9} {'PyTorch':>8}"
     )
     for name in options.cases:
         case, sides = CASES[name], (["-m", "rushlight"], [])

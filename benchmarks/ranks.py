@@ -74,13 +74,15 @@ def main() -> int:
     print(f"{'':18} {'ours, us':>9} {'PyTorch':>9} {'times':>6}")
     for name in ours:
         print(
-            f"{name:18} {ours[name] * 1e6:9.1f} {theirs[name] * 1e6:9.1f} {theirs[name] / ours[name]:6.2f}"
+            f"{name:18} {ours[name] * 1e6:9.1f} {theirs[name] * 1e6:9.1f} "
+            f"{theirs[name] / ours[name]:6.2f}"
         )
     shares = [
         one["training step"] / two["training step"] for one, two in zip(alone, (ours, theirs))
     ]
     print(
-        f"A rank keeps {shares[0]:.0%} of the speed that it has alone; PyTorch's keeps {shares[1]:.0%}."
+        f"A rank keeps {shares[0]:.0%} of the speed that it has alone; PyTorch's keeps "
+        f"{shares[1]:.0%}."
     )
     return int(any(theirs[name] / ours[name] < TARGET for name in ours))
 

@@ -36,6 +36,11 @@ def test_values(script, count):
     )
 
 
+def test_cuda_tensors(tmp_path):
+    done = ranks(2, HERE / "simulated_gpu.py", env={"RUSHLIGHT_CACHE": str(tmp_path)})
+    assert (done.returncode, done.stdout.count("done")) == (0, 2), done.stderr
+
+
 def test_any_number_of_ranks_reaches_pytorchs_weights(tmp_path):
     alone = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": "0"}
     assert (done := python(EXAMPLE, cwd=tmp_path, env=alone)).returncode == 0, done.stderr

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t kDepth = 256;            // of a block; a strip of `a` this long stays in L1
 constexpr int64_t kWidthBytes = 1024;      // of a packed block of `b`, which stays in L2
-constexpr int64_t kTaskRows = 768;         // that share one packing of `b`, at most
+constexpr int64_t kTaskRows = 1536;        // that share one packing of `b`, at most
 constexpr int64_t kFewRows = 16;           // up to here, packing `b` costs more than it saves
 constexpr int64_t kSweepDepth = 32;        // rows of an unpacked `b` that the prefetcher can follow
 constexpr int64_t kSweepBytes = 4096;      // and how far they are followed
@@ -251,7 +251,8 @@ void Matmul::run(const StridedLoop& batch) const {
   const int64_t segments = divide_up(k_, segment), sums = batch.numel * segments;
 
   // Cuts fall between tiles, so they change no result. Cutting the rows repeats the packing of `b`,
-  // which costs about twice as much as reading `a` again.
+  // which costs about twice as much as reading `a` again, and more where it transposes.
+  const int64_t repacking = method_ == kPacked && b_.step != stored_size_ ? 6 : 2;
   const int64_t unit = method_ == kDots ? kDotColumns : arithmetic_.panel_columns;
   const int64_t threads = thread_count();
   const int64_t wanted = std::min(divide_up(threads > 1 ? kTasksPerThread * threads : 1, sums),
@@ -260,7 +261,7 @@ void Matmul::run(const StridedLoop& batch) const {
   while (down * across < wanted) {
     const bool rows_divide = m_ / down >= kGatherRows, columns_divide = n_ / across > unit;
     if (!rows_divide && !columns_divide) break;
-    ++(rows_divide && (!columns_divide || m_ / down > 2 * n_ / across) ? down : across);
+    ++(rows_divide && (!columns_divide || m_ / down > repacking * n_ / across) ? down : across);
   }
   const int64_t rows = down == 1 ? m_ : round_up(divide_up(m_, down), kTileRows);
   const int64_t columns = round_up(divide_up(n_, across), unit);

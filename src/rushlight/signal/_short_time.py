@@ -7,6 +7,7 @@ from .._declare import composite
 from .._forms import COMPLEX, INEXACT
 from .._types import Tensor
 from ..fft import fft, ifft, irfft, rfft
+from ..ops._margins import extended
 from ..ops.creation import arange
 from ..ops.joining import cat
 from ..ops.strided import view_as_real
@@ -15,25 +16,6 @@ from ..ops.strided import view_as_real
 def _with_zeros(signal: Tensor, before: int, after: int) -> Tensor:
     lead, tail = [signal.new_zeros(*signal.shape[:-1], count) for count in (before, after)]
     return cat((lead, signal, tail), -1) if before or after else signal
-
-
-def _extended(signal: Tensor, count: int, mode: str) -> Tensor:
-    """With `count` more samples at each end."""
-    length = signal.size(-1)
-    if mode == "constant":
-        return _with_zeros(signal, count, count)
-    if mode not in ("reflect", "replicate", "circular"):
-        raise NotImplementedError(f"the pad_mode {mode!r} is not known")
-    if count > {"reflect": length - 1, "circular": length}.get(mode, count) or length == 0:
-        raise RuntimeError(f"{length} samples are too few to {mode}-pad by {count}")
-    if mode == "reflect":
-        ends = signal[..., 1 : count + 1].flip(-1), signal[..., -count - 1 : -1].flip(-1)
-    elif mode == "circular":
-        ends = signal[..., length - count :], signal[..., :count]
-    else:
-        shape = (*signal.shape[:-1], count)
-        ends = signal[..., :1].expand(shape), signal[..., -1:].expand(shape)
-    return cat((ends[0], signal, ends[1]), -1)
 
 
 def _framing(
@@ -78,8 +60,10 @@ def stft(
         raise RuntimeError("real input needs return_complex=, and True is the better choice")
     if (onesided and is_complex) or (center and align_to_window is not None):
         raise RuntimeError("onesided= needs real data, and align_to_window= needs center=False")
-    if center:
-        input = _extended(input, n_fft // 2, pad_mode)
+    if center and pad_mode == "constant":
+        input = _with_zeros(input, n_fft // 2, n_fft // 2)
+    elif center:
+        input = extended(input, -1, n_fft // 2, n_fft // 2, pad_mode)
     if input.size(-1) < n_fft:
         raise RuntimeError(f"n_fft={n_fft} is more than the signal's {input.size(-1)} samples")
     if align_to_window:

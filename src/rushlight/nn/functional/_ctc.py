@@ -126,12 +126,13 @@ def ctc_loss(
         raise RuntimeError(
             f"'targets' of shape {list(targets.shape)} does not suit the lengths {counts!r:.200}"
         )
-    is_label, labels = (
-        ops.arange(longest, device=device) < lengths.unsqueeze(1),
-        targets.to(device, int64),
-    )
+    numbers, labels = ops.arange(longest, device=device), targets.to(device, int64)
+    if labels.ndim == 1:
+        labels = labels[
+            ((lengths.cumsum(0) - lengths).unsqueeze(1) + numbers).clamp_max(len(labels) - 1)
+        ]
     states = lengths.new_full((len(counts), 2 * longest + 1), blank)
-    states[:, 1::2][is_label] = labels if labels.ndim == 1 else labels[:, :longest][is_label]
+    states[:, 1::2] = labels[:, :longest].masked_fill(numbers >= lengths.unsqueeze(1), blank)
     losses = alignment_loss(logs, states, times, lengths)[0]
     if zero_infinity:
         losses = losses.masked_fill(losses == math.inf, 0)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ... import _functions as ops
 from ..._core import new_empty
 from ..._declare import primitive
 from ..._forms import FUNCTION
 from ..._layout import contiguous_format, strides_in, suggested_format
 from ..._types import Ints, Scalar, Tensor
+from ...ops._margins import cropped, extended
 from ._common import check_batch, function
 
 
@@ -21,22 +21,12 @@ def _margins(input: Tensor, pad: Ints) -> list[tuple[int, int, int]]:
     return [(-1 - i, pad[2 * i], pad[2 * i + 1]) for i in range(len(pad) // 2)]
 
 
-def _cropped(input: Tensor, dim: int, before: int, after: int) -> Tensor:
-    """Without what negative margins remove."""
-    if before >= 0 <= after:
-        return input
-    length = input.size(dim) + min(before, 0) + min(after, 0)
-    if length < 0:
-        raise RuntimeError(f"cannot pad a size of {input.size(dim)} by {before} and {after}")
-    return input.narrow(dim, max(-before, 0), length)
-
-
 @primitive(FUNCTION)
 def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     """`value` around the last dims, given as pairs from the last. Negative amounts crop."""
     margins, shape, format = _margins(input, pad), list(input.shape), suggested_format(input)
     for dim, before, after in margins:
-        input, shape[dim] = _cropped(input, dim, before, after), shape[dim] + before + after
+        input, shape[dim] = cropped(input, dim, before, after), shape[dim] + before + after
     result = new_empty(shape, input.dtype, input.device, strides_in(format, tuple(shape)))
     inner = result.fill_(value)
     for dim, before, _after in margins:
@@ -50,32 +40,6 @@ def _(grad: Tensor, pad: Ints) -> Tensor:
     return constant_pad_nd(grad, [-amount for amount in pad])
 
 
-def _extended(input: Tensor, dim: int, before: int, after: int, mode: str) -> Tensor:
-    """Reflected and repeated margins come from the whole tensor, and wrapped ones from the crop."""
-    if mode == "circular":
-        input, before, after = _cropped(input, dim, before, after), max(before, 0), max(after, 0)
-    size, front, back = input.size(dim), max(before, 0), max(after, 0)
-    most = {"reflect": size - 1, "circular": size}.get(mode, front + back)
-    if max(front, back) > most or size + before + after < (mode != "circular"):
-        raise RuntimeError(f"cannot pad a size of {size} by {before} and {after} in {mode} mode")
-    if mode == "circular":
-        ends = input.narrow(dim, size - front, front), input.narrow(dim, 0, back)
-    elif mode == "reflect":
-        ends = (
-            input.narrow(dim, 1, front).flip(dim),
-            input.narrow(dim, size - 1 - back, back).flip(dim),
-        )
-    else:
-        ends = _repeated(input, dim, 0, front), _repeated(input, dim, size - 1, back)
-    return _cropped(ops.cat((ends[0], input, ends[1]), dim), dim, before, after)
-
-
-def _repeated(input: Tensor, dim: int, index: int, count: int) -> Tensor:
-    shape = list(input.shape)
-    shape[dim] = count
-    return input.narrow(dim, index, 1).expand(shape)
-
-
 @function(name="pad")
 def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | None = None) -> Tensor:
     """Margins around the last dims, given as pairs from the last. Negative amounts crop.
@@ -84,8 +48,6 @@ def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | Non
     """
     if mode == "constant":
         return constant_pad_nd(input, pad, value or 0)
-    if mode not in ("reflect", "replicate", "circular"):
-        raise NotImplementedError(f"{mode!r} is not a padding mode")
     if value:
         raise RuntimeError(f"the mode {mode!r} takes no 'value', but got {value}")
     margins = _margins(input, pad)
@@ -96,7 +58,7 @@ def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | Non
         )
     check_batch(input, len(margins))
     for margin in margins:
-        input = _extended(input, *margin, mode)
+        input = extended(input, *margin, mode)
     return input
 
 

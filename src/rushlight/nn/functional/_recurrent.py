@@ -126,7 +126,8 @@ class LstmLayer(Function):
         check_same_dtype(input=input, hidden=hidden, cell=cell, weight=weight)
         if weight.shape != (4 * width, width) or gates.size(2) != 4 * width:
             raise RuntimeError(
-                f"the weights {list(input_weight.shape)} and {list(weight.shape)} do not suit {width} features"
+                f"the weights {list(input_weight.shape)} and {list(weight.shape)} do not suit "
+                f"{width} features"
             )
         hiddens, cells = (x.new_empty(len(input) + 1, *x.shape) for x in (hidden, cell))
         hiddens[0], cells[0] = hidden, cell
