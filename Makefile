@@ -97,7 +97,8 @@ wheel: $(VENV)/.installed
 	cp build/dist/*.tar.gz dist
 	$(BIN)/twine check --strict dist/*
 	$(BIN)/pip install --quiet --no-deps --target build/dist/installed dist/*.whl
-	$(BIN)/pytest -q -o pythonpath="build/dist/installed ." tests/test_tutorials.py
+	$(BIN)/pytest -q -o pythonpath="build/dist/installed ." tests/test_tutorials.py \
+		tests/ecosystem/test_alias.py
 
 bench: build
 	-$(BIN)/python benchmarks/speed.py --json build/speed.json
