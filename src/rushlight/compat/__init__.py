@@ -17,7 +17,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# It holds the package metadata, and a `torch` that switches the alias on.
+# It holds a `torch` that switches the alias on, and the package metadata. That is in the egg-info
+# form, because a dist-info folder inside a package is left out of its wheel.
 _FOLDER = os.path.join(os.path.dirname(__file__), "_alias")
 
 
