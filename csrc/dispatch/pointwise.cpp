@@ -222,7 +222,7 @@ void check_target(const Call& call, const Tensor* target, DType result, const In
   if (call.in_place && call.declaration.has(kRealResult) && is_complex(target->dtype)) {
     fail(ErrorKind::Runtime, "the result is real, so it cannot replace a complex tensor");
   }
-  if (target->device() != inputs.device && inputs.layout.ndim + int(inputs.device) > 0) {
+  if (target->device() != inputs.device) {
     fail(ErrorKind::Runtime, "the output is on ", text_of(target->device()),
          ", and the inputs are on ", text_of(inputs.device));
   }
@@ -263,6 +263,11 @@ Ref<> call_pointwise(Call& call) {
     const auto targets = call.out ? check_out(call) : std::span(call.values, count);
     if (targets.size() != count)
       fail(ErrorKind::Type, "argument 'out' must hold ", count, " tensors");
+    // Single numbers on the CPU follow the output to its GPU.
+    const Device wanted = expect_tensor(targets[0])->device();
+    if (inputs.device == Device::Cpu && inputs.layout.ndim == 0 && wanted != Device::Meta) {
+      inputs.device = wanted;
+    }
     for (size_t k = 0; k < count; ++k) {
       outputs[k] = expect_tensor(targets[k]);
       check_write_allowed(outputs[k], wants_grad);

@@ -58,6 +58,7 @@ def same_on_both(code):
     i = ints(5, 999); i.byte()[:5].clone().scatter_reduce_(0, i, i.byte(), "amax"), i.bincount(i.double())
     a = floats(3, 1, 20, 30); a @ floats(4, 30, 5), a.mT @ a, a[0, 0, :, ::2] @ floats(15), a.half() @ a.half().mT
     a = floats(20, 30).bfloat16(); a @ a.T, ints(9, 2, 5, 7) @ ints(9, 7, 3), a[:, :0] @ a.T[:0]
+    x = floats(1)[0]; torch.add(torch.tensor(2.0, device="cpu"), 3, out=x), x
     x = ints(9, 3); torch.logspace(0, 19, 20, 3, dtype=torch.int64, device=x.device), x.double().igammac(x + 1)
     a = floats(300, 300, dtype=torch.double) + 30 * floats(300).double().sign().diag(); a.inverse(), a.slogdet()[1]
     x = floats(6, 37); torch.fft.rfft2(x), torch.fft.ihfft(x[1:]), torch.fft.hfft(x + 1j, 40), torch.fft.ifft(x, dim=0)
