@@ -195,14 +195,8 @@ def test_files_and_copies():
     torch.save([x, x[2:]], file := io.BytesIO())
     for place, device in ((None, "cuda"), ("cpu", "cpu")):
         whole, part = torch.load(io.BytesIO(file.getvalue()), place)
-        assert whole.device.type == device and (part.zero_(), whole.tolist())[1] == [
-            0,
-            1,
-            0,
-            0,
-            0,
-            0,
-        ]
+        part.zero_()
+        assert whole.device.type == device and whole.tolist() == [0, 1, 0, 0, 0, 0]
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         assert twin.is_cuda and twin.equal(x) and twin.data_ptr() != x.data_ptr()
     with pytest.raises(TypeError, match="cuda:0"):
@@ -226,6 +220,11 @@ def test_sharing_with_cupy_and_pytorch(real_gpu):
     assert x.tolist() == [1, 2, 3, 0]
     assert torch.as_tensor(cupy.arange(3)).tolist() == [0, 1, 2]
     assert torch.from_dlpack(pytorch.ones(2, device="cuda")).is_cuda
+
+
+def test_gradcheck():
+    x = torch.rand(3, dtype=torch.double, device="cuda", requires_grad=True)
+    assert torch.autograd.gradcheck(torch.sin, x, fast_mode=True, check_batched_grad=True)
 
 
 def test_denormals_are_kept():

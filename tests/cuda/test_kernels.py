@@ -46,6 +46,8 @@ def same_on_both(code):
     x = floats(3, 40, 400); x.sum((0, 2)), x.mean(1), x.norm(dim=2), x.max(2)[1], x.var(0), x.prod(0)
     x = ints(3, 4, 9000); x.argmax(1), x.T.argmin(0), x.sum(1), x.bool().all(1), x.byte().amax(1)
     x = floats(30_000); x[[77, 29_000]] = nan; x.argmax(), x.amin(), *x.cummax(0), *x.cummin(0)
+    x = floats(3, 9001); x[0], x[1, 1:] = -inf, inf; x.argmax(1), x.argmin(1), (-x).argmin(1), *x.cummax(1), *x.cummin(1)
+    x = ints(1, 2, 9001).byte(); x[1] = 255; x.argmax(1), x.argmin(1), x.T.argmin(0), *x.bool().max(1), *x.cummin(1)
     x = ints(9, 30_011); x.cumsum(0), x.double().cumsum(0), (x / 9).logcumsumexp(0), *x.cummax(0)
     x = ints(9, 5000, 3); x.cumsum(0), x.cumsum(1), x.T.contiguous().cumsum(1), (x % 2 * 2 - 1).cumprod(0)
     x = floats(5, 3000); x.softmax(1), x.log_softmax(0), x.half().softmax(1), x[:, :7].softmax(1)

@@ -7,7 +7,7 @@ import pytest
 
 import rushlight
 from tests.conformance.cases import Skip, cases
-from tests.conformance.scope import DTYPES
+from tests.conformance.scope import DTYPES, entry_for
 from tests.conformance.sides import Side
 from tests.conformance.test_operators import OPERATORS, faults
 from tests.conformance.trial import Trial, describe
@@ -23,7 +23,22 @@ DIFFERENCES = {
 }
 
 
+def multiplied(permutation, lower, upper):
+    return permutation @ lower @ upper
+
+
+# Other pivots give other factors, just as right, so gradients are compared through the product.
+LOSSES = {
+    "linalg.lu": lambda found: multiplied(*found),
+    "lu linalg.lu_factor*": lambda found: multiplied(*rushlight.lu_unpack(*found[:2])),
+}
+
+
 class AgainstTheCpu(Trial):
+    def __init__(self, op):
+        super().__init__(op, Side("rushlight", "cuda"), seed=0)
+        self.loss = entry_for(op, LOSSES) or self.loss
+
     def reference(self, action):
         state = rushlight.manual_seed(self.seed).get_state()
         try:
@@ -46,7 +61,7 @@ def chosen_cases(op, check, thorough):
 
 @pytest.mark.parametrize("op", OPERATORS, ids=lambda op: op.full_name)
 def test_operator(op, full, simulator):
-    trial, thorough = AgainstTheCpu(op, Side("rushlight", "cuda"), seed=0), full or not simulator
+    trial, thorough = AgainstTheCpu(op), full or not simulator
     excused = DIFFERENCES.get(op.full_name, ("",))[0].split()
     checks = [check for check in ("values", "forms", "grad") if check not in excused]
     found = [

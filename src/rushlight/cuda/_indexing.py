@@ -8,8 +8,8 @@ from typing import Any
 from .._core import Tensor, launch, new_empty
 from .._dtypes import int64
 from .._settings import are_deterministic_algorithms_enabled
-from ..ops.creation import arange
 from ..ops.indexing import ASSIGN, MINIMUM
+from ..ops.ranges import arange
 from ._faults import fault_words
 from ._launching import (
     KERNELS,

@@ -9,7 +9,7 @@ from .._core import Tensor, launch, new_empty
 from .._device import CPU
 from .._dtypes import int32, int64
 from ..linalg._matrices import NOT_FINITE, diagonals, new_matrices, new_status
-from ..ops.creation import arange
+from ..ops.ranges import arange
 from ._devices import driver
 from ._launching import composed
 from ._products import address_of_one
@@ -30,9 +30,8 @@ def _addresses(tensor: Tensor, batch_dims: int, device: Any) -> Tensor:
     """Of each matrix or vector in the batch."""
     addresses = new_empty((), int64, device).fill_(tensor.data_ptr())
     for size, stride in zip(tensor.shape[:batch_dims], tensor.stride()):
-        addresses = addresses.unsqueeze(-1) + arange(size, device=device) * (
-            stride * tensor.itemsize
-        )
+        steps = arange(size, device=device) * (stride * tensor.itemsize)
+        addresses = addresses.unsqueeze(-1) + steps
     return addresses.flatten()
 
 

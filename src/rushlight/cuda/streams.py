@@ -27,11 +27,13 @@ class Stream:
             with on_device(self.device):
                 _streams[key] = driver().new_stream(priority)
         self._native = _streams[key]
+        self._blocks: list[StreamContext] = []
 
     @classmethod
     def _wrapping(cls, native: Any, device: Device) -> Stream:
         stream = cls.__new__(cls)
-        stream._native, stream.device, stream.priority = native, device, 0
+        stream._native, stream.device, stream._blocks = native, device, []
+        stream.priority = next((key[1] for key, known in _streams.items() if known is native), 0)
         return stream
 
     @property
@@ -68,12 +70,12 @@ class Stream:
             self._native.use()
 
     def __enter__(self) -> Stream:
-        vars(self).setdefault("_blocks", []).append(block := StreamContext(self))
+        self._blocks.append(block := StreamContext(self))
         block.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        vars(self)["_blocks"].pop().__exit__()
+        self._blocks.pop().__exit__()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Stream):

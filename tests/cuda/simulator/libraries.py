@@ -71,8 +71,16 @@ class Blas:
             Blas.trsm(*head, first, lda, second, ldb)
 
     def getrfBatched(dtype, n, a, lda, pivots, info, count):
+        """Pivots by modulus. LAPACK goes by |real| + |imag|, but cuBLAS promises no such rule."""
+        chosen = vector(pivots, count * n, np.int32).reshape(count, n)
         for i, address in enumerate(table(a, count)):
-            Solver.getrf(dtype, n, n, address, lda, 0, pivots + 4 * n * i, info + 4 * i)
+            lu = matrix(address, n, n, lda, dtype)
+            for k in range(n):
+                row = k + abs(lu[k:, k]).argmax()
+                chosen[i, k], lu[[k, row]] = row + 1, lu[[row, k]]
+                lu[k + 1 :, k] /= lu[k, k] or 1
+                lu[k + 1 :, k + 1 :] -= np.outer(lu[k + 1 :, k], lu[k, k + 1 :])
+            report(info + 4 * i, next(iter(np.flatnonzero(lu.diagonal() == 0) + 1), 0))
 
 
 def routine(name, dtype):

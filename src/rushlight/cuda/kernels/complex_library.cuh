@@ -37,9 +37,11 @@ inline Complex<T> log(Complex<T> z) {
   return {size, atan2(z.imag, z.real)};
 }
 
+// The exponential magnifies the logarithm's rounding, which in single precision would show.
 template <class T>
 inline Complex<T> pow(Complex<T> base, Complex<T> exponent) {
-  return exp(exponent * log(base));
+  using Wide = Complex<double>;
+  return convert<Complex<T>>(exp(convert<Wide>(exponent) * log(convert<Wide>(base))));
 }
 
 template <class T>

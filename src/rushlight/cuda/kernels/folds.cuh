@@ -6,15 +6,15 @@
 
 namespace rl::gpu {
 
-// ---- Folds: a Total, its identity, a map from inputs to it, a commutative combination ----
+// ---- Folds: a Total, its identity, how it takes a later element, a commutative combination ----
 
 template <class Formula, class V, class Output>
 struct ByFormula {
   using Total = V;
   RL_INLINE static V identity() { return normal(Formula::template identity<V>()); }
   template <class... Values>
-  RL_INLINE static V map(int64_t, Values... values) {
-    return Formula::template apply<V>(values...);
+  RL_INLINE static V extended(V total, int64_t, Values... values) {
+    return combine(total, Formula::template apply<V>(values...));
   }
   RL_INLINE static V combine(V a, V b) { return Formula::template combine<V>(a, b); }
   template <class Given, class Place>
@@ -51,10 +51,15 @@ struct Extremum {
     V value;
     int64_t index;
   };
-  RL_INLINE static Total identity() {
-    return {extreme<V>(!kLargest), kLastWins ? -1 : int64_t(~0ull >> 1)};
+  // Where the first wins, this survives only if every element equals it, and then 0 is the answer.
+  RL_INLINE static Total identity() { return {extreme<V>(!kLargest), 0}; }
+  // Knowing which is later spares the comparison of indices, which would bound the speed.
+  RL_INLINE static Total extended(Total total, int64_t position, V value) {
+    const V low = kLargest ? total.value : value, high = kLargest ? value : total.value;
+    const bool wins =
+        kLastWins ? isnan(value) || high >= low : !isnan(total.value) && !(high <= low);
+    return wins ? Total{value, position} : total;
   }
-  RL_INLINE static Total map(int64_t position, V value) { return {value, position}; }
   RL_INLINE static Total combine(Total a, Total b) {
     const bool is_tie = a.value == b.value || (isnan(a.value) && isnan(b.value));
     const bool is_beyond = isnan(b.value) || (kLargest ? b.value > a.value : b.value < a.value);
@@ -166,8 +171,8 @@ RL_INLINE void reduce(const Given& given, List<Inputs...>) {
     const auto take = [&](int64_t item, const auto&... packs) {
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) {
-        const auto value = Fold::map(kAlong ? item * kWidth + i : item, packs.lanes[i]...);
-        own.lanes[i % kResults] = Fold::combine(own.lanes[i % kResults], value);
+        auto& total = own.lanes[i % kResults];
+        total = Fold::extended(total, kAlong ? item * kWidth + i : item, packs.lanes[i]...);
       }
     };
 #pragma unroll 4
@@ -178,9 +183,8 @@ RL_INLINE void reduce(const Given& given, List<Inputs...>) {
     if (kAlong && kWidth > 1 && team.member == 0 && team.piece == 0) {
       const auto place = row + given.inner.locate(whole);
       for (int i = 0; i < given.inner.elements % kWidth; ++i) {
-        const auto value =
-            Fold::map(whole * kWidth + i, Inputs::template load<1>(given, place, i).lanes[0]...);
-        own.lanes[0] = Fold::combine(own.lanes[0], value);
+        own.lanes[0] = Fold::extended(own.lanes[0], whole * kWidth + i,
+                                      Inputs::template load<1>(given, place, i).lanes[0]...);
       }
     }
   }
@@ -218,7 +222,7 @@ RL_INLINE void scan(const Given& given, List<Input>) {
       running[i] = i == 0 ? Fold::identity() : running[i - 1];
       if (first + i >= end) continue;
       const auto value = Input::template load<1>(given, row + given.inner.locate(first + i));
-      running[i] = Fold::combine(running[i], Fold::map(first + i, value.lanes[0]));
+      running[i] = Fold::extended(running[i], first + i, value.lanes[0]);
     }
     const Total earlier = team.template before<Fold>(running[kRun - 1], carry);
 #pragma unroll
