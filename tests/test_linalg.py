@@ -62,6 +62,11 @@ def test_non_finite_input_gives_nan_or_an_error(value, size):
         assert math.isinf(value) or last.isnan().any(), function
 
 
+def test_a_long_chain_of_products():
+    shear = rushlight.tensor([[1, 1], [0, 1]])
+    assert linalg.multi_dot([shear] * 300).tolist() == [[1, 300], [0, 1]]
+
+
 def test_misaligned_and_reversed_operands():
     a = rushlight.frombuffer(bytearray(1 + 8 * 400), dtype=rushlight.float64, offset=1).view(20, 20)
     a.normal_().diagonal().add_(9)

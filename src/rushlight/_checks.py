@@ -50,6 +50,13 @@ def check_ndim(name: str, tensor: Tensor, *allowed: int) -> None:
         )
 
 
+def check_least_ndim(name: str, tensor: Tensor, least: int) -> None:
+    if tensor.ndim < least:
+        raise RuntimeError(
+            f"'{name}' must have at least {least} dims, but has the shape {list(tensor.shape)}"
+        )
+
+
 def check_category(
     dtype: DType, categories: int, error: type[Exception] = NotImplementedError
 ) -> None:

@@ -168,12 +168,17 @@ def exported(body: Body) -> Body:
     return function  # type: ignore[return-value]
 
 
+def in_form(op: Op, form: int) -> Op:
+    """An operator in a form that it need not have been published in."""
+    forms = op.declaration.other_forms
+    if form not in forms:
+        forms[form] = make_op(op.declaration, op.__name__, form, op.declaration.node)
+    return forms[form]
+
+
 def in_place(op: Any) -> Op:
     """The form of an operator that writes to its first arguments."""
-    forms = op.declaration.other_forms
-    if AS_IN_PLACE not in forms:
-        forms[AS_IN_PLACE] = make_op(op.declaration, op.__name__, AS_IN_PLACE, op.declaration.node)
-    return forms[AS_IN_PLACE]
+    return in_form(op, AS_IN_PLACE)
 
 
 def formula(body: Body) -> Body:
@@ -237,6 +242,21 @@ def _passes_gradient(op: Op, *parameters: str) -> None:
         op.declaration.derivatives[parameter] = (None, False, -1)
 
 
+def _zeros(grad: Tensor) -> Tensor:
+    return grad.new_zeros(grad.shape)
+
+
+def _has_zero_gradient(op: Op, *parameters: str) -> None:
+    """Declare that the result is a step function of these parameters."""
+    for parameter in parameters:
+        op.declaration.derivatives[parameter] = (_zeros, False, -1)
+
+
+def _has_derivatives_of(op: Op, other: Op) -> None:
+    """Declare that the derivatives are those of an operator with the same parameters."""
+    op.declaration.derivatives.update(other.declaration.derivatives)
+
+
 def _lacks_derivative(op: Op, *parameters: str) -> None:
     """Declare that backward must raise, where it would otherwise take the result for a constant."""
 
@@ -281,6 +301,8 @@ for _kind, _label in ((Op, "function"), (_core.Method, "method")):
     for _attribute, _value in {
         "derivative": _derivative,
         "passes_gradient": _passes_gradient,
+        "has_zero_gradient": _has_zero_gradient,
+        "has_derivatives_of": _has_derivatives_of,
         "lacks_derivative": _lacks_derivative,
         "overload": _overload,
         "recorded_as": _recorded_as,

@@ -32,9 +32,8 @@ class device:
             raise TypeError(
                 f"device(): expected a string, an index or a device, not {named or text!r}"
             )
-        name, colon, number = (f"cuda:{text}" if isinstance(text, int) else str(text)).partition(
-            ":"
-        )
+        spelled = f"cuda:{text}" if isinstance(text, int) else str(text)
+        name, colon, number = spelled.partition(":")
         if name not in _TYPES or (colon and not (number.isascii() and number.isdigit())):
             raise RuntimeError(
                 f"device(): {text!r} is not a device; expected one of {', '.join(_TYPES)}, "

@@ -6,12 +6,11 @@ dims. Every other key is reduced to those here.
 
 from __future__ import annotations
 
-import sys
-
 from ._checks import broadcasts_to, name_error, warn
 from ._construct import tensor
 from ._core import Tensor
 from ._dtypes import bool_, int32, int64, uint8
+from ._numpy import is_numpy_scalar
 from .ops.indexing import brought, masked_select, put_at
 
 TYPE_CHECKING = False
@@ -20,10 +19,6 @@ if TYPE_CHECKING:
 
 # A shorter list that holds a sequence or a slice is read as a tuple, as NumPy once did.
 _LONGEST_LIST_AS_TUPLE = 31
-
-
-def _is_array(item: object) -> bool:
-    return "numpy" in sys.modules and isinstance(item, sys.modules["numpy"].ndarray)
 
 
 def _is_sequence(item: object) -> bool:
@@ -146,9 +141,8 @@ def set_item(input: Tensor, key: Any, value: Any) -> None:
         if not isinstance(value, Tensor) or (value.numel() == 1 and not value.requires_grad):
             if isinstance(value, Tensor):
                 value = value.reshape(()).clone() if value.is_cuda else value.item()
-            input.masked_fill_(
-                brought(mask, input)[(..., *[None] * (input.ndim - mask.ndim))], value
-            )
+            trailing = [None] * (input.ndim - mask.ndim)
+            input.masked_fill_(brought(mask, input)[(..., *trailing)], value)
             return
     input, key = _simplify(input, items)
     input[key] = value
@@ -157,7 +151,7 @@ def set_item(input: Tensor, key: Any, value: Any) -> None:
 def _as_value(value: Any) -> Any:
     if isinstance(value, (Tensor, int, float, complex)):
         return value
-    if type(value).__module__ == "numpy" and not _is_array(value):
+    if is_numpy_scalar(value):
         return value.item()
     raise TypeError(f"cannot assign a {type(value).__name__} to a tensor's elements; use tensor()")
 
@@ -167,12 +161,8 @@ def assign(view: Tensor, indices: tuple[Tensor | None, ...], value: Any) -> None
     try:
         value = _as_value(value)
         if indices:
-            put_at(
-                view,
-                indices,
-                value if isinstance(value, Tensor) else view.new_full((), value),
-                False,
-            )
+            values = value if isinstance(value, Tensor) else view.new_full((), value)
+            put_at(view, indices, values, False)
         elif not isinstance(value, Tensor) or (value.ndim == 0 and view.ndim > 0):
             view.fill_(value)
         else:

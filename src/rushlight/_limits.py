@@ -16,6 +16,10 @@ _FORMATS = {
 }
 
 
+def significant_bits(dtype: _dtypes.dtype) -> int:
+    return _FORMATS[dtype][0] + 1
+
+
 class _Limits:
     _shown: tuple[str, ...]
 

@@ -25,6 +25,12 @@ def is_numpy(value: object) -> bool:
     return numpy is not None and isinstance(value, (numpy.ndarray, numpy.generic))
 
 
+def is_numpy_scalar(value: object) -> bool:
+    """Whether `value` is one of NumPy's numbers or bools."""
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and isinstance(value, (numpy.number, numpy.bool_))
+
+
 def _dtype_of(array: NDArray[Any]) -> _dtypes.dtype:
     if (dtype := _BY_NUMPY_DTYPE.get(array.dtype)) is not None:
         return dtype

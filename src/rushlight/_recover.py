@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ._checks import name_error
-from ._core import Op, Tensor, make_op
-from ._declare import AS_IN_PLACE, AS_METHOD, AS_SYMBOL
+from ._core import Op, Tensor
+from ._declare import AS_IN_PLACE, AS_METHOD, AS_SYMBOL, in_form
 from ._old_spellings import call_respelled
 from ._overrides import dispatch, has_torch_function
 
@@ -23,7 +23,7 @@ def recover(
             return dispatch(op, args, kwargs)
         for overload in op.declaration.overloads:
             try:
-                return _in_form_of(op, overload)(*args, **kwargs)
+                return in_form(overload, op.form & (AS_METHOD | AS_IN_PLACE))(*args, **kwargs)
             except Exception as other:
                 if not getattr(other, "_is_mismatch", False):
                     raise name_error(other, name) from None
@@ -33,13 +33,3 @@ def recover(
         return result
     error._is_mismatch = not was_bound and isinstance(error, TypeError)  # type: ignore[attr-defined]
     return name_error(error, name)
-
-
-def _in_form_of(op: Op, overload: Op) -> Op:
-    form = op.form & (AS_METHOD | AS_IN_PLACE)
-    if form == 0:
-        return overload
-    forms = overload.declaration.other_forms
-    if form not in forms:
-        forms[form] = make_op(overload.declaration, op.__name__, form, overload.declaration.node)
-    return forms[form]

@@ -10,9 +10,9 @@ from ._checks import warn
 from ._core import Tensor
 from .linalg._cholesky import cholesky_inverse, cholesky_solve
 from .linalg._qr import geqrf, ormqr
+from .ops.complex_views import view_as_complex, view_as_real
 from .ops.joining import cat
 from .ops.selection import where_function as where
-from .ops.strided import view_as_complex, view_as_real
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

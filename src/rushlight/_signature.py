@@ -12,6 +12,7 @@ from ._dtypes import dtype
 from ._forms import FACTORY, OUT, TRAITS
 from ._generator import Generator
 from ._layout import layout, memory_format
+from ._numpy import is_numpy_scalar
 from ._results import result_class
 
 TYPE_CHECKING = False
@@ -33,10 +34,7 @@ _INT64 = range(-(2**63), 2**63)
 
 def _unwrapped(value: Any) -> Any:
     """The Python number in a NumPy scalar or in an instance of a number's subclass."""
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, (numpy.number, numpy.bool_)):
-        return value.item()
-    return _dtypes.plain_number(value)
+    return value.item() if is_numpy_scalar(value) else _dtypes.plain_number(value)
 
 
 def _to_number(value: Any) -> Any:
@@ -176,11 +174,8 @@ class Description:
     def __init__(self, declaration: Declaration) -> None:
         body = self.body = declaration.body
         names = _names_of(body)
-        self.kind, self.traits, self.name = (
-            declaration.kind,
-            declaration.forms & TRAITS,
-            declaration.name,
-        )
+        self.kind, self.name = declaration.kind, declaration.name
+        self.traits = declaration.forms & TRAITS
         self.arity, self.positional = len(names), body.__code__.co_argcount
         self.keyword_names = tuple(names[self.positional :]) or None
 
@@ -212,9 +207,8 @@ class Description:
 
 
 def node_name(declaration: Declaration) -> str:
-    return (
-        declaration.full_name.removeprefix("nn_functional").title().replace("_", "") + "Backward0"
-    )
+    words = declaration.full_name.removeprefix("nn_functional")
+    return words.title().replace("_", "") + "Backward0"
 
 
 def public_signature(op: Op | _core.Method) -> object:

@@ -148,7 +148,7 @@ class TensorMethods:
         memory_format: _layout.memory_format | None = None,
     ) -> Tensor:
         """The tensor on a device, with a dtype, or like another tensor."""
-        if len(args) == 1 and dtype is device is None:  # as nearly every call is
+        if len(args) == 1 and dtype is device is None:  # nearly every call, and parsing is dear
             target = device_named(args[0]) if type(args[0]) is str else args[0]
             if type(target) is DType:
                 return convert(self, None, target, copy, memory_format, non_blocking)

@@ -55,16 +55,8 @@ def _rebuild_tensor_v2(
     backward_hooks: object,
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
-    return _rebuild_tensor_v3(
-        storage,
-        storage_offset,
-        size,
-        stride,
-        requires_grad,
-        backward_hooks,
-        storage.dtype,
-        metadata,
-    )
+    place = storage, storage_offset, size, stride
+    return _rebuild_tensor_v3(*place, requires_grad, backward_hooks, storage.dtype, metadata)
 
 
 def _rebuild_tensor(storage: Any, storage_offset: int, size: Ints, stride: Ints) -> Tensor:

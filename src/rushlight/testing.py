@@ -8,7 +8,7 @@ from typing import Any
 from . import _core, _dtypes
 from ._core import Tensor
 from ._functions import as_tensor, isclose, unravel_index
-from ._numpy import is_numpy
+from ._numpy import is_numpy, is_numpy_scalar
 
 __all__ = ["assert_close"]
 
@@ -43,9 +43,7 @@ def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[Any, Any, st
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, (int, float, complex)) or (
-        is_numpy(value) and not hasattr(value, "__len__")
-    )
+    return isinstance(value, (int, float, complex)) or is_numpy_scalar(value)
 
 
 def _as_tensors(actual: Any, expected: Any, allow_subclasses: bool) -> list[Tensor]:
@@ -108,23 +106,18 @@ def assert_close(
             f"assert_close(): give both rtol and atol or neither, not {rtol} and {atol}"
         )
 
-    def fault(*sides: Any) -> str:
-        ours, theirs = _as_tensors(sides[0], sides[1], allow_subclasses)
-        checks = {
-            "shape": True,
-            "layout": check_layout,
-            "stride": check_stride,
-            "device": check_device,
-        }
-        for name, is_checked in {
-            **checks,
-            "dtype": check_dtype and not _is_number(sides[0]),
-        }.items():
-            first, second = (
-                t.stride() if name == "stride" else getattr(t, name) for t in (ours, theirs)
-            )
-            if is_checked and first != second:
-                return f"The attribute '{name}' differs: {first} != {second}."
+    def fault(first: Any, second: Any) -> str:
+        ours, theirs = _as_tensors(first, second, allow_subclasses)
+        attributes = [
+            ("shape", True, ours.shape, theirs.shape),
+            ("layout", check_layout, ours.layout, theirs.layout),
+            ("stride", check_stride, ours.stride(), theirs.stride()),
+            ("device", check_device, ours.device, theirs.device),
+            ("dtype", check_dtype and not _is_number(first), ours.dtype, theirs.dtype),
+        ]
+        for name, is_checked, own, wanted in attributes:
+            if is_checked and own != wanted:
+                return f"The attribute '{name}' differs: {own} != {wanted}."
         if ours.is_meta or theirs.is_meta:
             return ""
         loosest = max(_TOLERANCES.get(t.dtype.to_real(), (0.0, 0.0)) for t in (ours, theirs))

@@ -175,9 +175,8 @@ def _roots(operation: str, outputs: Any, grads: Any) -> tuple[list[Edge], list[T
     if len(grads) != len(outputs):
         raise RuntimeError(f"{operation}(): got {len(outputs)} tensors and {len(grads)} gradients")
     edges = [edge_of(operation, "tensors", index, output) for index, output in enumerate(outputs)]
-    return edges, [
-        _seed_for(operation, index, *pair) for index, pair in enumerate(zip(outputs, grads))
-    ]
+    seeds = [_seed_for(operation, index, *pair) for index, pair in enumerate(zip(outputs, grads))]
+    return edges, seeds
 
 
 def _input_edges(operation: str, inputs: tuple[Any, ...]) -> list[Edge]:
@@ -236,9 +235,8 @@ def grad(
         if result is not None:
             continue
         if materialize_grads:
-            results[index] = inputs[index].new_zeros(
-                inputs[index].shape, requires_grad=create_graph
-            )
+            input = inputs[index]
+            results[index] = input.new_zeros(input.shape, requires_grad=create_graph)
         elif not allow_unused:
             raise RuntimeError(
                 f"grad(): input {index} appears to not have been used in the graph; set "

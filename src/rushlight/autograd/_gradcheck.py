@@ -36,7 +36,7 @@ def _directions(model: Tensor, generator: Generator | None) -> Iterator[Tensor]:
     """Every axis of a tensor's real numbers in turn; with a generator, one random unit vector."""
     count = model.numel() * (2 if model.is_complex() else 1)
     if generator is not None:
-        vector = rand(count, generator=generator, dtype=float)
+        vector = rand(count, generator=generator, dtype=float, device="cpu").to(model.device)
         yield vector / vector.norm()
         return
     for axis in range(count):

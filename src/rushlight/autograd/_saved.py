@@ -31,11 +31,8 @@ class Packed:
     def __init__(self, tensor: Tensor, hooks: saved_tensors_hooks) -> None:
         self._edge = _core.gradient_receiver(tensor), tensor.output_nr
         self._unpack = hooks.unpack_hook
-        outer, was_enabled, version = (
-            _core.pack_saved(None),
-            _core.grad_enabled(False),
-            tensor._version,
-        )
+        version = tensor._version
+        outer, was_enabled = _core.pack_saved(None), _core.grad_enabled(False)
         try:
             self._payload = hooks.pack_hook(tensor)
         finally:

@@ -194,10 +194,8 @@ class Function:
         needs = tuple([isinstance(arg, Tensor) and arg.requires_grad for arg in args])
         is_recording = _core.grad_enabled() and any(needs)
         ctx = _core.make_node(cls._backward_cls, inputs if is_recording else ())
-        ctx.needs_input_grad, ctx._is_tensor_input = (
-            needs,
-            [isinstance(arg, Tensor) for arg in args],
-        )
+        ctx.needs_input_grad = needs
+        ctx._is_tensor_input = [isinstance(arg, Tensor) for arg in args]
         with no_grad():
             result = cls.forward(*(ctx,) * takes_context, *args, **kwargs)
             if not takes_context:
@@ -242,10 +240,8 @@ def once_differentiable(fn: Callable[..., Any]) -> Callable[..., Any]:
         if not (live and _core.grad_enabled()):
             return returned
         barrier = _core.make_node(Error, live)
-        gradients = [
-            g if g is None else g.detach()
-            for g in (returned if isinstance(returned, tuple) else (returned,))
-        ]
+        returned = returned if isinstance(returned, tuple) else (returned,)
+        gradients = [g if g is None else g.detach() for g in returned]
         for index, gradient in enumerate(g for g in gradients if g is not None):
             barrier._add_output(gradient)
             _core.set_history(gradient, barrier, index)

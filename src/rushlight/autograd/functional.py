@@ -86,9 +86,8 @@ class _Evaluation:
     def push_forward(self, outputs: Tensors, vectors: Tensors) -> Tensors:
         """A vector-Jacobian product is linear in its vector, so its own gives the transpose."""
         probes = tuple(zeros_like(y, requires_grad=True) for y in outputs)
-        return self.pull_back(
-            self.pull_back(outputs, self.inputs, probes, record=True), probes, vectors
-        )
+        pulled = self.pull_back(outputs, self.inputs, probes, record=True)
+        return self.pull_back(pulled, probes, vectors)
 
     def gradients(self) -> Tensors:
         if isinstance(self.result, tuple) or self.result.numel() != 1:
@@ -104,12 +103,8 @@ class _Evaluation:
         """The Jacobian of one output by each input, a row at a time."""
         elements, one = output.reshape(-1), (output.new_ones(()),)
         rows = [self.pull_back((elements[i],), self.inputs, one) for i in range(len(elements))]
-        blocks = [
-            (stack([row[k] for row in rows]) if rows else x.new_zeros(0)).view(
-                (*output.shape, *x.shape)
-            )
-            for k, x in enumerate(self.inputs)
-        ]
+        columns = [stack(column) for column in zip(*rows)] or [x.new_zeros(0) for x in self.inputs]
+        blocks = [block.view((*output.shape, *x.shape)) for block, x in zip(columns, self.inputs)]
         return self.finish(blocks, inputs)
 
     def finish(self, values: Sequence[Tensor], model: Any) -> Any:

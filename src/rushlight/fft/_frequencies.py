@@ -8,7 +8,8 @@ from .._declare import composite, primitive
 from .._dtypes import float64
 from .._forms import FUNCTION, INEXACT
 from .._types import Device, Dims, DType, Tensor
-from ..ops.creation import SIZED, arange
+from ..ops.creation import SIZED
+from ..ops.ranges import arange
 
 
 def _in_cycles(bins: Tensor, n: int, d: float, dtype: DType | None) -> Tensor:

@@ -10,7 +10,7 @@ from .._declare import primitive
 from .._dtypes import float64
 from .._forms import INTERNAL
 from .._types import Device, DType, Ints, Tensor
-from ..ops.creation import arange
+from ..ops.ranges import arange
 
 _LARGEST_RADIX = 31  # as in csrc/cpu/simd/fourier_plan.h
 

@@ -6,7 +6,7 @@ import math
 
 from .._declare import composite, primitive
 from .._types import Tensor, Tensors
-from ..ops.creation import arange
+from ..ops.ranges import arange
 from ..ops.reduction import product_of_others
 from ..ops.selection import where_function as where
 from ._lu import factor_lu

@@ -8,6 +8,7 @@ from .._forms import INTERNAL
 from .._types import Tensor, Tensors
 from ._matrices import (
     LINALG,
+    STALLED,
     check_phase_is_free,
     check_precise,
     check_square,
@@ -23,7 +24,6 @@ from ._matrices import (
 from ._solving import solve_ex
 
 _PAIRS = ("eigenvalues", "eigenvectors")
-_STALLED = "the iteration did not converge (LAPACK's status is {})"
 
 
 def divided_by_gaps(numerators: Tensor, values: Tensor) -> Tensor:
@@ -68,7 +68,7 @@ def _(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors: Tensor) -> 
 def eigh(input: Tensor, UPLO: str = "L") -> Tensors:
     """The ascending eigenvalues and the eigenvectors of Hermitian matrices given by a triangle."""
     values, vectors, info = factor_hermitian(input, UPLO, True)
-    check_status(info, _STALLED)
+    check_status(info, STALLED)
     return values, vectors
 
 
@@ -76,7 +76,7 @@ def eigh(input: Tensor, UPLO: str = "L") -> Tensors:
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues of eigh() alone."""
     values, _, info = factor_hermitian(input, UPLO, wants_gradient(input))
-    check_status(info, _STALLED)
+    check_status(info, STALLED)
     return values
 
 
@@ -108,7 +108,7 @@ def _(grads: list[Tensor | None], eigenvalues: Tensor, eigenvectors: Tensor) -> 
 def eig(input: Tensor) -> Tensors:
     """The complex eigenvalues, in no order, and the unit eigenvectors, as columns."""
     values, vectors, info = factor_general(input, True)
-    check_status(info, _STALLED)
+    check_status(info, STALLED)
     return values, vectors
 
 
@@ -116,5 +116,5 @@ def eig(input: Tensor) -> Tensors:
 def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues of eig() alone."""
     values, _, info = factor_general(input, wants_gradient(input))
-    check_status(info, _STALLED)
+    check_status(info, STALLED)
     return values

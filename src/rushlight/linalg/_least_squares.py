@@ -14,6 +14,7 @@ from ..ops.selection import where_function as where
 from ._eigen import eigh, eigvalsh
 from ._matrices import (
     LINALG,
+    STALLED,
     check_matrices,
     check_precise,
     check_status,
@@ -109,9 +110,8 @@ def fit(A: Tensor, B: Tensor, rcond: float, driver: str) -> Tensors:
     values = new_vectors(A, min(rows, columns), A.dtype.to_real())
     rank, info = new_status(A), new_status(A)
     launch("lstsq", working_copy(A), solution, values, rank, info, _DRIVERS.index(driver), rcond)
-    stalled = "the iteration did not converge (LAPACK's status is {})"
     deficient = "the driver 'gels' needs full rank, but diagonal element {} of R is zero"
-    check_status(info, deficient if driver == "gels" else stalled)
+    check_status(info, deficient if driver == "gels" else STALLED)
     return solution[..., :columns, : B.size(-1)], rank.to(int64), values
 
 

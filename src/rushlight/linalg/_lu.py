@@ -62,7 +62,8 @@ def _(grad: Tensor, LU: Tensor, pivots: Tensor) -> Tensor:
 def lu_factor_ex(A: Tensor, *, pivot: bool = True, check_errors: bool = False) -> Tensors:
     """lu_factor(), with a status for each matrix in place of an exception."""
     if not pivot:
-        raise RuntimeError("pivot=False is not implemented")
+        error = NotImplementedError if A.is_cuda else RuntimeError  # PyTorch has it only on GPUs
+        raise error("pivot=False is not implemented")
     factors, pivots, info = factor_lu(A)
     if check_errors:
         check_status(info, SINGULAR)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
-from .._checks import check_same_device, check_same_dtype
+from .._checks import check_least_ndim, check_same_device, check_same_dtype
 from .._core import new_empty
 from .._dtypes import int32
 from .._forms import FUNCTION, INEXACT, OUT, SAME_OUT
@@ -11,6 +11,7 @@ from .._types import DType, Ints, Tensor
 from ..ops.creation import eye
 
 LINALG = FUNCTION | OUT | SAME_OUT
+STALLED = "the iteration did not converge (LAPACK's status is {})"
 NOT_FINITE = -1  # as kNotFinite in csrc/cpu/lapack/batch.h
 
 
@@ -21,8 +22,7 @@ class LinAlgError(RuntimeError):
 
 
 def check_matrices(A: Tensor, name: str = "A") -> None:
-    if A.ndim < 2:
-        raise RuntimeError(f"'{name}' must have at least 2 dims, but has the shape {list(A.shape)}")
+    check_least_ndim(name, A, 2)
 
 
 def check_square(A: Tensor, name: str = "A") -> None:

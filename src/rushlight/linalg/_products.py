@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from .._checks import check_category, check_ndim, check_same_dtype
 from .._declare import composite
 from .._dtypes import int64
@@ -13,25 +11,32 @@ from ..ops.joining import cat
 from ._matrices import LINALG
 
 
+def _cheapest_splits(sizes: list[int]) -> dict[tuple[int, int], int]:
+    """Where to cut each run of a chain, in which matrix i is sizes[i] by sizes[i + 1]."""
+    count = len(sizes) - 1
+    costs, splits = {(start, start + 1): 0 for start in range(count)}, {}
+    for length in range(2, count + 1):
+        for start, stop in enumerate(range(length, count + 1)):
+            ends = sizes[start] * sizes[stop]
+            costs[start, stop], splits[start, stop] = min(
+                (costs[start, split] + costs[split, stop] + ends * sizes[split], split)
+                for split in range(start + 1, stop)
+            )
+    return splits
+
+
 def multiply_chain(matrices: Tensors) -> Tensor:
     """The product, bracketed so that it takes the fewest multiplications."""
-    sizes = [matrices[0].size(-2), *(matrix.size(-1) for matrix in matrices)]
-
-    @cache
-    def cheapest(start: int, stop: int) -> tuple[int, int]:
-        """The cost of matrices[start:stop], and where to split them."""
-        ends = sizes[start] * sizes[stop]
-        costs = (
-            (cheapest(start, split)[0] + cheapest(split, stop)[0] + ends * sizes[split], split)
-            for split in range(start + 1, stop)
-        )
-        return min(costs, default=(0, start))
-
-    def product(start: int, stop: int) -> Tensor:
-        split = cheapest(start, stop)[1]
-        return matrices[start] if split == start else product(start, split) @ product(split, stop)
-
-    return product(0, len(matrices))
+    splits = _cheapest_splits([matrices[0].size(-2), *(matrix.size(-1) for matrix in matrices)])
+    runs = [(0, len(matrices))]
+    for start, stop in runs:  # it grows, since a long chain would be too deep to recurse into
+        if split := splits.get((start, stop)):
+            runs += [(start, split), (split, stop)]
+    products = {(start, start + 1): matrix for start, matrix in enumerate(matrices)}
+    for start, stop in reversed(runs):
+        if split := splits.get((start, stop)):
+            products[start, stop] = products.pop((start, split)) @ products.pop((split, stop))
+    return products[runs[0]]
 
 
 @composite(LINALG, name="linalg.multi_dot")
@@ -41,7 +46,8 @@ def multi_dot(tensors: Tensors) -> Tensor:
         raise RuntimeError(f"expected at least 2 tensors, but got {len(tensors)}")
     first, *middle, last = tensors
     for index, tensor in enumerate(tensors):
-        check_ndim(f"tensors[{index}]", tensor, *[1, 2][0 < index < len(tensors) - 1 :])
+        allowed = (2,) if 0 < index < len(tensors) - 1 else (1, 2)
+        check_ndim(f"tensors[{index}]", tensor, *allowed)
     row = first.unsqueeze(0) if first.ndim == 1 else first
     column = last.unsqueeze(1) if last.ndim == 1 else last
     return multiply_chain((row, *middle, column)).view(first.shape[:-1] + last.shape[1:])
@@ -68,6 +74,5 @@ def vander(x: Tensor, *, N: int | None = None) -> Tensor:
     count = x.size(-1) if N is None else N
     if count < 2:
         raise RuntimeError(f"'N' must be at least 2, but is {count}")
-    return cat(
-        (x.new_ones(*x.shape, 1), x.unsqueeze(-1).expand(*x.shape, count - 1).cumprod(-1)), -1
-    )
+    powers = x.unsqueeze(-1).expand(*x.shape, count - 1).cumprod(-1)
+    return cat((x.new_ones(*x.shape, 1), powers), -1)

@@ -10,6 +10,7 @@ from ..ops.random_tensors import randn
 from ._eigen import divided_by_gaps
 from ._matrices import (
     LINALG,
+    STALLED,
     check_matrices,
     check_phase_is_free,
     check_precise,
@@ -75,10 +76,14 @@ def _(grads: list[Tensor | None], U: Tensor, S: Tensor, Vh: Tensor) -> Tensor:
 
 
 def _checked_svd(A: Tensor, full: bool, with_vectors: bool, driver: str | None) -> Tensors:
-    if driver is not None:
-        raise RuntimeError(f"driver={driver!r} is not available: there is only one method")
+    if driver is not None and not A.is_cuda:
+        raise RuntimeError(
+            f"driver={driver!r} chooses among a GPU's methods, but A is on {A.device}"
+        )
+    if driver not in (None, "gesvdj"):
+        raise NotImplementedError(f"driver={driver!r} is not implemented; only 'gesvdj' is")
     *factors, info = factor_svd(A, full, with_vectors)
-    check_status(info, "the iteration did not converge (LAPACK's status is {})")
+    check_status(info, STALLED)
     return tuple(factors)
 
 

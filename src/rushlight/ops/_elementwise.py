@@ -1,4 +1,4 @@
-"""What the pointwise families share: stock derivatives, and PyTorch's names for their nodes."""
+"""What the pointwise families share: PyTorch's names for their nodes."""
 
 from __future__ import annotations
 
@@ -8,16 +8,6 @@ from .._forms import FUNCTION, OUT
 from .._types import Tensor, TensorOrScalar
 
 SPECIAL = FUNCTION | OUT  # the forms of a function in `special`
-
-
-def has_zero_gradient(op: Op, *parameters: str) -> None:
-    """Declare that the result is a step function of these parameters."""
-
-    def derivative(grad: Tensor) -> Tensor:
-        return grad.new_zeros(grad.shape)
-
-    for parameter in parameters:
-        op.derivative(parameter, fused=False)(derivative)
 
 
 def name_reflected_node(op: Op, node: str) -> None:

@@ -23,7 +23,7 @@ from .._forms import (
     TO_REAL,
 )
 from .._types import Choice, Factor, Operand, Scalar, Tensor, TensorOrScalar
-from ._elementwise import has_zero_gradient, name_reflected_node
+from ._elementwise import name_reflected_node
 from .selection import where
 
 NUMERIC = INTEGER | FLOAT | COMPLEX
@@ -193,7 +193,7 @@ def sign(input: Tensor) -> Tensor:
     return (input > 0) - (input < 0)
 
 
-has_zero_gradient(sign, "input")
+sign.has_zero_gradient("input")
 
 
 @pointwise(PROMOTE, ALL | SAME_OUT)
@@ -233,7 +233,7 @@ def _(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     return grad * where(input == 0, 0, result / input)
 
 
-has_zero_gradient(with_sign_of, "other")
+with_sign_of.has_zero_gradient("other")
 _with_sign_of_number = with_sign_of.recorded_as("CopysignBackward1")
 
 

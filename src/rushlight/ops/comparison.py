@@ -8,6 +8,9 @@ from .._declare import composite, pointwise
 from .._forms import ALL, BOTH, INTERNAL, REAL, SAME_OUT, TO_BOOL, TO_FLOAT, WITH_OUT
 from .._types import Operand, Scalar, Tensor
 
+# Tensors that differ mostly do so at once, so equal() tries the first elements of large ones.
+_WORTH_A_GLANCE, _GLANCE = 65536, 256
+
 
 @pointwise(TO_BOOL, ALL, symbol="eq")
 def eq(input: Tensor, other: Operand) -> Tensor:
@@ -114,8 +117,8 @@ def equal(input: Tensor, other: Tensor) -> bool:
     """Whether two tensors have the same shape and elements."""
     if input.shape != other.shape:
         return False
-    if input.numel() > 65536 and input.is_cpu:  # tensors that differ mostly do so at once
-        corner = (0,) * (input.ndim - 1) + (slice(256),)
+    if input.numel() > _WORTH_A_GLANCE and input.is_cpu:  # a GPU would have to wait twice
+        corner = (0,) * (input.ndim - 1) + (slice(_GLANCE),)
         if not eq(input[corner], other[corner]).all():
             return False
     return bool(eq(input, other).all())

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 from .. import _core
-from .._checks import check_category
-from .._core import launch, new_empty
+from .._core import new_empty
 from .._declare import primitive
 from .._device import resolve
-from .._dtypes import int64
-from .._forms import FACTORY, FLOAT, FUNCTION, INTEGER, LAZY_BITS, METHOD, OUT
+from .._forms import FACTORY, FUNCTION, LAZY_BITS, METHOD, OUT
 from .._layout import strides_in, strides_like
 from .._types import Device, DType, Ints, MemoryFormat, Scalar, Tensor, TensorOrScalar
 
@@ -50,9 +46,8 @@ def full(
     size: Ints, fill_value: Scalar, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
     """A tensor with `fill_value` everywhere, by default of that number's kind."""
-    return empty(size, dtype=dtype or _core.result_type(fill_value), device=device).fill_(
-        fill_value
-    )
+    dtype = dtype or _core.result_type(fill_value)
+    return empty(size, dtype=dtype, device=device).fill_(fill_value)
 
 
 @primitive(LIKE)
@@ -102,9 +97,8 @@ def full_like(
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """`fill_value` in the shape of `input`."""
-    return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).fill_(
-        fill_value
-    )
+    result = empty_like(input, dtype=dtype, device=device, memory_format=memory_format)
+    return result.fill_(fill_value)
 
 
 @primitive(NEW, name="new_empty")
@@ -194,11 +188,7 @@ def fill(input: Tensor, value: TensorOrScalar) -> Tensor:
     return empty_like(input).fill_(value)
 
 
-@fill.derivative("input")
-def _(grad: Tensor) -> Tensor:
-    return zeros_like(grad)
-
-
+fill.has_zero_gradient("input")
 fill.passes_gradient("value")
 
 
@@ -213,44 +203,4 @@ def eye(
     """A matrix of `n` rows and `m` columns, by default square, with ones on its diagonal."""
     result = zeros((n, n if m is ... else m), dtype=dtype, device=device)  # type: ignore[comparison-overlap]
     result.diagonal().fill_(1)
-    return result
-
-
-def check_steps(start: Scalar, end: Scalar, step: Scalar) -> None:
-    bounds = f"from {start} to {end} in steps of {step}"
-    if _core.result_type(start, end, step).is_complex:
-        raise RuntimeError(f"cannot count {bounds}")
-    if not (math.isfinite(start) and math.isfinite(end)) or not (step > 0 or step < 0):
-        raise RuntimeError(f"cannot count {bounds}")
-    if end != start and (end > start) != (step > 0):
-        raise RuntimeError(f"the step has the wrong sign to count {bounds}")
-    if not (end - start) / step < 2**63:
-        raise RuntimeError(f"the length overflows 64 bits when counting {bounds}")
-
-
-@primitive(SIZED)
-def arange(
-    start: Scalar = 0,
-    end: Scalar | None = None,
-    step: Scalar = 1,
-    *,
-    dtype: DType | None = None,
-    device: Device | None = None,
-) -> Tensor:
-    """Numbers `step` apart from `start` up to, and without, `end`. A lone argument is the end."""
-    if end is None:
-        start, end = 0, start
-    dtype = dtype or _core.result_type(start, end, step, 0)
-    check_category(dtype, INTEGER | FLOAT)
-    check_steps(start, end, step)
-    if dtype is int64:  # its fractions go before the length is known, and other integers' after
-        start, end, step = int(start), int(end), int(step)
-        if step == 0:
-            raise ValueError("'step' is less than 1, which is 0 as a torch.int64")
-    are_whole = all(isinstance(number, int) for number in (start, end, step))
-    length = -((start - end) // step) if are_whole else math.ceil((end - start) / step)
-    result = empty(length, dtype=dtype, device=device)
-    if not dtype.is_floating_point:
-        start, step = int(start), int(step)
-    launch("arange", result, start, step)
     return result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._checks import check_category, check_ndim, wrap_dim
+from .._checks import check_category, check_least_ndim, check_ndim, wrap_dim
 from .._core import restride
 from .._declare import composite, primitive, view
 from .._dtypes import bool_, int64
@@ -19,7 +19,8 @@ from .._forms import (
 )
 from .._types import Device, DType, Ints, Scalar, Tensor
 from ..autograd._gradients import Placed
-from .creation import arange, empty
+from .creation import empty
+from .ranges import arange
 from .selection import where_function as where
 from .views import contiguous_copy
 
@@ -124,8 +125,7 @@ def _(grad: Tensor, input_shape: Ints) -> Placed:
 
 
 def _triangle(input: Tensor, first_above: int, keep_above: bool) -> Tensor:
-    if input.ndim < 2:
-        raise RuntimeError(f"expected at least 2 dims, but the shape is {list(input.shape)}")
+    check_least_ndim("input", input, 2)
     result = input.new_empty(input.shape)
     if input.numel() == 0:
         return result

@@ -6,7 +6,7 @@ from .. import _libm as libm
 from .._declare import formula, front, pointwise
 from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, TO_FLOAT
 from .._types import Choice, Divisor, Factor, Operand, Tensor, TensorOrScalar
-from ._elementwise import Overloads, has_zero_gradient, name_reflected_node
+from ._elementwise import Overloads, name_reflected_node
 
 
 @pointwise(TO_FLOAT, ALL, symbol="truediv", node="DivBackward0")
@@ -73,8 +73,8 @@ def divide_downward(input: Factor, other: Divisor) -> Tensor:
     return ratio if other == 0 else libm.copysign(whole, ratio)
 
 
-has_zero_gradient(divide_toward_zero, "input", "other")
-has_zero_gradient(divide_downward, "input", "other")
+divide_toward_zero.has_zero_gradient("input", "other")
+divide_downward.has_zero_gradient("input", "other")
 
 _BY_ROUNDING = {None: true_divide, "trunc": divide_toward_zero, "floor": divide_downward}
 

@@ -78,14 +78,8 @@ def _find(input: Tensor, dim: int | None, keepdim: bool, is_largest: bool) -> tu
     kept = [d for d in range(input.ndim) if d not in dims]
     shape = [input.size(d) for d in kept]
     values, indices = (new_empty(shape, dtype, input.device) for dtype in (input.dtype, int64))
-    launch(
-        "arg_extremum",
-        values,
-        indices,
-        input.permute(*kept, *dims) if dims else input,
-        is_largest,
-        len(dims),
-    )
+    rows = input.permute(*kept, *dims) if dims else input
+    launch("arg_extremum", values, indices, rows, is_largest, len(dims))
     if keepdim:
         return with_dims_kept(values, input.shape, dims), with_dims_kept(indices, input.shape, dims)
     return values, indices

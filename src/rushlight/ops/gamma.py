@@ -13,7 +13,7 @@ from .._forms import ALL, FLOAT, IN_PLACE, INTEGER, INTERNAL, METHOD, REAL, TO_F
 from .._types import Choice, Factor, Operand, Tensor, TensorOrScalar
 from ._coefficients import DIGAMMA_FAR, DIGAMMA_NEAR, DIGAMMA_ROOT, EULER_MACLAURIN
 from ._elementwise import SPECIAL, Overloads
-from .creation import arange
+from .ranges import arange
 
 # Bernoulli's numbers, from the sixteenth down to the second.
 BERNOULLI = (-3617 / 510, 7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._checks import check_category, check_ndim, check_same_dtype
+from .._checks import check_category, check_least_ndim, check_ndim, check_same_dtype
 from .._declare import composite, primitive
 from .._dtypes import computed_in, float32, float64, int64
 from .._forms import FLOAT, FUNCTION, INTEGER, SAME_OUT, WITH_OUT
@@ -152,8 +152,7 @@ def histogramdd(
     density: bool = False,
 ) -> tuple[Tensor, Tensors]:
     """histogram() of points whose coordinates lie along the last dim, with bins for each."""
-    if input.ndim < 2:
-        raise RuntimeError(f"expected at least 2 dims, but the shape is {list(input.shape)}")
+    check_least_ndim("input", input, 2)
     bins = bins if isinstance(bins, (tuple, list)) else [bins] * input.size(-1)
     if len(bins) != input.size(-1):
         raise RuntimeError(f"'bins' has {len(bins)} entries for {input.size(-1)} coordinates")

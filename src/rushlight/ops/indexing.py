@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._checks import check_broadcasts_to, check_same_device, check_same_dtype
-from .._core import Op, launch, new_empty, restride
+from .._core import launch, new_empty, restride
 from .._declare import composite, primitive
 from .._dtypes import bool_, int64
 from .._forms import DISJOINT, EXPANDED_OK, INTERNAL, SAME_OUT, WITH_OUT
@@ -12,11 +12,6 @@ from .._types import Indices, Ints, Mask, Tensor, Tensors
 
 # How the scatter kernel merges a value with what is already there.
 ASSIGN, ADD, MULTIPLY, MAXIMUM, MINIMUM = range(5)
-
-
-def share_derivatives(op: Op, other: Op) -> None:
-    """Give `other` the derivatives of an operator with the same parameters."""
-    other.declaration.derivatives.update(op.declaration.derivatives)
 
 
 def brought(operand: Tensor, tensor: Tensor) -> Tensor:
@@ -108,11 +103,8 @@ def _(grad: Tensor, indices: Indices, accumulate: bool) -> Tensor:
 @put_at.derivative("values")
 def _(grad: Tensor, indices: Indices, values_shape: Ints) -> Tensor:
     picked = index(grad, indices)
-    return (
-        picked[(None,) * (len(values_shape) - picked.ndim)]
-        if len(values_shape) > picked.ndim
-        else picked
-    )
+    missing = len(values_shape) - picked.ndim
+    return picked[(None,) * missing] if missing > 0 else picked
 
 
 def _simple_indices(input: Tensor, indices: Indices) -> Indices:

@@ -6,9 +6,10 @@ None has a derivative: the primitives that use them declare their own.
 from __future__ import annotations
 
 from .. import _libm as libm
-from .._declare import formula, pointwise, reduction
+from .._declare import pointwise, reduction
 from .._forms import FLOAT, INTERNAL, OUT, PROMOTE
 from .._types import Factor, Tensor
+from .exponential import sigmoid
 from .reduction import plus
 
 
@@ -43,18 +44,13 @@ def scaled_exponential(input: Tensor, scale: Tensor) -> Tensor:
     return libm.exp(input) * scale
 
 
-@formula
-def squashed(input: Tensor) -> Tensor:
-    return 1 / (1 + libm.exp(-input))
-
-
 @pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT, outputs=5)
 def lstm_step(
     admit: Tensor, forget: Tensor, offer: Tensor, emit: Tensor, cell: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """The four gates from their sums, and the next cell state."""
-    admit, forget, offer = squashed(admit), squashed(forget), libm.tanh(offer)
-    return admit, forget, offer, squashed(emit), forget * cell + admit * offer
+    admit, forget, offer = sigmoid(admit), sigmoid(forget), libm.tanh(offer)
+    return admit, forget, offer, sigmoid(emit), forget * cell + admit * offer
 
 
 @pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT)

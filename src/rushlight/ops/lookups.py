@@ -9,8 +9,9 @@ from .._declare import composite, primitive
 from .._dtypes import int64
 from .._forms import BOTH, EXPANDED_OK, METHOD
 from .._types import Ints, Mask, Scalar, Tensor, TensorOrScalar
-from .indexing import ADD, ASSIGN, masked_select, nonzero_rows, share_derivatives
-from .scattering import COPIES, UPDATES, Along, as_int64, scatter_reduce_, with_a_dim
+from .indexing import ADD, ASSIGN, masked_select, nonzero_rows
+from .scatter_reductions import scatter_reduce_
+from .scattering import COPIES, UPDATES, Along, as_int64, with_a_dim
 from .views import contiguous_copy, reshaped_view
 
 
@@ -99,7 +100,7 @@ def _(grad: Tensor, dim: int, index: Tensor, source_shape: Ints, alpha: Scalar) 
 
 
 index_add.passes_gradient("input")
-share_derivatives(index_add, index_add_)
+index_add_.has_derivatives_of(index_add)
 
 
 @primitive(UPDATES)
@@ -131,7 +132,7 @@ def _cleared(grad: Tensor, dim: int, index: Tensor) -> Tensor:
 
 index_copy.derivative("input")(_cleared)
 index_copy.derivative("source")(_picked)
-share_derivatives(index_copy, index_copy_)
+index_copy_.has_derivatives_of(index_copy)
 
 
 @primitive(UPDATES | EXPANDED_OK)
@@ -161,7 +162,7 @@ def _(grad: Tensor, dim: int, index: Tensor) -> Tensor:
 
 
 index_fill.derivative("input")(_cleared)
-share_derivatives(index_fill, index_fill_)
+index_fill_.has_derivatives_of(index_fill)
 
 
 @composite(METHOD, node="IndexReduceBackward0")
@@ -250,7 +251,7 @@ def _(grad: Tensor, index: Tensor, source_shape: Ints) -> Tensor:
     return take(grad, index).reshape(source_shape)
 
 
-share_derivatives(put, put_)
+put_.has_derivatives_of(put)
 
 
 @primitive(METHOD)
@@ -288,4 +289,4 @@ def _(grad: Tensor, mask: Tensor, source_shape: Ints) -> Tensor:
     return whole
 
 
-share_derivatives(masked_scatter, masked_scatter_)
+masked_scatter_.has_derivatives_of(masked_scatter)

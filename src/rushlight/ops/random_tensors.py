@@ -6,12 +6,13 @@ from .. import _core
 from .._checks import check_category
 from .._core import launch
 from .._declare import front, primitive
-from .._dtypes import float64, int64
+from .._dtypes import computed_in, float64, int64
 from .._forms import FLOAT, FUNCTION, INEXACT, INTERNAL, REAL, SAME_OUT, WITH_OUT
 from .._generator import Generator, state_of
 from .._types import Choice, Device, DType, Ints, MemoryFormat, Tensor, TensorOrScalar
 from .creation import LIKE, SIZED, empty, empty_like
 from .sampling import fill_integers, flip_coins
+from .searching import searchsorted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -141,11 +142,6 @@ def randperm(
     return result
 
 
-def _nothing_back(grad: Tensor) -> Tensor:
-    """A draw does not vary smoothly with the parameters of its distribution."""
-    return grad.new_zeros(grad.shape)
-
-
 @primitive(WITH_OUT, node_if={"p": "BernoulliBackward2"})
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
@@ -194,10 +190,10 @@ def normal(
     return result.normal_(generator=generator).mul_(std).add_(mean)
 
 
-bernoulli.derivative("input")(_nothing_back)
-poisson.derivative("input")(_nothing_back)
-normal.derivative("mean")(_nothing_back)
-normal.derivative("std")(_nothing_back)
+# A draw does not vary smoothly with the parameters of its distribution.
+bernoulli.has_zero_gradient("input")
+poisson.has_zero_gradient("input")
+normal.has_zero_gradient("mean", "std")
 
 
 @primitive(WITH_OUT | SAME_OUT)
@@ -229,9 +225,7 @@ def multinomial(
         # Each category waits for an exponential time at its own rate, and the first ones win.
         speeds = input / empty_like(input).exponential_(generator=generator)
         return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
-    from .searching import searchsorted
-
-    running = input.cumsum(-1)
+    running = input.cumsum(-1, dtype=computed_in(input.dtype))  # 16 bits would skip categories
     draws = rand(
         (*input.shape[:-1], num_samples), generator=generator, dtype=float64, device=input.device
     )

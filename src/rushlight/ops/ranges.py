@@ -11,7 +11,47 @@ from .._declare import composite, primitive
 from .._dtypes import complex128, float64, int64
 from .._forms import ANY_DTYPE, BOOL, FLOAT, FUNCTION, INTEGER, INTEGRAL
 from .._types import Device, DType, Scalar, Tensor, TensorOrScalar
-from .creation import SIZED, check_steps, empty
+from .creation import SIZED, empty
+
+
+def _check_steps(start: Scalar, end: Scalar, step: Scalar) -> None:
+    bounds = f"from {start} to {end} in steps of {step}"
+    if _core.result_type(start, end, step).is_complex:
+        raise RuntimeError(f"cannot count {bounds}")
+    if not (math.isfinite(start) and math.isfinite(end)) or not (step > 0 or step < 0):
+        raise RuntimeError(f"cannot count {bounds}")
+    if end != start and (end > start) != (step > 0):
+        raise RuntimeError(f"the step has the wrong sign to count {bounds}")
+    if not (end - start) / step < 2**63:
+        raise RuntimeError(f"the length overflows 64 bits when counting {bounds}")
+
+
+@primitive(SIZED)
+def arange(
+    start: Scalar = 0,
+    end: Scalar | None = None,
+    step: Scalar = 1,
+    *,
+    dtype: DType | None = None,
+    device: Device | None = None,
+) -> Tensor:
+    """Numbers `step` apart from `start` up to, and without, `end`. A lone argument is the end."""
+    if end is None:
+        start, end = 0, start
+    dtype = dtype or _core.result_type(start, end, step, 0)
+    check_category(dtype, INTEGER | FLOAT)
+    _check_steps(start, end, step)
+    if dtype is int64:  # its fractions go before the length is known, and other integers' after
+        start, end, step = int(start), int(end), int(step)
+        if step == 0:
+            raise ValueError("'step' is less than 1, which is 0 as a torch.int64")
+    are_whole = all(isinstance(number, int) for number in (start, end, step))
+    length = -((start - end) // step) if are_whole else math.ceil((end - start) / step)
+    result = empty(length, dtype=dtype, device=device)
+    if not dtype.is_floating_point:
+        start, step = int(start), int(step)
+    launch("arange", result, start, step)
+    return result
 
 
 @primitive(SIZED, name="range")
@@ -26,7 +66,7 @@ def closed_range(
     """Numbers `step` apart from `start` up to, and with, `end`; floats by default."""
     warn("range() is deprecated, because it includes its end; use arange()")
     check_category(dtype or float64, INTEGER | FLOAT)
-    check_steps(start, end, step)
+    _check_steps(start, end, step)
     result = empty(math.floor((end - start) / step) + 1, dtype=dtype, device=device)
     launch("arange", result, start, step)
     return result
@@ -78,7 +118,7 @@ def _ends(
     for name, value in (("start", start), ("end", end)):
         if isinstance(value, Tensor):
             check_ndim(name, value, 0)
-    start, end = [_number_in(end) if isinstance(end, Tensor) else end for end in (start, end)]
+    start, end = [_number_in(x) if isinstance(x, Tensor) else x for x in (start, end)]
     if steps < 0:
         raise RuntimeError(f"'steps' must not be negative, but is {steps}")
     natural = _core.result_type(start, end, 0.0)

@@ -10,6 +10,7 @@ from .._forms import METHOD
 from .._size import Size
 from .._types import Ints, Tensor, Tensors
 from ..autograd._gradients import sum_to_shape
+from .ranges import arange
 from .views import expand, in_shape_of_input, inferred_shape, reshape, view_with_shape
 
 TYPE_CHECKING = False
@@ -86,8 +87,6 @@ def _(grad: Tensor, input_shape: Ints, dimension: int, size: int, step: int) -> 
     if step >= size or not input_shape:  # no two windows meet
         unfold(total, dimension, size, step).copy_(grad)
         return total
-    from .creation import arange
-
     dim = dimension % len(input_shape)
     places = unfold(arange(input_shape[dim], device=grad.device), 0, size, step).reshape(-1)
     return total.index_add_(dim, places, grad.movedim(-1, dim + 1).flatten(dim, dim + 1))
@@ -187,9 +186,5 @@ def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -
     if indexing == "xy":
         dims[:2] = dims[1::-1]
     shape = [vectors[dim].numel() for dim in dims]
-    return tuple(
-        [
-            expand(vector.view([size if d == dim else 1 for d, size in enumerate(shape)]), shape)
-            for vector, dim in zip(vectors, dims)
-        ]
-    )
+    lines = [[size if d == dim else 1 for d, size in enumerate(shape)] for dim in dims]
+    return tuple([expand(vector.view(line), shape) for vector, line in zip(vectors, lines)])

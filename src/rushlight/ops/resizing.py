@@ -59,10 +59,8 @@ def set_(
         elements = source
     else:
         if isinstance(source, Tensor):
-            source, storage_offset = (
-                source.untyped_storage(),
-                storage_offset + source.storage_offset(),
-            )
+            storage_offset += source.storage_offset()
+            source = source.untyped_storage()
         storage = source.untyped() if hasattr(source, "untyped") else source
         if not isinstance(storage, UntypedStorage):
             raise TypeError(f"argument 'source' must be a Tensor or a storage, not {source!r:.60}")

@@ -10,7 +10,6 @@ from .._declare import front, pointwise
 from .._forms import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, SAME_OUT
 from .._limits import finfo
 from .._types import Choice, Factor, Scalar, Tensor
-from ._elementwise import has_zero_gradient
 from .selection import where
 
 
@@ -55,12 +54,12 @@ def round_to_multiple(input: Tensor, step: Factor) -> Tensor:
     return libm.rint(input / step) * step
 
 
-has_zero_gradient(floor, "input")
-has_zero_gradient(ceil, "input")
-has_zero_gradient(trunc, "input")
-has_zero_gradient(round_to_whole, "input")
-has_zero_gradient(round_to_fraction, "input")
-has_zero_gradient(round_to_multiple, "input")
+floor.has_zero_gradient("input")
+ceil.has_zero_gradient("input")
+trunc.has_zero_gradient("input")
+round_to_whole.has_zero_gradient("input")
+round_to_fraction.has_zero_gradient("input")
+round_to_multiple.has_zero_gradient("input")
 
 
 @front(ALL, name="round", aliases=("special.round",))
@@ -108,8 +107,8 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return where(input != other, grad, 0)
 
 
-has_zero_gradient(next_float, "other")
-has_zero_gradient(next_narrow_float, "other")
+next_float.has_zero_gradient("other")
+next_narrow_float.has_zero_gradient("other")
 
 
 @front(ALL)

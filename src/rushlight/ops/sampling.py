@@ -8,13 +8,13 @@ from .. import _core
 from .._checks import check_broadcasts_to, check_category, warn
 from .._core import launch
 from .._declare import primitive
-from .._dtypes import bfloat16, bool_, float16, float32, float64, int64, uint64
+from .._dtypes import bool_, float64, int64, uint64
 from .._forms import FLOAT, INEXACT, METHOD, REAL
 from .._generator import Generator, state_of
+from .._limits import significant_bits
 from .._types import DType, Tensor, TensorOrScalar
-from .strided import view_as_real
+from .complex_views import view_as_real
 
-_SIGNIFICANT_BITS = {float16: 11, bfloat16: 8, float32: 24, float64: 53}
 # From this range on, an integer takes two words of the stream, or its remainder would be biased.
 _WIDE_RANGE = 2**28
 
@@ -130,7 +130,7 @@ def flip_coins(chances: Tensor, generator: Generator | None) -> Tensor:
 def _whole_numbers(dtype: DType) -> range:
     """Those that `dtype` holds without a gap."""
     if dtype.is_floating_point:
-        limit = 2 ** _SIGNIFICANT_BITS[dtype]
+        limit = 2 ** significant_bits(dtype)
         return range(-limit, limit + 1)
     count = 2 if dtype is bool_ else 256**dtype.itemsize
     return range(-count // 2, count // 2) if dtype.is_signed else range(count)
@@ -138,7 +138,7 @@ def _whole_numbers(dtype: DType) -> range:
 
 def _nearest_inside(bound: int, inwards: int, dtype: DType) -> int:
     """A bound of a range, moved so that rounding it to a float does not leave the range."""
-    gap = 2 ** max(abs(bound).bit_length() - _SIGNIFICANT_BITS[dtype], 0)
+    gap = 2 ** max(abs(bound).bit_length() - significant_bits(dtype), 0)
     whole, rest = divmod(bound, gap)
     rounded = (whole + (2 * rest + whole % 2 > gap)) * gap
     return rounded + inwards * gap if (rounded - bound) * inwards < 0 else bound

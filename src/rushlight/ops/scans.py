@@ -5,11 +5,15 @@ from __future__ import annotations
 from .._checks import check_category
 from .._core import launch, new_empty
 from .._declare import primitive
-from .._dtypes import int64
+from .._dtypes import computed_in, int64
 from .._forms import ALL, ANY_DTYPE, BOOL, INEXACT, REAL, SAME_OUT, WITH_OUT
 from .._types import DType, Ints, Tensor
 from .joining import cat
 from .reduction import accumulating_dtype
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 def _scan(kernel: str, input: Tensor, dim: int, dtype: DType) -> Tensor:
@@ -24,15 +28,21 @@ def _sum_from_the_end(terms: Tensor, dim: int) -> Tensor:
     return terms.flip(dim).cumsum(dim).flip(dim)
 
 
-def _solve_from_the_end(terms: Tensor, factors: Tensor) -> Tensor:
-    """s[i] = terms[i] + factors[i] * s[i + 1] along the last dim, doubling the reach each round."""
+def _solve_from_the_end(terms: Tensor, factor_over: Callable[[int], Tensor]) -> Tensor:
+    """s[i] = terms[i] + f[i] * s[i + 1] along the last dim, doubling the reach each round.
+
+    factor_over(n) gives the products of n neighbours in f, for n = 1, 2, 4, ... in turn.
+    """
     reach = 1
     while reach < terms.size(-1):
-        nearer = terms[..., :-reach] + factors * terms[..., reach:]
+        nearer = terms[..., :-reach] + factor_over(reach) * terms[..., reach:]
         terms = cat((nearer, terms[..., -reach:]), -1)
-        factors = factors[..., :-reach] * factors[..., reach:]
         reach *= 2
     return terms
+
+
+def _wide_rows(dim: int, *tensors: Tensor) -> list[Tensor]:
+    return [tensor.to(computed_in(tensor.dtype)).transpose(dim, -1) for tensor in tensors]
 
 
 @primitive(ALL)
@@ -58,9 +68,17 @@ def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
         return grad
     if input.is_meta or input.all():
         return _sum_from_the_end(grad * result.conj(), dim) / input.conj()
-    grad, input, result = (part.transpose(dim, -1) for part in (grad, input.conj(), result.conj()))
+    grad, factors, result = _wide_rows(dim, grad, input.conj(), result.conj())
+    factors = factors[..., 1:]
+
+    def product_over(reach: int) -> Tensor:
+        nonlocal factors
+        if half := reach // 2:
+            factors = factors[..., :-half] * factors[..., half:]
+        return factors
+
     earlier = cat((result.new_ones(*result.shape[:-1], 1), result[..., :-1]), -1)
-    return (earlier * _solve_from_the_end(grad, input[..., 1:])).transpose(dim, -1)
+    return (earlier * _solve_from_the_end(grad, product_over)).transpose(dim, -1)
 
 
 @primitive(WITH_OUT | SAME_OUT)
@@ -74,8 +92,8 @@ def logcumsumexp(input: Tensor, dim: int) -> Tensor:
 def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     if input.ndim == 0:
         return grad
-    grad, input, result = (part.transpose(dim, -1) for part in (grad, input.conj(), result.conj()))
-    later = _solve_from_the_end(grad, (result[..., :-1] - result[..., 1:]).exp())
+    grad, input, result = _wide_rows(dim, grad, input.conj(), result.conj())
+    later = _solve_from_the_end(grad, lambda n: (result[..., :-n] - result[..., n:]).exp())
     return ((input - result).exp() * later).transpose(dim, -1)
 
 

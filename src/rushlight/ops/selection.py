@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from .. import _libm as libm
 from .._declare import formula, front, pointwise
-from .._dtypes import bfloat16, float16, float32, float64
 from .._forms import (
     ALL,
     BOTH,
@@ -12,6 +11,7 @@ from .._forms import (
     FLOAT,
     FUNCTION,
     IN_PLACE,
+    INEXACT,
     INTEGER,
     INTERNAL,
     METHOD,
@@ -22,6 +22,7 @@ from .._forms import (
     SAME_OUT,
     WITH_OUT,
 )
+from .._limits import finfo
 from .._types import Choice, Factor, Fill, Mask, Tensor, TensorOrScalar, Value
 from .indexing import nonzero
 
@@ -290,22 +291,14 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * input.isfinite()
 
 
-_LARGEST = {
-    float16: 65504.0,
-    bfloat16: float.fromhex("0x1.fep127"),
-    float32: float.fromhex("0x1.fffffep127"),
-    float64: float.fromhex("0x1.fffffffffffffp1023"),
-}
-
-
 @front(ALL)
 def nan_to_num(
     input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> Choice[Tensor]:
     """Each element, with NaN and the infinities replaced: by default, by 0 and the extremes."""
-    largest = _LARGEST.get(input.dtype.to_real())
-    if largest is None:
+    if not input.dtype.category & INEXACT:
         return replace_nonfinite, input, False, False, False
+    largest = finfo(input.dtype).max
     nan = 0.0 if nan is None else nan
     posinf, neginf = largest if posinf is None else posinf, -largest if neginf is None else neginf
     return replace_nonfinite, input, nan, posinf, neginf

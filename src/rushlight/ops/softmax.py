@@ -45,9 +45,8 @@ def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     if _core.grad_enabled():
         return result * (grad - (grad * result).sum(dim, True))
     dims, wide = reduced_dims((dim,), grad.ndim), computed_in(grad.dtype)
-    return through_softmax(grad, result, total_product(dims, True, wide, grad, result)).to(
-        grad.dtype
-    )
+    mean_grad = total_product(dims, True, wide, grad, result)
+    return through_softmax(grad, result, mean_grad).to(grad.dtype)
 
 
 @primitive(WITH_OUT, aliases=("special.log_softmax",))
@@ -58,9 +57,10 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 
 @log_softmax.derivative("input")
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
+    total_grad = grad.sum(dim, True, dtype=computed_in(grad.dtype))
     if _core.grad_enabled():
-        return grad - result.exp() * grad.sum(dim, True)
-    return through_log_softmax(grad, result, grad.sum(dim, True))
+        return (grad - result.exp() * total_grad).to(grad.dtype)
+    return through_log_softmax(grad, result, total_grad).to(grad.dtype)
 
 
 @reduction(combine=plus, identity=0, dtypes=INEXACT)

@@ -7,12 +7,11 @@ import math
 from .._checks import check_category, wrap_dim
 from .._core import launch
 from .._declare import composite, front, primitive
-from .._dtypes import float32, float64, int64
+from .._dtypes import float32, int64
 from .._forms import DISJOINT, FLOAT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT, WITH_OUT
 from .._types import Choice, Ints, Tensor, TensorOrScalar
 from .creation import empty_like
-from .joining import cat
-from .scattering import gather, scatter_, with_a_dim
+from .scattering import scatter_, with_a_dim
 from .selection import where
 
 RANKS = WITH_OUT | SAME_OUT
@@ -22,7 +21,7 @@ Ranked = tuple[Tensor, Tensor]
 _WORTH_A_LOOK = 10_000
 
 
-def _rows(tensor: Tensor, dim: int) -> Tensor:
+def as_rows(tensor: Tensor, dim: int) -> Tensor:
     """The kernels work along the last dim."""
     return with_a_dim(tensor).movedim(dim, -1)
 
@@ -44,7 +43,7 @@ def sort(
     dim = wrap_dim(dim, input.ndim)
     check_category(input.dtype, REAL, RuntimeError)
     values, indices = empty_like(input), empty_like(input, dtype=int64)
-    launch("sort", _rows(values, dim), _rows(indices, dim), _rows(input, dim), descending)
+    launch("sort", as_rows(values, dim), as_rows(indices, dim), as_rows(input, dim), descending)
     return values, indices
 
 
@@ -79,7 +78,7 @@ def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: boo
     shape[dim] = k
     values = input.new_empty(shape[: input.ndim])
     indices = empty_like(values, dtype=int64)
-    launch("topk", _rows(values, dim), _rows(indices, dim), _rows(input, dim), largest)
+    launch("topk", as_rows(values, dim), as_rows(indices, dim), as_rows(input, dim), largest)
     return values, indices
 
 
@@ -87,7 +86,7 @@ topk.derivative("input")(_to_its_place)
 
 
 def _nonempty_rows(input: Tensor, dim: int, categories: int = INTEGER | FLOAT) -> Tensor:
-    rows = _rows(input, wrap_dim(dim, input.ndim))
+    rows = as_rows(input, wrap_dim(dim, input.ndim))
     if rows.size(-1) == 0:
         raise IndexError(f"cannot reduce the empty dim {dim} of the shape {list(input.shape)}")
     check_category(input.dtype, categories)
@@ -107,7 +106,7 @@ def _shaped(found: Ranked, input: Tensor, dim: int, keepdim: bool) -> Ranked:
     return found[0].unsqueeze(dim), found[1].unsqueeze(dim)
 
 
-def _at_rank(rows: Tensor, rank: TensorOrScalar) -> Ranked:
+def at_rank(rows: Tensor, rank: TensorOrScalar) -> Ranked:
     rank = rank if isinstance(rank, Tensor) else rows.new_full((), rank, dtype=int64)
     return _one_per_row("kthvalue", rows, rank)
 
@@ -120,7 +119,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Ran
         raise RuntimeError(
             f"k is {k}, which is out of range for dim {dim} with size {rows.size(-1)}"
         )
-    return _shaped(_at_rank(rows, k - 1), input, dim, keepdim)
+    return _shaped(at_rank(rows, k - 1), input, dim, keepdim)
 
 
 kthvalue.derivative("input")(_to_its_place)
@@ -139,13 +138,13 @@ def _middle(rows: Tensor, skip_nan: bool) -> Ranked:
     """The lower median of each row; or its first NaN, which sorts straight after the numbers."""
     size = rows.size(-1)
     if not rows.dtype.is_floating_point:
-        return _at_rank(rows, (size - 1) // 2)
+        return at_rank(rows, (size - 1) // 2)
     if rows.is_cpu and rows.numel() > _WORTH_A_LOOK and not rows.amax().isnan():
-        return _at_rank(rows, (size - 1) // 2)
+        return at_rank(rows, (size - 1) // 2)
     numbers = (rows == rows).sum(-1)
     if skip_nan:
-        return _at_rank(rows, (numbers - 1).clamp_min(0) >> 1)
-    return _at_rank(rows, where(numbers == size, (size - 1) // 2, numbers))
+        return at_rank(rows, (numbers - 1).clamp_min(0) >> 1)
+    return at_rank(rows, where(numbers == size, (size - 1) // 2, numbers))
 
 
 def _middle_of_all(input: Tensor, skip_nan: bool) -> Tensor:
@@ -209,100 +208,3 @@ def nanmedian(
 def _refuse_keepdim(keepdim: bool) -> None:
     if keepdim:
         raise TypeError("keepdim=True needs the argument 'dim'")
-
-
-_ROUNDINGS = {"lower": "floor", "higher": "ceil", "nearest": "round"}
-
-
-def _checked_fractions(input: Tensor, q: TensorOrScalar) -> Tensor:
-    if input.numel() == 0:
-        raise RuntimeError("'input' must not be empty")
-    if input.dtype not in (float32, float64):
-        raise RuntimeError(f"'input' must be torch.float32 or torch.float64, not {input.dtype}")
-    if not isinstance(q, Tensor):
-        if not 0 <= q <= 1:
-            raise RuntimeError(f"'q' must be from 0 to 1, not {q}")
-        return input.new_full((), q)
-    if q.ndim > 1 or q.dtype is not input.dtype:
-        raise RuntimeError(
-            f"'q' must be a number or a vector of {input.dtype}, not {q.dtype} of shape "
-            f"{list(q.shape)}"
-        )
-    if not q.is_meta and not ((q >= 0) & (q <= 1)).all():
-        raise RuntimeError(f"'q' must be from 0 to 1, not {q.tolist()}")
-    return q
-
-
-def _values_at(rows: Tensor, ranks: Tensor) -> Tensor:
-    """What sorting each row would put at these ranks. For a few, selection beats the sort."""
-    plain = rows.detach()
-    if ranks.size(-1) > 4:
-        return gather(rows, -1, gather(argsort(plain), -1, ranks))
-    each = plain.unsqueeze(-2).expand(*ranks.shape, -1)
-    return gather(rows, -1, _at_rank(each, ranks)[1])
-
-
-def _quantiles(
-    input: Tensor,
-    q: TensorOrScalar,
-    dim: int | None,
-    keepdim: bool,
-    interpolation: str,
-    skip_nan: bool,
-) -> Tensor:
-    if interpolation not in ("linear", "midpoint", *_ROUNDINGS):
-        raise RuntimeError(
-            "'interpolation' must be 'linear', 'lower', 'higher', 'midpoint' or 'nearest', not "
-            f"{interpolation!r}"
-        )
-    q = _checked_fractions(input, q)
-    rows = input.reshape(-1) if dim is None else _rows(input, wrap_dim(dim, input.ndim))
-    size = rows.size(-1)
-    # Ranks have the input's precision, as in PyTorch, for as long as that tells them apart.
-    fractions = with_a_dim(q if size <= 2**24 else q.double())
-    numbers = (rows == rows).sum(-1, True)
-    if skip_nan:
-        ranks = fractions * (numbers - 1).clamp_min(0)
-    else:
-        ranks = where(numbers == size, fractions * (size - 1), size - 1)
-    if interpolation in _ROUNDINGS:
-        result = _values_at(rows, getattr(ranks.detach(), _ROUNDINGS[interpolation])().long())
-    else:
-        below, above = ranks.detach().floor(), ranks.detach().ceil()
-        weight = 0.5 if interpolation == "midpoint" else (ranks - below).to(input.dtype)
-        low, high = _values_at(rows, cat([below, above], -1).long()).tensor_split(2, -1)
-        result = low.lerp(high, weight)
-    reduced = range(input.ndim) if dim is None else [wrap_dim(dim, input.ndim)]
-    sizes = [1 if d in reduced else size for d, size in enumerate(input.shape)]
-    shape = [size for d, size in enumerate(sizes) if keepdim or d not in reduced]
-    return result.movedim(-1, 0).reshape((*q.shape, *shape))
-
-
-@composite(RANKS, node="SqueezeBackward4")
-def quantile(
-    input: Tensor,
-    q: TensorOrScalar,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    interpolation: str = "linear",
-) -> Tensor:
-    """The value below which a fraction `q` of the elements lie, along `dim` or among all.
-
-    A vector of fractions adds a first dim. Between two elements, `interpolation` is "linear",
-    "lower", "higher", "midpoint" or "nearest". NaN wins.
-    """
-    return _quantiles(input, q, dim, keepdim, interpolation, False)
-
-
-@composite(RANKS, node="SqueezeBackward4")
-def nanquantile(
-    input: Tensor,
-    q: TensorOrScalar,
-    dim: int | None = None,
-    keepdim: bool = False,
-    *,
-    interpolation: str = "linear",
-) -> Tensor:
-    """quantile() of the values that are not NaN."""
-    return _quantiles(input, q, dim, keepdim, interpolation, True)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from .._checks import wrap_dim
+from .._checks import check_least_ndim, wrap_dim
 from .._core import restride
 from .._declare import composite, view
 from .._dtypes import int64
 from .._forms import FUNCTION, INTERNAL, METHOD
 from .._types import Ints, Tensor, Tensors
 from .joining import cat
-from .views import slice_dim
+from .slices import slice_dim
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -171,10 +171,7 @@ tensor_split.overload(split_at)
 
 
 def _split_dim(input: Tensor, cuts: int | Ints, dim: int) -> Tensors:
-    if input.ndim <= dim:
-        raise RuntimeError(
-            f"expected at least {dim + 1} dims, but the shape is {list(input.shape)}"
-        )
+    check_least_ndim("input", input, dim + 1)
     if isinstance(cuts, int) and (cuts == 0 or input.size(dim) % cuts):
         raise RuntimeError(f"dim {dim} has size {input.size(dim)}, which {cuts} does not divide")
     return tensor_split(input, cuts, dim)
@@ -193,8 +190,7 @@ def hsplit_at(input: Tensor, indices: Ints) -> Tensors:
 
 
 def _split_rows(input: Tensor, cuts: int | Ints) -> Tensors:
-    if input.ndim < 2:
-        raise RuntimeError(f"expected at least 2 dims, but the shape is {list(input.shape)}")
+    check_least_ndim("input", input, 2)
     return _split_dim(input, cuts, 0)
 
 

@@ -8,8 +8,8 @@ from .._checks import check_ndim, check_same_device
 from .._declare import composite, exported
 from .._forms import FUNCTION, OUT
 from .._types import Tensor, Tensors
-from .creation import arange
 from .joining import cat, common_dtype, stack
+from .ranges import arange
 from .reshaping import at_least, meshgrid, spread_or_listed
 
 STACKS = FUNCTION | OUT

@@ -51,10 +51,8 @@ def variance(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) 
 
 @variance.derivative("input")
 def _through_variance(grad: Tensor, input: Tensor, dim: Dims | None, correction: float) -> Tensor:
-    share = (
-        2 * with_dims_kept(grad, input.shape, dim) / max(count_of(input.shape, dim) - correction, 0)
-    )
-    return share * (input - input.mean(dim, True))
+    freedom = max(count_of(input.shape, dim) - correction, 0)
+    return 2 * with_dims_kept(grad, input.shape, dim) / freedom * (input - input.mean(dim, True))
 
 
 @primitive(INTERNAL, name="std")

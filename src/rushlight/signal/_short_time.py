@@ -8,9 +8,9 @@ from .._forms import COMPLEX, INEXACT
 from .._types import Tensor
 from ..fft import fft, ifft, irfft, rfft
 from ..ops._margins import extended
-from ..ops.creation import arange
+from ..ops.complex_views import view_as_real
 from ..ops.joining import cat
-from ..ops.strided import view_as_real
+from ..ops.ranges import arange
 
 
 def _with_zeros(signal: Tensor, before: int, after: int) -> Tensor:
@@ -111,9 +111,8 @@ def istft(
         raise RuntimeError(f"hop_length={hop} leaves gaps between the windows")
     if onesided if return_complex else window.is_complex():
         raise RuntimeError("a complex signal needs return_complex=True and two-sided spectra")
-    frames = (ifft if return_complex else irfft)(
-        input.mT, n_fft, -1, "ortho" if normalized else None
-    )
+    transform = ifft if return_complex else irfft
+    frames = transform(input.mT, n_fft, -1, "ortho" if normalized else None)
     start = n_fft // 2 if center else 0
     kept = slice(start, (-start or None) if length is None else start + length)
     signal = _overlapped(frames * window, hop)[..., kept]
@@ -122,4 +121,4 @@ def istft(
         raise RuntimeError("the windows overlap too little: some samples are under none of them")
     if length is not None and length > len(envelope):
         warn(f"the spectra hold {len(envelope)} samples, so zeros pad them to length={length}")
-    return _with_zeros(signal / envelope, 0, (length or 0) - len(envelope) if length else 0)
+    return _with_zeros(signal / envelope, 0, length - len(envelope) if length else 0)

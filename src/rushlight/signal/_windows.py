@@ -11,7 +11,7 @@ from .._dtypes import float32, float64
 from .._forms import FACTORY, FLOAT, FUNCTION
 from .._types import Device, DType, Tensor
 from ..ops.bessel import i0e
-from ..ops.creation import arange
+from ..ops.ranges import arange
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,0 +1,49 @@
+"""What piles up many terms keeps its digits, in the 16-bit floats too."""
+
+import pytest
+
+import rushlight as torch
+from tests.oracle import Inputs, evaluate, table
+
+
+class Rounded(Inputs):
+    """Leaves whose numbers `narrow` holds exactly, stored as `dtype`."""
+
+    def __init__(self, narrow, dtype):
+        super().__init__(torch)
+        self.narrow, self.dtype = narrow, dtype
+
+    def leaf(self, *shape):
+        self.leaves.append((self.floats(*shape) + 0.5).to(self.narrow).to(self.dtype))
+        return self.leaves[-1].requires_grad_()
+
+
+def with_gradients(code, inputs):
+    result = evaluate(code, inputs)
+    return result, *torch.autograd.grad(result, inputs.leaves, torch.full_like(result, 0.5))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, torch.float32], ids=str)
+@table("""
+    leaf(5000).logcumsumexp(0)
+    leaf(5000).cummax(0)[0]
+    leaf(200_000).log_softmax(0)
+    leaf(4).scatter_add(0, ints(4, 900), leaf(900))
+    leaf(4).scatter_reduce(0, ints(4, 900), leaf(900), "mean")
+    leaf(4, 32).index_add(0, ints(4, 900), leaf(900, 32))
+    leaf(9000, 2).index_add(0, ints(4, 900), leaf(900, 2))[:4]
+    leaf(4, 32).index_select(0, ints(4, 5000))
+    leaf(9000, 2).gather(0, ints(2, 2000, 2))
+    torch.nn.functional.embedding(ints(4, 5000), leaf(4, 32))
+""")
+def test_within_a_few_roundings(code, dtype):
+    found, exact = (with_gradients(code, Rounded(dtype, own)) for own in (dtype, torch.double))
+    allowed = torch.finfo(dtype).eps * (8 if dtype is torch.float32 else 3)
+    for ours, right in zip(found, exact, strict=True):
+        assert (ours - right).norm() <= allowed * right.norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+def test_multinomial_reaches_every_category(dtype):
+    torch.manual_seed(0)
+    assert torch.ones(3000, dtype=dtype).multinomial(90_000, True).unique().numel() == 3000
