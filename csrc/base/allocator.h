@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 namespace rl {
 
@@ -25,6 +26,23 @@ class Scratch {
 
  private:
   size_t bytes_;
+  T* data_;
+};
+
+// The same, but on the stack when it is small.
+template <class T>
+class Buffer {
+ public:
+  explicit Buffer(size_t count) : data_(count <= kLocal ? local_ : heap_.emplace(count).data()) {}
+
+  T* data() const { return data_; }
+  T& operator[](size_t index) const { return data_[index]; }
+
+ private:
+  static constexpr size_t kLocal = 8192 / sizeof(T);
+
+  alignas(64) T local_[kLocal];
+  std::optional<Scratch<T>> heap_;
   T* data_;
 };
 

@@ -38,8 +38,12 @@ struct Array {
   int64_t size(int dim) const { return sizes[dim < 0 ? dim + ndim : dim]; }
   int64_t stride(int dim) const { return strides[dim < 0 ? dim + ndim : dim]; }
   int64_t byte_stride(int dim) const { return stride(dim) * itemsize(dtype); }
-  // The same data without the last `count` dims: one element per row, or per matrix.
-  Array leading(int count = 1) const { return {data, sizes, strides, ndim - count, dtype}; }
+  // The same data with only `count` dims, from `first` on.
+  Array dims(int first, int count) const {
+    return {data, sizes + first, strides + first, count, dtype};
+  }
+  // Without the last `count` dims: one element per row, or per matrix.
+  Array leading(int count = 1) const { return dims(0, ndim - count); }
 };
 
 // The arguments of `launch(name, ...)` in Python: tensors and numbers, each in their order.

@@ -100,24 +100,6 @@ RL_INLINE To resize_mask(From mask) {
   }
 }
 
-template <class V>
-RL_INLINE V load_some(const char* address, int64_t count) {
-  if constexpr (Vector<V>) {
-    if (count < kLanes<V>) [[unlikely]]
-      return load_partial<V>(address, count);
-  }
-  return load<V>(address);
-}
-
-template <class V>
-RL_INLINE void store_some(char* address, V value, int64_t count) {
-  if constexpr (Vector<V>) {
-    if (count < kLanes<V>) [[unlikely]]
-      return store_partial(address, value, count);
-  }
-  store(address, value);
-}
-
 // A loop over a 16-bit float widens it as it loads. A repeated input is a float already.
 #if defined(__F16C__)
 template <class T>

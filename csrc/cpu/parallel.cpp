@@ -66,7 +66,7 @@ int default_thread_count() {
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
 #endif
   const auto obey_quota = [&](long long quota, long long period) {
-    if (quota > 0 && period > 0) count = std::min(count, (quota + period - 1) / period);
+    if (quota > 0 && period > 0) count = std::min<long long>(count, divide_up(quota, period));
   };
   obey_quota(number_in_file("/sys/fs/cgroup/cpu.max", 0),
              number_in_file("/sys/fs/cgroup/cpu.max", 1));

@@ -6,6 +6,9 @@
 
 namespace rl {
 
+constexpr int64_t divide_up(int64_t size, int64_t part) { return (size + part - 1) / part; }
+constexpr int64_t round_up(int64_t size, int64_t unit) { return divide_up(size, unit) * unit; }
+
 int thread_count();
 void set_thread_count(int count);
 // Applies to the calling thread, and to workers while they run its tasks.
@@ -35,7 +38,7 @@ void parallel_for(int64_t size, int64_t grain, const Body& body) {
     if (size > 0) body(int64_t(0), size);
     return;
   }
-  parallel_tasks((size + grain - 1) / grain,
+  parallel_tasks(divide_up(size, grain),
                  [&](int64_t chunk) { body(chunk * grain, std::min(size, (chunk + 1) * grain)); });
 }
 

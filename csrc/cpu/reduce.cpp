@@ -43,7 +43,7 @@ class Reducer {
 
   void run() const {
     if (kept_.numel == 0) return;
-    const int64_t length = reduced_.numel, per_row = (kept_.sizes[0] + group_ - 1) / group_;
+    const int64_t length = reduced_.numel, per_row = divide_up(kept_.sizes[0], group_);
     const int64_t groups = kept_.numel / kept_.sizes[0] * per_row;
     int64_t splits = 1;
     if (groups < kEnoughTasks) {
@@ -61,7 +61,7 @@ class Reducer {
         }
       });
     }
-    const int64_t pitch = (group_ * size_ + 63) / 64 * 64;
+    const int64_t pitch = round_up(group_ * size_, 64);  // so that tasks share no cache line
     const Scratch<char> partials(groups * splits * pitch);
     parallel_tasks(groups * splits, [&](int64_t task) {
       const int64_t split = task / groups, index = task % groups;
@@ -91,9 +91,8 @@ class Reducer {
 
   Group locate(int64_t index, int64_t per_row) const {
     Group group;
-    int64_t position[kMaxDims];
     const int64_t first = index % per_row * group_;
-    kept_.locate(kept_.base, index / per_row, 1, group.pointers, position);
+    kept_.locate(kept_.base, index / per_row, 1, group.pointers);
     kept_.advance(0, first, group.pointers);
     group.count = std::min(group_, kept_.sizes[0] - first);
     return group;
@@ -115,7 +114,7 @@ class Reducer {
           });
     }
     if (end - begin > Watch::kStretch / group.count) Watch::poll();
-    const int64_t middle = begin + ((end - begin) / 2 + leaf - 1) / leaf * leaf;
+    const int64_t middle = begin + round_up((end - begin) / 2, leaf);
     reduce_range(group, begin, middle, totals);
     char* others = static_cast<char*>(__builtin_alloca(group.count * size_));
     reduce_range(group, middle, end, others);
@@ -145,8 +144,7 @@ class Reducer {
         char* runs[kMaxInputs];
         int64_t pitches[kMaxInputs];
         for (int k = 0; k < inputs_; ++k) {
-          Block block = blocks[k];
-          block.data += column * block.step + row * block.pitch;
+          const Block block = block_at(blocks[k], row, column);
           const int64_t own_columns = repeated >> k & 1 ? 1 : columns;
           runs[k] = staged >> k & 1 ? tile_buffer(k) : block.data;
           pitches[k] = staged >> k & 1 ? own_columns * size_ : block.pitch;

@@ -86,6 +86,11 @@ class StridedLoop {
     }
   }
 
+  void locate(char* const* origin, int64_t index, int first_dim, char** pointers) const {
+    int64_t position[kMaxDims];
+    locate(origin, index, first_dim, pointers, position);
+  }
+
   void advance(int dim, int64_t steps, char** pointers) const {
     for (int k = 0; k < operands; ++k) pointers[k] += steps * strides[dim][k];
   }

@@ -13,6 +13,12 @@ struct Block {
   int64_t step, pitch;
 };
 
+inline Block transposed(Block block) { return {block.data, block.pitch, block.step}; }
+
+[[gnu::always_inline]] inline Block block_at(Block block, int64_t row, int64_t column) {
+  return {block.data + row * block.pitch + column * block.step, block.step, block.pitch};
+}
+
 // What cpu/simd/transfer.cpp provides.
 struct TransferLoops {
   using Copy = void (*)(Block to, Block from, int64_t columns, int64_t rows);
@@ -42,7 +48,7 @@ struct Conversion {
     return stored == computed && (through == stored || through == computed) && !conj && !neg;
   }
   int widest() const { return std::max({itemsize(stored), itemsize(through), itemsize(computed)}); }
-  // Both need columns * rows * widest() <= kTileBytes. store() may overwrite `dense`.
+  // Both need columns * rows * widest() <= kTileBytes.
   void load(char* dense, Block from, int64_t columns, int64_t rows) const;
   void store(Block to, char* dense, int64_t columns, int64_t rows) const;
 };
@@ -60,27 +66,25 @@ class Tiling {
   // Calls visit(blocks, columns, rows) for every tile, across threads.
   template <class Visit>
   void for_each(int64_t grain, const Visit& visit) const {
-    const int64_t across = (loop_.sizes[0] + columns_ - 1) / columns_;
-    const int64_t down = (loop_.sizes[1] + rows_ - 1) / rows_;
+    const int64_t across = divide_up(loop_.sizes[0], columns_),
+                  down = divide_up(loop_.sizes[1], rows_);
     const int64_t planes = loop_.ndim <= 2 ? 1 : loop_.numel / (loop_.sizes[0] * loop_.sizes[1]);
-    parallel_for(
-        across * down * planes, grain / (columns_ * rows_), [&](int64_t begin, int64_t end) {
-          for (int64_t tile = begin; tile < end; ++tile) {
-            const int64_t band = tile / across, plane = band / down;
-            const int64_t column = (tile - band * across) * columns_,
-                          row = (band - plane * down) * rows_;
-            char* pointers[kMaxOperands];
-            int64_t position[kMaxDims];
-            loop_.locate(loop_.base, plane, 2, pointers, position);
-            Block blocks[kMaxOperands];
-            for (int k = 0; k < loop_.operands; ++k) {
-              const int64_t step = loop_.strides[0][k], pitch = loop_.strides[1][k];
-              blocks[k] = {pointers[k] + column * step + row * pitch, step, pitch};
-            }
-            visit(static_cast<const Block*>(blocks), std::min(columns_, loop_.sizes[0] - column),
-                  std::min(rows_, loop_.sizes[1] - row));
-          }
-        });
+    const auto visit_tiles = [&](int64_t begin, int64_t end) {
+      for (int64_t tile = begin; tile < end; ++tile) {
+        const int64_t band = tile / across, plane = band / down;
+        const int64_t column = (tile - band * across) * columns_;
+        const int64_t row = (band - plane * down) * rows_;
+        char* corners[kMaxOperands];
+        loop_.locate(loop_.base, plane, 2, corners);
+        Block blocks[kMaxOperands];
+        for (int k = 0; k < loop_.operands; ++k) {
+          blocks[k] = block_at({corners[k], loop_.strides[0][k], loop_.strides[1][k]}, row, column);
+        }
+        visit(static_cast<const Block*>(blocks), std::min(columns_, loop_.sizes[0] - column),
+              std::min(rows_, loop_.sizes[1] - row));
+      }
+    };
+    parallel_for(across * down * planes, grain / (columns_ * rows_), visit_tiles);
   }
 
   static constexpr int64_t kShortRow = 16;

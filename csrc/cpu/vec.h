@@ -56,6 +56,25 @@ inline constexpr int kLanes = sizeof(V) / sizeof(Lane<V>);
 template <class V>
 using Mask = decltype(std::declval<V>() == std::declval<V>());
 
+// The signed integer of 1, 2, 4 or 8 bytes.
+template <int kBytes>
+using IntegerOfSize =
+    std::conditional_t<(kBytes <= 2), std::conditional_t<kBytes == 1, int8_t, int16_t>,
+                       std::conditional_t<kBytes == 4, int32_t, int64_t>>;
+
+// V with lanes of another type.
+template <class To, class V>
+using WithLanes = std::conditional_t<Vector<V>, Vec<To, kLanes<V>>, To>;
+
+template <class To, class V>
+RL_INLINE WithLanes<To, V> cast_lanes(V value) {
+  if constexpr (Vector<V>) {
+    return __builtin_convertvector(value, WithLanes<To, V>);
+  } else {
+    return To(value);
+  }
+}
+
 template <class V, class Number>
 RL_INLINE V splat(Number number) {
   if constexpr (Vector<V>) {
@@ -71,6 +90,21 @@ RL_INLINE V lane_numbers() {
   return []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return V{Lane<V>(kIndex)...};
   }(std::make_integer_sequence<int, kLanes<V>>{});
+}
+
+// Lane i of the result is lane kSource(i) of `first` followed by `second`.
+template <auto kSource, class V>
+RL_INLINE V pick_lanes(V first, V second) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(first, second, kSource(kLane)...);
+  }(std::make_integer_sequence<int, kLanes<V>>{});
+}
+
+// The lanes of the two in turn, from their lower halves (0) or their upper ones (1).
+template <int kHalf, class V>
+RL_INLINE V zip_lanes(V first, V second) {
+  constexpr auto kSource = [](int i) { return (kHalf * kLanes<V> + i) / 2 + i % 2 * kLanes<V>; };
+  return pick_lanes<kSource>(first, second);
 }
 
 template <class V>
@@ -126,6 +160,33 @@ RL_INLINE void store_partial(void* address, V value, int64_t count) {
     const V copy = value;
     std::memcpy(address, &copy, count * sizeof(Lane<V>));
   }
+}
+
+// A whole vector, or only the `count` lanes that are left at the end of a run.
+template <class V>
+RL_INLINE V load_some(const char* address, int64_t count) {
+  if constexpr (Vector<V>) {
+    if (count < kLanes<V>) [[unlikely]]
+      return load_partial<V>(address, count);
+  }
+  return load<V>(address);
+}
+
+template <class V>
+RL_INLINE void store_some(char* address, V value, int64_t count) {
+  if constexpr (Vector<V>) {
+    if (count < kLanes<V>) [[unlikely]]
+      return store_partial(address, value, count);
+  }
+  store(address, value);
+}
+
+// Calls body<V>(i) over [0, count), with V a vector of T while one fits and then T itself.
+template <class T, class Body>
+RL_INLINE void for_vectors(int64_t count, const Body& body) {
+  const int64_t whole = count & -kLanes<Vec<T>>;
+  for (int64_t i = 0; i < whole; i += kLanes<Vec<T>>) body.template operator()<Vec<T>>(i);
+  for (int64_t i = whole; i < count; ++i) body.template operator()<T>(i);
 }
 
 // Whether any lane of a mask is set.
@@ -200,11 +261,15 @@ RL_INLINE Lane<V> fold_lanes(V value, const Combine& combine) {
   } else if constexpr (kDistance == 0) {
     return value[0];
   } else {
-    const V partner = [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-      return __builtin_shufflevector(value, value, (kIndex ^ kDistance)...);
-    }(std::make_integer_sequence<int, kLanes<V>>{});
+    constexpr auto kPartner = [](int i) { return i ^ kDistance; };
+    const V partner = pick_lanes<kPartner>(value, value);
     return fold_lanes<V, Combine, kDistance / 2>(combine(value, partner), combine);
   }
+}
+
+template <class V>
+RL_INLINE Lane<V> sum_lanes(V value) {
+  return fold_lanes(value, [](V a, V b) { return a + b; });
 }
 
 }  // namespace rl::RL_ISA

@@ -1,7 +1,7 @@
-// The groups of element types that kernels dispatch on, and loops over elements.
+// The groups of element types that kernels dispatch on, and the arithmetic that they share.
 #pragma once
 
-#include "cpu/vec.h"
+#include "base/dtype.h"
 
 namespace rl {
 
@@ -69,28 +69,3 @@ struct Multiply {
 };
 
 }  // namespace rl
-
-namespace rl::RL_ISA {
-
-// Calls body<V>(i) over [0, count), with V a vector of T while one fits and then T itself.
-template <class T, class Body>
-RL_INLINE void for_vectors(int64_t count, const Body& body) {
-  const int64_t whole = count & -kLanes<Vec<T>>;
-  for (int64_t i = 0; i < whole; i += kLanes<Vec<T>>) body.template operator()<Vec<T>>(i);
-  for (int64_t i = whole; i < count; ++i) body.template operator()<T>(i);
-}
-
-// V with lanes of another type.
-template <class To, class V>
-using WithLanes = std::conditional_t<Vector<V>, Vec<To, kLanes<V>>, To>;
-
-template <class To, class V>
-RL_INLINE WithLanes<To, V> cast_lanes(V value) {
-  if constexpr (Vector<V>) {
-    return __builtin_convertvector(value, WithLanes<To, V>);
-  } else {
-    return To(value);
-  }
-}
-
-}  // namespace rl::RL_ISA

@@ -23,7 +23,7 @@ void compact(const StridedLoop& loop, int64_t limit, const Emit& emit) {
   constexpr int64_t kMaxChunks = 64;
   const int mask = loop.operands - 1;
   const int64_t grain = std::max(4 * kGrain, loop.numel / kMaxChunks + 1);
-  const int64_t chunks = (loop.numel + grain - 1) / grain;
+  const int64_t chunks = divide_up(loop.numel, grain);
   int64_t starts[kMaxChunks];
   starts[0] = 0;
   parallel_tasks(chunks - 1, [&](int64_t chunk) {

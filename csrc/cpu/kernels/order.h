@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "cpu/kernels/elements.h"
+#include "cpu/vec.h"
 
 namespace rl::RL_ISA {
 
@@ -68,10 +69,7 @@ class KeyMap {
 template <class Body>
 void visit_key_map(DType dtype, const Body& body) {
   visit_reals(dtype, [&]<class T>() {
-    using Bits =
-        std::conditional_t<sizeof(T) <= 2, std::conditional_t<sizeof(T) == 1, int8_t, int16_t>,
-                           std::conditional_t<sizeof(T) == 4, int32_t, int64_t>>;
-    body.template operator()<KeyMap<Bits, category(kDTypeOf<T>)>>();
+    body.template operator()<KeyMap<IntegerOfSize<sizeof(T)>, category(kDTypeOf<T>)>>();
   });
 }
 

@@ -16,7 +16,7 @@ void walk_row_groups(std::initializer_list<RowOperand> operands, int64_t row_cos
   if (loop.numel > grain &&
       Rows{nullptr, operands.begin()->step, loop.strides[0][0]}.interleaved()) {
     // Such rows share cache lines, so each thread takes a wide band of them.
-    const int64_t share = (loop.numel / thread_count() + 63) / 64 * 64;
+    const int64_t share = round_up(loop.numel / thread_count(), 64);
     grain = std::max(grain, std::clamp<int64_t>(share, 64, kMaxRowsAbreast));
   } else if (grain > 4) {
     grain -= grain % 4;  // scans take four rows at a time

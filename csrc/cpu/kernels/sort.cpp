@@ -3,7 +3,7 @@
 #include <mutex>
 #include <optional>
 
-#include "cpu/kernels/buffer.h"
+#include "base/allocator.h"
 #include "cpu/kernels/flags.h"
 #include "cpu/kernels/order.h"
 #include "cpu/kernels/radix.h"

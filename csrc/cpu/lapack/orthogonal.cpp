@@ -1,5 +1,5 @@
 // QR, least squares, eigenvalues and singular values. See batch.h for the operands' layout.
-#include "cpu/kernels/buffer.h"
+#include "base/allocator.h"
 #include "cpu/lapack/batch.h"
 
 namespace rl {

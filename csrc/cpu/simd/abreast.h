@@ -7,14 +7,6 @@
 
 namespace rl::RL_ISA {
 
-// Lane i of the result is lane kSource(i) of `first` followed by `second`.
-template <auto kSource, class V>
-RL_INLINE V pick_lanes(V first, V second) {
-  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) {
-    return __builtin_shufflevector(first, second, kSource(kLane)...);
-  }(std::make_integer_sequence<int, kLanes<V>>{});
-}
-
 // Swaps the off-diagonal quarters of the square, then those of each quarter, and so on.
 template <class V, int kSide = kLanes<V> / 2>
 RL_INLINE void transpose_square(V* square) {
@@ -112,8 +104,8 @@ class Abreast {
         store(at, vectors[i] * scale);
       } else {
         const V real = vectors[2 * i] * scale, imag = vectors[2 * i + 1] * scale;
-        store(at, pick_lanes<kZipLow>(real, imag));
-        store(at + sizeof(V), pick_lanes<kZipHigh>(real, imag));
+        store(at, zip_lanes<0>(real, imag));
+        store(at + sizeof(V), zip_lanes<1>(real, imag));
       }
       for (int lane = 0; !adjacent && lane < count_; ++lane) {
         std::memcpy(rows_[lane] + i * step_, staged + lane * kSize, kSize);
@@ -124,8 +116,6 @@ class Abreast {
  private:
   static constexpr auto kEven = [](int i) { return 2 * i; };
   static constexpr auto kOdd = [](int i) { return 2 * i + 1; };
-  static constexpr auto kZipLow = [](int i) { return i / 2 + i % 2 * kWidth; };
-  static constexpr auto kZipHigh = [](int i) { return (kWidth + i) / 2 + i % 2 * kWidth; };
 
   // Whole squares get their count as a constant, which removes their tests of it.
   template <class Body>

@@ -74,8 +74,7 @@ class Attention {
 
   Band band_at(int64_t head, int64_t row) const {
     Band band;
-    int64_t position[kMaxDims];
-    heads_.locate(heads_.base, head, 0, band.matrices, position);
+    heads_.locate(heads_.base, head, 0, band.matrices);
     band.row = row, band.rows = std::min(kBandRows, queries_ - row);
     band.keys = keys_seen_by(row + band.rows - 1);
     return band;
@@ -96,9 +95,6 @@ class Attention {
   }
 
   static void multiply(const BlockProduct& product) { multiply_matrices(kDTypeOf<T>, product); }
-  RL_INLINE static T total_of(V value) {
-    return fold_lanes(value, [](V a, V b) { return a + b; });
-  }
 
   // Scores become weights that sum to 1, or zeros if every key is hidden.
   void normalise(char* row, const char* mask, int64_t seen, int64_t length) const {
@@ -120,7 +116,7 @@ class Attention {
       store(row + at, term);
       sums += term;
     }
-    const T share = 1 / total_of(sums);
+    const T share = 1 / sum_lanes(sums);
     for (int64_t at = 0; at < filled; at += sizeof(V)) store(row + at, load<V>(row + at) * share);
     for (int64_t at = filled; at < length * kSize; at += sizeof(V)) store(row + at, V{});
   }
@@ -145,7 +141,7 @@ class Attention {
     for (int64_t at = 0; at < end; at += sizeof(V)) {
       sums = multiply_add(load<V>(changes + at), load<V>(weights + at), sums);
     }
-    const T mean = total_of(sums);
+    const T mean = sum_lanes(sums);
     for (int64_t at = 0; at < end; at += sizeof(V)) {
       store(changes + at, (load<V>(changes + at) - mean) * load<V>(weights + at) * scale_);
     }

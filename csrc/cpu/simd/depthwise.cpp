@@ -20,10 +20,9 @@ class Column {
         left_(arrays[1]),
         right_(arrays[2]),
         bias_(arrays.size() > 3 ? &arrays[3] : nullptr),
-        rows_({dims_of(left_, 1, result_.ndim - 2), dims_of(result_, 1, result_.ndim - 2)},
+        rows_({left_.dims(1, result_.ndim - 2), result_.dims(1, result_.ndim - 2)},
               StridedLoop::kLogicalOrder),
-        terms_({dims_of(left_, result_.ndim - 1, right_.ndim - 2),
-                dims_of(right_, 1, right_.ndim - 2)},
+        terms_({left_.dims(result_.ndim - 1, right_.ndim - 2), right_.dims(1, right_.ndim - 2)},
                StridedLoop::kLogicalOrder) {}
 
   void run() const {
@@ -44,8 +43,8 @@ class Column {
   // Calls visit(pointers, repeated) for each vector of the runs [first, last). A run's last vector
   // ends where the run does, so its first `repeated` lanes belong to the one before as well.
   template <class Visit>
-  RL_INLINE static void for_vectors(const StridedLoop& walk, int64_t first, int64_t last,
-                                    const Visit& visit) {
+  RL_INLINE static void for_run_vectors(const StridedLoop& walk, int64_t first, int64_t last,
+                                        const Visit& visit) {
     const int64_t length = walk.sizes[0], count = std::min(length, kCount);
     char* run[kMaxOperands];
     int64_t position[kMaxDims];
@@ -86,12 +85,12 @@ class Column {
             store_spaced(targets[i], rows_.strides[0][1], totals[i], count);
           waiting = 0;
         };
-        for_vectors(rows_, first, std::min(first + grain, runs),
-                    [&](char* source, char* target, int64_t) {
-                      sources[waiting] = source + start_of(left_, group);
-                      targets[waiting] = target + start_of(result_, group);
-                      if (++waiting == kAbreast) flush();
-                    });
+        for_run_vectors(rows_, first, std::min(first + grain, runs),
+                        [&](char* source, char* target, int64_t) {
+                          sources[waiting] = source + start_of(left_, group);
+                          targets[waiting] = target + start_of(result_, group);
+                          if (++waiting == kAbreast) flush();
+                        });
         if (waiting) flush();
       }
     });
@@ -153,15 +152,16 @@ class Column {
                   shift = start_of(right_, group);
     V sums[kAbreast];
     unrolled<kAbreast>([&](int i) { sums[i] = V{}; });
-    for_vectors(terms_, first, last,
-                [&](char* source, char* factors, int64_t repeated) __attribute__((always_inline)) {
-                  const V factor = load_spaced<V>(factors + shift, step, count);
-                  const auto is_new = lane_numbers<V>() >= T(repeated);
-                  unrolled<kAbreast>(
-                      [&](int i) { sums[i] += is_new ? fetch(source + shifts[i]) * factor : V{}; });
-                });
-    unrolled<kAbreast>(
-        [&](int i) { totals[i] += fold_lanes(sums[i], [](V a, V b) { return a + b; }); });
+    for_run_vectors(terms_, first, last,
+                    [&](char* source, char* factors, int64_t repeated)
+                        __attribute__((always_inline)) {
+                          const V factor = load_spaced<V>(factors + shift, step, count);
+                          const auto is_new = lane_numbers<V>() >= T(repeated);
+                          unrolled<kAbreast>([&](int i) {
+                            sums[i] += is_new ? fetch(source + shifts[i]) * factor : V{};
+                          });
+                        });
+    unrolled<kAbreast>([&](int i) { totals[i] += sum_lanes(sums[i]); });
   }
 
   const Array &result_, &left_, &right_, *bias_;

@@ -106,7 +106,7 @@ void search_across(Ordering ordering, Row row, int64_t first, int64_t count, int
   using Key = typename Map::Key;
   using V = Vec<Key>;
   const Map keys(ordering);
-  const int64_t vectors = (width + kLanes<V> - 1) / kLanes<V>;
+  const int64_t vectors = divide_up(width, kLanes<V>);
   const auto column = [=](int64_t k) { return std::min(k * kLanes<V>, width - kLanes<V>); };
   for (int64_t done = 0; done < count; done += LaneBest<V>::kMostTurns) {
     LaneBest<V> lanes[kMaxRowsAbreast / kLanes<V>];
@@ -134,10 +134,9 @@ RL_KERNEL(arg_extremum) {
   const Array& input = launch.arrays[2];
   const Ordering ordering = Ordering::extreme(input.dtype, launch.flag(0));
   const int row_dims = std::min(input.ndim, launch.scalars.size() > 1 ? int(launch.integer(1)) : 1);
-  const int kept = input.ndim - row_dims, bytes = itemsize(input.dtype);
-  const Array first_row{input.data, input.sizes + kept, input.strides + kept, row_dims,
-                        input.dtype};
-  const StridedLoop row_loop({first_row}, StridedLoop::kLogicalOrder);
+  const int bytes = itemsize(input.dtype);
+  const StridedLoop row_loop({input.dims(input.ndim - row_dims, row_dims)},
+                             StridedLoop::kLogicalOrder);
   const int64_t length = row_loop.numel, step = row_loop.strides[0][0];
 
   void (*along)(Ordering, Row, int64_t, int64_t, Best*) = nullptr;
@@ -192,8 +191,7 @@ RL_KERNEL(arg_extremum) {
       }
       for (int64_t i = 0; i < width; ++i) {
         char *const row = rows[0][first + i].data, *element;
-        int64_t position[kMaxDims];
-        row_loop.locate(&row, best[i].index, 0, &element, position);
+        row_loop.locate(&row, best[i].index, 0, &element);
         visit_by_size(input.dtype,
                       [&]<class T>() { write(rows[1][first + i].data, read<T>(element)); });
         write(rows[2][first + i].data, best[i].index);

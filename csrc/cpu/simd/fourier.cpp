@@ -195,7 +195,7 @@ class SplitTransform {
   }
 
   void spread_spectrum(char* to, int64_t step, int64_t outputs, const Z* partial) const {
-    const int64_t lines = (outputs + height_ - 1) / height_;
+    const int64_t lines = divide_up(outputs, height_);
     parallel_for(lines, kGrain / height_, [&](int64_t begin, int64_t end) {
       for (int64_t line = begin; line < end; ++line) {
         const Z *own = partial + line * rows_, *mirror = partial + (width_ - 1 - line) * rows_;

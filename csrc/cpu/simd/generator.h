@@ -8,7 +8,7 @@
 #include <mutex>
 #include <numbers>
 
-#include "cpu/kernels/elements.h"
+#include "cpu/vec.h"
 
 namespace rl {
 
@@ -46,7 +46,7 @@ class Generator {
     if (!copied_) return;
     char* const stored = state_ + kWordsAt;
     for (int i = 0; i < kWords; i += kLanes<Stored>) {
-      store(stored + 8 * i, __builtin_convertvector(load<Packed>(words_ + i), Stored));
+      store(stored + 8 * i, cast_lanes<uint64_t>(load<Packed>(words_ + i)));
     }
   }
 
@@ -165,7 +165,7 @@ class Generator {
   // The state keeps each word in 64 bits. They are packed only here, so a short draw is cheap.
   void refill() {
     for (int i = 0; !copied_ && i < kWords; i += kLanes<Stored>) {
-      store(words_ + i, __builtin_convertvector(load<Stored>(state_ + kWordsAt + 8 * i), Packed));
+      store(words_ + i, cast_lanes<uint32_t>(load<Stored>(state_ + kWordsAt + 8 * i)));
     }
     const auto twist = [this](int i, int lagged) {
       const Words joined =

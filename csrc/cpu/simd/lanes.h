@@ -1,4 +1,4 @@
-// Filling a vector from evenly spaced elements.
+// Moves evenly spaced elements into and out of a vector.
 #pragma once
 
 #include "cpu/vec.h"
@@ -10,9 +10,8 @@ template <class V>
 RL_INLINE V load_every_other(const char* first) {
   constexpr int kCount = kLanes<V>;
   const V front = load<V>(first), back = load<V>(first + (kCount - 1) * sizeof(Lane<V>));
-  return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return __builtin_shufflevector(front, back, (2 * kIndex + (2 * kIndex >= kCount))...);
-  }(std::make_integer_sequence<int, kCount>{});
+  constexpr auto kEven = [](int i) { return 2 * i + (2 * i >= kCount); };
+  return pick_lanes<kEven>(front, back);
 }
 
 // `count` elements, `step` bytes apart, and zeros.

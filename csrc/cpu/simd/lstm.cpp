@@ -28,7 +28,7 @@ class Lstm {
       for (int64_t time = 0; time < steps_; ++time) {
         multiply(rows(kGates, time, first), rows(kHiddens, time, first), count, width_, 4 * width_,
                  true);
-        for_vectors(first, count, [&](const auto& get, const auto& set) {
+        for_features(first, count, [&](const auto& get, const auto& set) {
           const V admit = squashed(get(kGates, time, 0)), forget = squashed(get(kGates, time, 1));
           const V offer = tanh(get(kGates, time, 2)), emit = squashed(get(kGates, time, 3));
           const V cell = forget * get(kCells, time, 0) + admit * offer;
@@ -46,7 +46,7 @@ class Lstm {
     pack({arrays_[kWeight].data, kSize, width_ * kSize}, 4 * width_, width_);
     for_samples([&](int64_t first, int64_t count) {
       for (int64_t time = steps_ - 1; time >= 0; --time) {
-        for_vectors(first, count, [&](const auto& get, const auto& set) {
+        for_features(first, count, [&](const auto& get, const auto& set) {
           const V admit = get(kGates, time, 0), forget = get(kGates, time, 1);
           const V offer = get(kGates, time, 2), emit = get(kGates, time, 3);
           const V hidden = get(kHiddens, time, 0) + get(kHiddenGrad, 0, 0),
@@ -86,7 +86,7 @@ class Lstm {
 
   // Calls body(get, set) for each vector of features. Both take an operand, a time and a gate.
   template <class Body>
-  RL_INLINE void for_vectors(int64_t first, int64_t samples, const Body& body) const {
+  RL_INLINE void for_features(int64_t first, int64_t samples, const Body& body) const {
     Watch::poll();
     for (int64_t sample = first; sample < first + samples; ++sample) {
       for (int64_t feature = 0; feature < width_; feature += kLanes<V>) {

@@ -187,8 +187,8 @@ class Matmul : private Packer {
   void sum_blocks(const BlockProduct& part) const {
     const int64_t line = std::min(depth_, part.depth) * size_;
     const int64_t b_lines = method_ == kDots ? kDotColumns : part.columns * arithmetic_.parts;
-    Buffer a_space(gathers_a_ ? std::min(part.rows, kGatherRows) * line : 0);
-    Buffer b_space(gathers_b_ ? b_lines * line : 0);
+    const Buffer<char> a_space(gathers_a_ ? std::min(part.rows, kGatherRows) * line : 0);
+    const Buffer<char> b_space(gathers_b_ ? b_lines * line : 0);
     // The tiles can add a start that is contiguous, and otherwise it is copied in first.
     const bool copies_start =
         part.start.data && (method_ == kDots || converts() || part.start.step != size_);
@@ -207,7 +207,7 @@ class Matmul : private Packer {
 
   void run_part(BlockProduct part) const {
     if (writes_in_place(part.c)) return sum_blocks(part);
-    Buffer sums(part.rows * part.columns * size_);
+    const Buffer<char> sums(part.rows * part.columns * size_);
     const Block result = std::exchange(part.c, dense(sums.data(), part.columns));
     sum_blocks(part);
     scatter(result, part.c, part.columns, part.rows);
@@ -269,11 +269,10 @@ void Matmul::run(const StridedLoop& batch) const {
   across = divide_up(n_, columns);
 
   const int64_t partial_bytes = segments > 1 ? m_ * n_ * size_ : 0;
-  Buffer partials(sums * partial_bytes);
+  const Buffer<char> partials(sums * partial_bytes);
   const auto product_at = [&](int64_t index) {
     char* matrices[kMaxOperands];
-    int64_t position[kMaxDims];
-    batch.locate(batch.base, index, 0, matrices, position);
+    batch.locate(batch.base, index, 0, matrices);
     return product_of(matrices);
   };
   parallel_tasks(sums * down * across, [&](int64_t task) {

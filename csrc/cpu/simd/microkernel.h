@@ -1,5 +1,4 @@
 // Products of blocks that fit the cache, computed in tiles that fit the registers.
-// In every Block, `step` leads along a row of the matrix and `pitch` to the next row.
 #pragma once
 
 #include <array>
@@ -39,14 +38,6 @@ struct BlockProduct {
 
 // The whole of one product of float32 or float64, on this thread. The rows of `c` are contiguous.
 void multiply_matrices(DType dtype, const BlockProduct& product);
-
-inline int64_t divide_up(int64_t size, int64_t part) { return (size + part - 1) / part; }
-inline int64_t round_up(int64_t size, int64_t unit) { return divide_up(size, unit) * unit; }
-inline Block transposed(Block block) { return {block.data, block.pitch, block.step}; }
-
-RL_INLINE Block block_at(Block block, int64_t row, int64_t column) {
-  return {block.data + row * block.pitch + column * block.step, block.step, block.pitch};
-}
 
 // Calls body(0) ... body(kCount - 1) without a loop, so that arrays of vectors stay in registers.
 template <int kCount, class Body>
@@ -163,7 +154,7 @@ void dot_tile(const BlockProduct& product, int64_t row, int64_t column) {
   const bool accumulate = product.accumulate;
   unrolled<kRows>([&](int i) {
     unrolled<kColumns>([&](int j) {
-      const T sum = fold_lanes(sums[i][j], [](V first, V second) { return first + second; });
+      const T sum = sum_lanes(sums[i][j]);
       char* target = block_at(c, i, j).data;
       write<T>(target, accumulate ? read<T>(target) + sum : sum);
     });

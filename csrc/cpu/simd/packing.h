@@ -2,7 +2,6 @@
 #pragma once
 
 #include <bit>
-#include <optional>
 
 #include "base/allocator.h"
 #include "cpu/simd/microkernel.h"
@@ -51,19 +50,6 @@ constexpr Arithmetic arithmetic_of() {
   }
 }
 
-// Space for dense copies: on the stack when small.
-class Buffer {
- public:
-  explicit Buffer(int64_t bytes) {
-    if (bytes > int64_t(sizeof(local_))) heap_.emplace(bytes);
-  }
-  char* data() { return heap_ ? heap_->data() : local_; }
-
- private:
-  std::optional<Scratch<char>> heap_;
-  alignas(64) char local_[4096];
-};
-
 class Packer {
  public:
   Packer(const Arithmetic& arithmetic, DType dtype)
@@ -83,7 +69,7 @@ class Packer {
     return dense(to, columns);
   }
 
-  // The reverse, which may overwrite `from`.
+  // The reverse.
   void scatter(Block to, Block from, int64_t columns, int64_t rows) const {
     in_pieces(from, to, columns, rows, [&](char* data, Block target, auto... shape) {
       conversion_.store(target, data, shape...);

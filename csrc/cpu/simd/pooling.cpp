@@ -129,8 +129,7 @@ class MaxPool {
     store_spaced(start_of(values_, place, 5, sizeof(T)), values_.strides[kDim] * sizeof(T), best,
                  count);
     if constexpr (kIndices) {
-      const auto found =
-          __builtin_convertvector(where < 0 ? Places{} : where, Vec<int64_t, kCount>);
+      const auto found = cast_lanes<int64_t>(where < 0 ? Places{} : where);
       store_spaced(start_of(*indices_, place, 5, 8), indices_->strides[kDim] * 8, found, count);
     }
   }

@@ -1,6 +1,6 @@
 // Random distributions. Each draws and rounds exactly as PyTorch's does, on every instruction set.
 // All fill `result` in logical order. `state` is the 5056 contiguous bytes of get_rng_state().
-#include "cpu/kernels/buffer.h"
+#include "base/allocator.h"
 #include "cpu/kernels/elements.h"
 #include "cpu/simd/generator.h"
 #include "cpu/strided.h"

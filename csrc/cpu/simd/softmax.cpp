@@ -46,10 +46,6 @@ class PaddedRow {
  private:
   static constexpr int64_t kBlockBytes = 64 * sizeof(V);  // long rows are summed in blocks
 
-  RL_INLINE static T sum_lanes(V value) {
-    return fold_lanes(value, [](V a, V b) { return a + b; });
-  }
-
   RL_INLINE T find_largest() const {
     const auto larger = [](V a, V b) { return a > b ? a : b; };
     V even = tail_, odd = tail_;

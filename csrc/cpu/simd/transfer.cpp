@@ -7,18 +7,10 @@
 namespace rl::RL_ISA {
 namespace {
 
-template <int kHalf, class V, int... kIndex>
-RL_INLINE V interleave(V first, V second, std::integer_sequence<int, kIndex...>) {
-  constexpr int kCount = sizeof...(kIndex);
-  return __builtin_shufflevector(first, second,
-                                 (kHalf * kCount / 2 + kIndex / 2 + kIndex % 2 * kCount)...);
-}
-
 // Interleaving the top half of the rows with the bottom half, log2(kSide) times, transposes them.
 template <class T, int kSide>
 RL_INLINE void transpose_square(char* to, int64_t to_pitch, const char* from, int64_t from_pitch) {
   using V = Vec<T, kSide>;
-  constexpr auto kIndices = std::make_integer_sequence<int, kSide>{};
   constexpr int kRounds = std::countr_zero(unsigned(kSide));
   V rows[kSide], mixed[kSide];
 #pragma GCC unroll 16
@@ -27,8 +19,8 @@ RL_INLINE void transpose_square(char* to, int64_t to_pitch, const char* from, in
   for (int round = 0; round < kRounds; ++round) {
 #pragma GCC unroll 8
     for (int i = 0; i < kSide / 2; ++i) {
-      mixed[2 * i] = interleave<0>(rows[i], rows[i + kSide / 2], kIndices);
-      mixed[2 * i + 1] = interleave<1>(rows[i], rows[i + kSide / 2], kIndices);
+      mixed[2 * i] = zip_lanes<0>(rows[i], rows[i + kSide / 2]);
+      mixed[2 * i + 1] = zip_lanes<1>(rows[i], rows[i + kSide / 2]);
     }
 #pragma GCC unroll 16
     for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
@@ -37,16 +29,10 @@ RL_INLINE void transpose_square(char* to, int64_t to_pitch, const char* from, in
   for (int i = 0; i < kSide; ++i) store(to + i * to_pitch, rows[i]);
 }
 
-Block shifted(Block block, int64_t columns, int64_t rows) {
-  return {block.data + columns * block.step + rows * block.pitch, block.step, block.pitch};
-}
-
-Block flipped(Block block) { return {block.data, block.pitch, block.step}; }
-
 template <class T>
 void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
   if (columns < rows && columns < 8) {
-    return copy_elements<T>(flipped(to), flipped(from), rows, columns);
+    return copy_elements<T>(transposed(to), transposed(from), rows, columns);
   }
   for (int64_t row = 0; row < rows; ++row) {
     char* target = to.data + row * to.pitch;
@@ -64,13 +50,13 @@ void copy_transposed(Block to, Block from, int64_t columns, int64_t rows) {
   const int64_t whole_columns = columns / kSide * kSide, whole_rows = rows / kSide * kSide;
   for (int64_t column = 0; column < whole_columns; column += kSide) {
     for (int64_t row = 0; row < whole_rows; row += kSide) {
-      transpose_square<T, kSide>(shifted(to, column, row).data, to.pitch,
-                                 shifted(from, column, row).data, from.step);
+      transpose_square<T, kSide>(block_at(to, row, column).data, to.pitch,
+                                 block_at(from, row, column).data, from.step);
     }
   }
-  copy_elements<T>(shifted(to, whole_columns, 0), shifted(from, whole_columns, 0),
+  copy_elements<T>(block_at(to, 0, whole_columns), block_at(from, 0, whole_columns),
                    columns - whole_columns, whole_rows);
-  copy_elements<T>(shifted(to, 0, whole_rows), shifted(from, 0, whole_rows), columns,
+  copy_elements<T>(block_at(to, whole_rows, 0), block_at(from, whole_rows, 0), columns,
                    rows - whole_rows);
 }
 
@@ -114,7 +100,7 @@ void copy(Block to, Block from, int64_t columns, int64_t rows) {
     }
     if (to.step == kSize && from.pitch == kSize) return copy_transposed<T>(to, from, columns, rows);
     if (to.pitch == kSize && from.step == kSize) {
-      return copy_transposed<T>(flipped(to), flipped(from), rows, columns);
+      return copy_transposed<T>(transposed(to), transposed(from), rows, columns);
     }
   }
   copy_elements<T>(to, from, columns, rows);

@@ -6,12 +6,8 @@
 
 namespace rl::RL_ISA {
 
-inline Array dims_of(const Array& array, int first, int count) {
-  return {array.data, array.sizes + first, array.strides + first, count, array.dtype};
-}
-
 inline StridedLoop walk_of(const Array& array, int first, int count) {
-  return StridedLoop({dims_of(array, first, count)}, StridedLoop::kLogicalOrder);
+  return StridedLoop({array.dims(first, count)}, StridedLoop::kLogicalOrder);
 }
 
 // Calls visit(place, offset, step, count) for evenly spaced runs among `count` steps of a walk.
