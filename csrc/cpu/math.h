@@ -4,6 +4,7 @@
 
 #include "cpu/math/basic.h"
 #include "cpu/math/complex.h"
+#include "cpu/math/division.h"
 #include "cpu/math/error_function.h"
 #include "cpu/math/exponential.h"
 #include "cpu/math/hyperbolic.h"

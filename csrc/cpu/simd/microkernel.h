@@ -165,7 +165,7 @@ void dot_tile(const BlockProduct& product, int64_t row, int64_t column) {
 template <class T>
 void dot_block(const BlockProduct& product) {
   static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array{&dot_tile < T, kIndex / 2 + 1, kIndex % 2 ? kDotColumns : 1 > ...};
+    return std::array{&dot_tile<T, kIndex / 2 + 1, (kIndex % 2 ? kDotColumns : 1)>...};
   }(std::make_integer_sequence<int, 2 * kDotRows<T>>{});
 
   for (int64_t column = 0; column < product.columns;) {

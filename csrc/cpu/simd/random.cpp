@@ -2,6 +2,7 @@
 // All fill `result` in logical order. `state` is the 5056 contiguous bytes of get_rng_state().
 #include "base/allocator.h"
 #include "cpu/kernels/elements.h"
+#include "cpu/simd/box_muller.h"
 #include "cpu/simd/generator.h"
 #include "cpu/strided.h"
 
@@ -9,7 +10,6 @@ namespace rl::RL_ISA {
 namespace {
 
 constexpr int64_t kBlock = Generator::kBlock;
-constexpr double kPi = std::numbers::pi;
 
 // An array seen as a row of T in logical order.
 template <class T>
@@ -21,35 +21,27 @@ class Sequence {
   int64_t size() const { return loop_.numel; }
 
   [[gnu::noinline]] void put(int64_t first, const T* values, int64_t total) const {
-    loop_.for_runs(first, first + total,
-                   [&](char* const* data, const int64_t* steps, int64_t count) {
-                     char* const out = data[0];
-                     const int64_t step = steps[0];
-                     const T* const in = std::exchange(values, values + count);
-                     if (dtype_ == kDTypeOf<T> && step == sizeof(T)) {
-                       std::memcpy(out, in, count * sizeof(T));
-                       return;
-                     }
-                     visit_reals(dtype_, [=]<class To>() {
-                       for (int64_t i = 0; i < count; ++i)
-                         write(out + i * step, convert<To>(in[i]));
-                     });
-                   });
+    const auto put_run = [&](char* const* data, const int64_t* steps, int64_t count) {
+      char* const out = data[0];
+      const int64_t step = steps[0];
+      const T* const in = std::exchange(values, values + count);
+      if (is_dense_run(step)) return void(std::memcpy(out, in, count * sizeof(T)));
+      visit_reals(dtype_, [=]<class To>() {
+        for (int64_t i = 0; i < count; ++i) write(out + i * step, convert<To>(in[i]));
+      });
+    };
+    loop_.for_runs(first, first + total, put_run);
   }
 
   [[gnu::noinline]] void get(int64_t first, T* values, int64_t total) const {
-    loop_.for_runs(first, first + total,
-                   [&](char* const* data, const int64_t* steps, int64_t count) {
-                     T* const out = std::exchange(values, values + count);
-                     if (dtype_ == kDTypeOf<T> && steps[0] == sizeof(T)) {
-                       std::memcpy(out, data[0], count * sizeof(T));
-                       return;
-                     }
-                     visit_floats(dtype_, [&]<class From>() {
-                       for (int64_t i = 0; i < count; ++i)
-                         out[i] = convert<T>(read<From>(data[0] + i * steps[0]));
-                     });
-                   });
+    const auto get_run = [&](char* const* data, const int64_t* steps, int64_t count) {
+      T* const out = std::exchange(values, values + count);
+      if (is_dense_run(steps[0])) return void(std::memcpy(out, data[0], count * sizeof(T)));
+      visit_floats(dtype_, [&]<class From>() {
+        for (int64_t i = 0; i < count; ++i) out[i] = convert<T>(read<From>(data[0] + i * steps[0]));
+      });
+    };
+    loop_.for_runs(first, first + total, get_run);
   }
 
   // Fills elements [0, end) from produce(values, first, count), a block at a time.
@@ -64,6 +56,8 @@ class Sequence {
   }
 
  private:
+  bool is_dense_run(int64_t step) const { return dtype_ == kDTypeOf<T> && step == sizeof(T); }
+
   StridedLoop loop_;
   DType dtype_;
 };
@@ -95,84 +89,6 @@ void fill_from_normal(const Launch& launch, const Transform& transform) {
       values[i] = transform(std::fma(generator.normal(), deviation, mean));
     }
   });
-}
-
-// Rounds once even on processors that have to emulate it.
-template <class V>
-RL_INLINE V fused(V a, V b, V c) {
-  if constexpr (kHasFusedMultiplyAdd) {
-    return multiply_add(a, b, c);
-  } else {
-    return each_lane([](auto x, auto y, auto z) { return std::fma(x, y, z); }, a, b, c);
-  }
-}
-
-// Normal float32 streams depend on the last bit of their logarithm, sine and cosine, so these use
-// the Cephes approximations with PyTorch's roundings, and not the functions of cpu/math.h.
-using Floats = Vec<float, std::min(8, kVectorBytes / 4)>;
-using Integers = Mask<Floats>;
-
-RL_INLINE Floats fused(Floats a, float b, Floats c) { return fused(a, splat<Floats>(b), c); }
-
-template <class... Rest>
-RL_INLINE Floats polynomial(Floats x, float leading, Rest... rest) {
-  Floats sum = splat<Floats>(leading);
-  ((sum = fused(sum, x, splat<Floats>(rest))), ...);
-  return sum;
-}
-
-// For normal positive numbers.
-RL_INLINE Floats stream_log(Floats value) {
-  const Floats mantissa = Floats((Integers(value) & 0x7fffff) | 0x3f000000);
-  const Integers doubled = mantissa < 0.707106781186547524f;
-  const Floats exponent = __builtin_convertvector((Integers(value) >> 23) - 126 + doubled, Floats);
-  const Floats x = (mantissa - 1) + Floats(Integers(mantissa) & doubled), square = x * x;
-  const Floats series = polynomial(x, 7.0376836292e-2f, -1.1514610310e-1f, 1.1676998740e-1f,
-                                   -1.2420140846e-1f, 1.4249322787e-1f, -1.6668057665e-1f,
-                                   2.0000714765e-1f, -2.4999993993e-1f, 3.3333331174e-1f);
-  const Floats small = fused(square, -0.5f, fused(series * x, square, exponent * -2.12194440e-4f));
-  return fused(exponent, 0.693359375f, x + small);
-}
-
-// For angles from 0 to 2 pi.
-RL_INLINE std::pair<Floats, Floats> stream_cos_sin(Floats x) {
-  const Integers octant = (__builtin_convertvector(x * float(4 / kPi), Integers) + 1) & ~1;
-  const Floats turns = __builtin_convertvector(octant, Floats);
-  x = fused(turns, -0.78515625f, x);
-  x = fused(turns, -2.4187564849853515625e-4f, x);
-  x = fused(turns, -3.77489497744594108e-8f, x);
-  const Floats square = x * x;
-  const Floats even =
-      polynomial(square, 2.443315711809948e-5f, -1.388731625493765e-3f, 4.166664568298827e-2f);
-  const Floats odd = polynomial(square, -1.9515295891e-4f, 8.3321608736e-3f, -1.6666654611e-1f);
-  const Floats cosine = fused(even * square, square, square * -0.5f) + 1;
-  const Floats sine = fused(odd * square, x, x);
-  const Integers swapped = (octant & 2) != 0;
-  return {Floats(Integers(swapped ? sine : cosine) ^ ((octant + 2) & 4) << 29),
-          Floats(Integers(swapped ? cosine : sine) ^ (octant & 4) << 29)};
-}
-
-// Turns uniforms into normals. In each 16, the first 8 give radii and the others angles.
-void box_muller(float* values, int64_t count, float mean, float deviation) {
-  for (float* block = values; block < values + count; block += 16) {
-    for (float* at = block; at < block + 8; at += kLanes<Floats>) {
-      const Floats square = -2 * stream_log(1 - load<Floats>(at));
-      const Floats radius = each_lane([](float x) { return std::sqrt(x); }, square);
-      const auto [cosine, sine] = stream_cos_sin(float(2 * kPi) * load<Floats>(at + 8));
-      store(at, fused(radius * cosine, deviation, splat<Floats>(mean)));
-      store(at + 8, fused(radius * sine, deviation, splat<Floats>(mean)));
-    }
-  }
-}
-
-void box_muller(double* values, int64_t count, double mean, double deviation) {
-  for (double* block = values; block < values + count; block += 16) {
-    for (double* at = block; at < block + 8; ++at) {
-      const double radius = std::sqrt(-2 * std::log(1 - at[0])), angle = 2 * kPi * at[8];
-      at[0] = std::fma(radius * std::cos(angle), deviation, mean);
-      at[8] = std::fma(radius * std::sin(angle), deviation, mean);
-    }
-  }
 }
 
 template <class T>
@@ -269,7 +185,7 @@ RL_KERNEL(uniform) {
     fill_result<Real>(launch, [=](Generator& generator, Real* values, int64_t, int64_t count) {
       generator.draw(values, count);
       for_vectors<Real>(count, [=]<class V>(int64_t i) {
-        const V value = fused(load<V>(values + i), splat<V>(high - low), splat<V>(low));
+        const V value = fma(load<V>(values + i), splat<V>(high - low), splat<V>(low));
         store(values + i, value == high ? splat<V>(low) : value);
       });
       if constexpr (kIsNarrowFloat<T>) {
@@ -358,8 +274,9 @@ RL_KERNEL(exponential) {
 // Arrays: result (real floating), state. Scalars: median, sigma.
 RL_KERNEL(cauchy) {
   const double median = launch.real(0), sigma = launch.real(1);
-  fill_from_uniform(
-      launch, [=](double draw) { return std::fma(sigma, std::tan(kPi * (draw - 0.5)), median); });
+  fill_from_uniform(launch, [=](double draw) {
+    return std::fma(sigma, std::tan(std::numbers::pi * (draw - 0.5)), median);
+  });
 }
 
 // Arrays: result (real floating), state. Scalars: mean and std of the logarithm.
@@ -377,12 +294,11 @@ RL_KERNEL(geometric) {
 // Raises RuntimeError for a negative or NaN rate.
 RL_KERNEL(poisson) {
   const Sequence<double> rates(launch.arrays[2]);
-  fill_result<double>(launch,
-                      [&](Generator& generator, double* values, int64_t first, int64_t count) {
-                        rates.get(first, values, count);
-                        for (int64_t i = 0; i < count; ++i)
-                          values[i] = draw_poisson(generator, values[i]);
-                      });
+  const auto produce = [&](Generator& generator, double* values, int64_t first, int64_t count) {
+    rates.get(first, values, count);
+    for (int64_t i = 0; i < count; ++i) values[i] = draw_poisson(generator, values[i]);
+  };
+  fill_result<double>(launch, produce);
 }
 
 }  // namespace

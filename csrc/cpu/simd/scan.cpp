@@ -1,27 +1,20 @@
 // Running sums, products and extrema along the last dim.
-#include <complex>
 #include <concepts>
 
 #include "cpu/kernels/order.h"
 #include "cpu/kernels/rows.h"
+#include "cpu/math/complex.h"
 
 namespace rl::RL_ISA {
 namespace {
 
-// A scan has a State, start(), and advance(state, input, output, index output, position).
-
-template <class T>
-struct TotalOf {
-  using type = std::conditional_t<std::is_same_v<T, float>, double, Computed<T>>;
-};
-template <>
-struct TotalOf<Complex<float>> {
-  using type = Complex<double>;
-};
-
+// Every scan has a State, start(), and advance(state, input, output, index output, position).
 template <class T, class Combine>
 struct Running {
-  using State = typename TotalOf<T>::type;
+  // Single precision runs in double, since a long chain of roundings would drift.
+  using State = std::conditional_t<
+      std::is_same_v<T, float>, double,
+      std::conditional_t<std::is_same_v<T, Complex<float>>, Complex<double>, Computed<T>>>;
 
   State start() const { return convert<State>(Combine::kIdentity); }
 
@@ -58,18 +51,9 @@ struct LogAddExp {
 
   [[gnu::noinline]] Complex<double> operator()(Complex<double> a, Complex<double> b) const {
     if (a != a || b != b) return {NAN, NAN};
-    std::complex<double> small(a.real, a.imag), large(b.real, b.imag);
-    if (b.real < a.real) std::swap(small, large);
-    if (a.real == b.real && std::isinf(a.real)) {
-      if (a.real < 0) return a;
-      const auto result = std::log(std::exp(small) + std::exp(large));
-      return {result.real(), result.imag()};
-    }
-    const auto ratio = std::exp(small - large);
-    const double x = ratio.real(), y = ratio.imag();
-    const double log_modulus =
-        x > -0.5 ? std::log1p(x * (2 + x) + y * y) / 2 : std::log(std::hypot(1 + x, y));
-    return {large.real() + log_modulus, large.imag() + std::atan2(y, 1 + x)};
+    if (a.real == b.real && std::isinf(a.real)) return a.real < 0 ? a : log(exp(a) + exp(b));
+    if (b.real < a.real) std::swap(a, b);
+    return b + log1p(exp(a - b));
   }
 };
 
