@@ -33,11 +33,13 @@ FOOTER = "}  // namespace\n}  // namespace rl::RL_ISA\n"
 
 
 def registration(formula: Any, allowed: set[str] | None) -> str:
+    """The line that registers a formula's loops for the `allowed` types, or for all."""
     types = [name for bit, names in TYPES.items() if formula.dtypes & bit for name in names]
     if formula.branches and not formula.combine:
         types = [name for name in types if name not in SKIPPED_WHEN_BRANCHING]
     types = [name for name in types if allowed is None or name in allowed]
-    # A costly formula hides the casts that are otherwise made a block at a time.
+    # The 16-bit floats get loops of their own only where casting them a block at a time would
+    # be much of the work. The baseline has no instructions for that.
     if (
         allowed
         and "float" in types
@@ -49,12 +51,10 @@ def registration(formula: Any, allowed: set[str] | None) -> str:
         return ""
     table = "kReductionLoops" if formula.combine else "kPointwiseLoops"
     name = f"reduce:{formula.name}" if formula.combine else formula.name
-    arguments = ", ".join(
-        [f"{formula.identifier}_kernel", str(not formula.branches).lower(), *types]
-    )
+    vectorised, listed = str(not formula.branches).lower(), ", ".join(types)
     return (
         f'const Registration {formula.identifier}_entry("{name}", Isa::RL_ISA, '
-        f"&{table}<{arguments}>);\n"
+        f"&{table}<{formula.identifier}_kernel, {vectorised}, {listed}>, kDTypeSet<{listed}>);\n"
     )
 
 

@@ -5,6 +5,7 @@
 #include "autograd/history.h"
 #include "autograd/saved.h"
 #include "tensor/constants.h"
+#include "tensor/entries.h"
 
 namespace rl {
 
@@ -59,17 +60,15 @@ void deallocate(Node* node) {
 Ref<> next_functions(Node* node) {
   return make_tuple(node->contents.edges.size(), [&](int i) {
     const Edge edge = node->contents.edges[i];
-    return make_tuple(
-        2, [&](int k) { return k == 0 ? or_none(edge.node) : integer(edge.output_index); });
+    return pack_tuple(or_none(edge.node), integer(edge.output_index));
   });
 }
 
 Ref<> output_forms(Node* node) {
   return make_tuple(node->contents.outputs.size(), [&](int i) {
     const OutputForm form = node->contents.outputs[i];
-    return own(Py_BuildValue("NOO",
-                             tuple_of({&node->contents.dims[form.first_dim], form.ndim}).release(),
-                             dtype_object(form.dtype), device_object(form.device)));
+    return pack_tuple(tuple_of({&node->contents.dims[form.first_dim], form.ndim}),
+                      dtype_object(form.dtype), device_object(form.device));
   });
 }
 
@@ -98,15 +97,13 @@ PyMethodDef methods[] = {
     method_entry<Node>("_deliver", "",
                        [](Node* self, Arguments args) {
                          deliver_gradients(self, args[0], args[1]);
-                         if (!args.flag(2)) return none();
-                         if (!self->declaration) return call_method(as_object(self), "_release");
-                         release_saved(self);
-                         return none();
+                         if (!args.flag(2)) return;
+                         if (self->declaration) return release_saved(self);
+                         call_method(as_object(self), "_release");
                        }),
-    method_entry<Node>("_release", "", [](Node* self) { return release_saved(self), none(); }),
-    method_entry<Node>(
-        "_save", "",
-        [](Node* self, Arguments args) { return save_for_function(self, args[0]), none(); }),
+    method_entry<Node>("_release", "", [](Node* self) { release_saved(self); }),
+    method_entry<Node>("_save", "",
+                       [](Node* self, Arguments args) { save_for_function(self, args[0]); }),
     method_entry<Node>("_saved", "",
                        [](Node* self) {
                          const auto& saved = self->contents.saved;
@@ -115,10 +112,9 @@ PyMethodDef methods[] = {
                        }),
     method_entry<Node>("_saved_as", "",
                        [](Node* self, Arguments args) { return saved_as(self, args[0]); }),
-    method_entry<Node>("_add_output", "",
-                       [](Node* self, Arguments args) {
-                         return add_output(self, expect_tensor(args[0])), none();
-                       }),
+    method_entry<Node>(
+        "_add_output", "",
+        [](Node* self, Arguments args) { add_output(self, expect_tensor(args[0])); }),
     method_entry<Node>("_sequence_nr", "The order in which nodes were made.",
                        [](Node* self) { return integer(self->sequence); }),
     {}};
@@ -138,6 +134,7 @@ PyMemberDef members[] = {
     {"__weaklistoffset__", T_PYSSIZET, offsetof(Node, weak_references), READONLY, nullptr},
     {}};
 
+// A named subclass inherits the first three, and repeats the others.
 PyType_Slot slots[] = {slot(Py_tp_methods, methods),
                        slot(Py_tp_getset, properties),
                        slot(Py_tp_members, members),
@@ -159,11 +156,11 @@ Node* expect_node(PyObject* object) {
 
 PyTypeObject* node_type_named(PyObject* name) {
   static Imported node_methods("rushlight.autograd._node", "Node");
-  static PyObject* const known = PyDict_New();
+  static PyObject* const known = own(PyDict_New()).release();
   if (PyObject* type = PyDict_GetItem(known, name)) return reinterpret_cast<PyTypeObject*>(type);
   // Made natively: a class statement would give it a slower deallocator.
   const Ref<> full_name = own(PyUnicode_FromFormat("builtins.%U", name));
-  PyType_Spec spec{PyUnicode_AsUTF8(full_name), sizeof(Node), 0, kFlags, slots + 3};
+  PyType_Spec spec{text_of(full_name.get()), sizeof(Node), 0, kFlags, slots + 3};
   const Ref<> type = own(PyType_FromSpecWithBases(&spec, node_methods));
   check(PyDict_SetItem(known, name, type));
   return reinterpret_cast<PyTypeObject*>(type.get());

@@ -40,8 +40,10 @@ uint32_t version_of(PyObject* value) {
   return sum;
 }
 
-bool is_plain_data(PyObject* value) {
-  return !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) || is_tensor(value);
+// The first tests spare most programs the import of the class.
+bool is_packed(PyObject* value) {
+  return PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) && !is_tensor(value) &&
+         as_object(Py_TYPE(value)) == packed_class;
 }
 
 Ref<> unpack_hooked(PyObject* value) {
@@ -49,8 +51,7 @@ Ref<> unpack_hooked(PyObject* value) {
     return make_tuple(items(value).size(),
                       [&](size_t i) { return unpack_hooked(items(value)[i]); });
   }
-  const bool is_packed = !is_plain_data(value) && as_object(Py_TYPE(value)) == packed_class;
-  return is_packed ? call_method(value, "unpack") : share(value);
+  return is_packed(value) ? call_method(value, "unpack") : share(value);
 }
 
 [[noreturn]] void report_overwritten(Node* node, const Saved& saved) {
@@ -69,10 +70,8 @@ Ref<> unpack_hooked(PyObject* value) {
 }  // namespace
 
 Ref<> geometry_tuple(const Tensor* tensor) {
-  return own(Py_BuildValue("NNLONN", tuple_of(tensor->shape()).release(),
-                           tuple_of({tensor->strides(), tensor->ndim}).release(),
-                           static_cast<long long>(tensor->offset), dtype_object(tensor->dtype),
-                           boolean(tensor->conj).release(), boolean(tensor->neg).release()));
+  return pack_tuple(tuple_of(tensor->shape()), tuple_of(tensor->strides()), integer(tensor->offset),
+                    dtype_object(tensor->dtype), boolean(tensor->conj), boolean(tensor->neg));
 }
 
 void save(Node* node, Source source, PyObject* value) {

@@ -90,6 +90,14 @@ RL_DTYPES(RL_DTYPE_OF)
 template <class T>
 inline constexpr DType kDTypeOf = DTypeOf<T>::value;
 
+// A set of dtypes, with a bit for each.
+template <class... Types>
+inline constexpr uint32_t kDTypeSet = (0u | ... | (1u << int(kDTypeOf<Types>)));
+
+[[noreturn]] inline void refuse_dtype(DType dtype) {
+  fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(dtype));
+}
+
 // Calls `body.template operator()<T>()` with the C++ type of `dtype`.
 template <class Body>
 decltype(auto) visit_any(DType dtype, Body&& body) {
@@ -107,7 +115,7 @@ decltype(auto) visit_any(DType dtype, Body&& body) {
 template <class... Types, class Body>
 void visit(DType dtype, Body&& body) {
   if (!((dtype == kDTypeOf<Types> && (body.template operator()<Types>(), true)) || ...)) {
-    fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(dtype));
+    refuse_dtype(dtype);
   }
 }
 

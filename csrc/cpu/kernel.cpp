@@ -38,8 +38,8 @@ Registration::Registration(const char* name, Isa isa, Kernel kernel)
   registrations = this;
 }
 
-Registration::Registration(const char* name, Isa isa, const void* table)
-    : name(name), isa(isa), table(table), next(registrations) {
+Registration::Registration(const char* name, Isa isa, const void* table, uint32_t dtypes)
+    : name(name), isa(isa), table(table), dtypes(dtypes), next(registrations) {
   registrations = this;
 }
 
@@ -52,12 +52,12 @@ const char* name_of(Isa isa) {
   return isa == Isa::avx512 ? "avx512" : isa == Isa::avx2 ? "avx2" : "baseline";
 }
 
-const Registration* find_registered(std::string_view name, Isa limit) {
+const Registration* find_registered(std::string_view name, uint32_t dtypes) {
+  const Isa limit = active_isa();
   const Registration* best = nullptr;
   for (const Registration* entry = registrations; entry; entry = entry->next) {
-    if (entry->isa <= limit && (!best || entry->isa > best->isa) && name == entry->name) {
-      best = entry;
-    }
+    const bool is_better = entry->isa <= limit && (!best || entry->isa > best->isa);
+    if (is_better && (entry->dtypes & dtypes) == dtypes && name == entry->name) best = entry;
   }
   return best;
 }

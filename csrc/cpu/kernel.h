@@ -62,20 +62,21 @@ using Kernel = void (*)(const Launch&);
 // Names a kernel, or a table of loops, as compiled for one instruction set.
 struct Registration {
   Registration(const char* name, Isa isa, Kernel kernel);
-  Registration(const char* name, Isa isa, const void* table);
+  Registration(const char* name, Isa isa, const void* table, uint32_t dtypes = 0);
 
   const char* name;
   Isa isa;
   Kernel kernel = nullptr;
   const void* table = nullptr;
+  uint32_t dtypes = 0;  // that a formula's table has loops for, as a kDTypeSet
   const Registration* next;
 };
 
 // The best instruction set that both the processor and RUSHLIGHT_ISA allow.
 Isa active_isa();
 const char* name_of(Isa isa);
-// The entry for the best instruction set up to `limit`, or null.
-const Registration* find_registered(std::string_view name, Isa limit = active_isa());
+// The entry for the best instruction set that is active and has all of `dtypes`, or null.
+const Registration* find_registered(std::string_view name, uint32_t dtypes = 0);
 
 // Defines the kernel that Python launches as `name`. The body sees `launch`.
 #define RL_KERNEL(name)                                                                   \

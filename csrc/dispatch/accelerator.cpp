@@ -26,17 +26,10 @@ void add_plan(Words& words, NamedKernel kernel, const Context& context) {
 
 // A constant becomes a tensor on the CPU, without dims.
 Ref<Tensor> tensor_for(const Array& array, const Address& address) {
-  const Geometry geometry{array.sizes, array.strides, array.ndim};
-  if (!address.storage) {
-    Ref<Tensor> constant = new_tensor(array.dtype, Device::Cpu, geometry);
-    std::memcpy(constant->storage->data, array.data, itemsize(array.dtype));
-    return constant;
-  }
-  const int64_t offset = std::max<int64_t>(address.byte_offset / itemsize(array.dtype), 0);
-  Ref<Tensor> tensor = wrap_storage(address.storage, array.dtype, offset, geometry);
-  tensor->conj = array.conj;
-  tensor->neg = array.neg;
-  return tensor;
+  if (address.storage) return tensor_at(array, address);
+  Ref<Tensor> constant = new_tensor(array.dtype, Device::Cpu, {nullptr, nullptr, 0});
+  std::memcpy(constant->storage->data, array.data, itemsize(array.dtype));
+  return constant;
 }
 
 }  // namespace
@@ -59,7 +52,8 @@ void launch_on_accelerator(Device device, NamedKernel kernel, const Operands& op
   words.push_back(reinterpret_cast<intptr_t>(kernel.name));
   for (PyObject* argument : items(arguments)) {
     if (!is_tensor(argument)) {
-      words.push_back(-1 - (argument == Py_True) - 2 * (argument == Py_False));
+      // A flag may choose the launcher. Any other number is only passed to it.
+      words.push_back(argument == Py_True ? -2 : argument == Py_False ? -3 : -1);
       continue;
     }
     const Tensor* tensor = as_tensor(argument);

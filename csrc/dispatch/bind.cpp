@@ -11,12 +11,6 @@ constexpr std::pair<const char*, const char*> kSynonyms[] = {
     {"axis", "dim"}, {"keepdims", "keepdim"}, {"x", "input"},   {"a", "input"},
     {"x1", "input"}, {"x2", "other"},         {"from", "from_"}};
 
-const char* text_of(PyObject* name) {
-  const char* text = PyUnicode_AsUTF8(name);
-  if (!text) throw PythonError{};
-  return text;
-}
-
 bool is_int64(PyObject* value) {
   int64_t number;
   return PyLong_CheckExact(value) && read_int(value, number);

@@ -21,9 +21,7 @@ class Fields {
   int number(const char* name) const { return int(to_int64(object(name))); }
   std::optional<Formula> formula(const char* name) const {
     if (!optional(name)) return {};
-    const char* text = PyUnicode_AsUTF8(object(name));
-    if (!text) throw PythonError{};
-    return Formula(text);
+    return Formula(text_of(object(name)));
   }
 
  private:
@@ -36,7 +34,6 @@ Parameter read_parameter(Fields fields) {
           .type = fields.object("type"),
           .convert = fields.object("convert"),
           .accepts = Accepts(fields.number("accepts")),
-          .role = Role(fields.number("role")),
           .optional = fields.number("optional") != 0};
 }
 
@@ -75,7 +72,7 @@ const Declaration& read_declaration(Op* op) {
     declaration.second_dtype = expect_dtype(dtype);
   for (PyObject* parameter : items(fields.object("parameters"))) {
     declaration.parameters.push_back(read_parameter(Fields(parameter)));
-    declaration.roles.push_back(declaration.parameters.back().role);
+    declaration.roles.push_back(Role(Fields(parameter).number("role")));
   }
   if (declaration.parameters.size() > kMaxParameters) {
     fail(ErrorKind::Value, "an operator has at most ", kMaxParameters, " parameters");
@@ -102,17 +99,13 @@ const Declaration& read_declaration(Op* op) {
 }
 
 const Formula::Loop& Formula::look_up(DType dtype) const {
-  const auto has_loop = [](const void* table, DType wanted) {
-    return static_cast<const PointwiseLoops*>(table)->by_dtype[int(wanted)] != nullptr;
-  };
   // A formula that branches is compiled for double precision alone.
   const DType own = compute_dtype(dtype);
   const DType wide = own == DType::Float32     ? DType::Float64
                      : own == DType::Complex64 ? DType::Complex128
                                                : own;
   for (DType candidate : {own, wide}) {
-    if (const auto* table =
-            static_cast<const PointwiseLoops*>(find_loops(name_, has_loop, candidate))) {
+    if (const auto* table = static_cast<const PointwiseLoops*>(find_loops(name_, candidate))) {
       return loops_[int(dtype)] = {intern(name_), table->by_dtype[int(candidate)],
                                    dtype == own ? nullptr : table->by_dtype[int(dtype)], candidate,
                                    table->costly};

@@ -105,11 +105,8 @@ Device resolve_addresses(Operands& operands, int64_t& largest) {
 
 void launch_reduction(std::string_view name, Operands& operands, DType common) {
   const DType computed = compute_dtype(common);
-  const auto has_loop = [](const void* table, DType dtype) {
-    return static_cast<const ReductionLoops*>(table)->by_dtype[int(dtype)].reset != nullptr;
-  };
-  const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, has_loop, computed));
-  if (!loops) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(common));
+  const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, computed));
+  if (!loops) refuse_dtype(common);
   const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
   launch({intern(name), reduce_kernel}, operands, {}, Context::of(plan));
 }
@@ -150,19 +147,16 @@ NamedKernel find_kernel(std::string_view name) {
   return known[lasting] = {lasting, entry ? entry->kernel : nullptr};
 }
 
-const void* find_loops(std::string_view name, bool (*has_loop)(const void*, DType), DType dtype) {
+const void* find_loops(std::string_view name, DType dtype) {
   static std::unordered_map<std::string, const void*> known;
   const auto [found, is_new] = known.try_emplace(std::string(name) + char(dtype), nullptr);
-  for (int isa = int(active_isa()); is_new && !found->second && isa >= 0; --isa) {
-    const Registration* entry = find_registered(name, Isa(isa));
-    if (entry && entry->table && has_loop(entry->table, dtype)) found->second = entry->table;
-  }
+  const Registration* entry = is_new ? find_registered(name, 1u << int(dtype)) : nullptr;
+  if (entry) found->second = entry->table;
   return found->second;
 }
 
 void launch_by_name(Arguments args) {
-  const char* name = PyUnicode_AsUTF8(args[0]);
-  if (!name) throw PythonError{};
+  const char* name = text_of(args[0]);
   const bool is_reduction = std::string_view(name).starts_with("reduce:");
   const DType common = is_reduction ? expect_dtype(args[args.count - 1]) : DType{};
   Operands operands;
@@ -176,11 +170,9 @@ void launch_by_name(Arguments args) {
     if ((tensor->conj || tensor->neg) && std::string_view(name) != "copy") {
       fail(ErrorKind::Runtime, "the kernel '", name, "' was given a lazily conjugated tensor");
     }
+    operands.add(tensor);
     if (tensor->persistent && thread_state.recorder) {
-      operands.add({nullptr, tensor->sizes, tensor->strides(), tensor->ndim, tensor->dtype},
-                   {tensor->storage, tensor->byte_offset(), thread_state.recorder->keep(tensor)});
-    } else {
-      operands.add(tensor);
+      operands.addresses[operands.count - 1].origin = thread_state.recorder->keep(tensor);
     }
   }
   is_reduction ? launch_reduction(name, operands, common)

@@ -1,6 +1,8 @@
 // The one way into a kernel.
 #pragma once
 
+#include <bit>
+
 #include "base/small_vector.h"
 #include "cpu/strided.h"
 #include "tensor/tensor.h"
@@ -26,8 +28,8 @@ class Operands {
     addresses[count++] = address;
   }
   void add(const Tensor* tensor) {
-    add({nullptr, tensor->sizes, tensor->strides(), tensor->ndim, tensor->dtype, tensor->conj,
-         tensor->neg},
+    add({nullptr, tensor->sizes, tensor->strides().data(), tensor->ndim, tensor->dtype,
+         tensor->conj, tensor->neg},
         {tensor->storage, tensor->byte_offset(), tensor->origin});
   }
   void add_constant(char* value, DType dtype) { add({value, nullptr, nullptr, 0, dtype}, {}); }
@@ -38,6 +40,17 @@ class Operands {
   };
   Address addresses[kMaxOperands];
 };
+
+// The reverse of Operands::add(). An empty array may lie before its storage.
+inline Ref<Tensor> tensor_at(const Array& array, const Address& address) {
+  const int64_t offset = address.byte_offset >> std::countr_zero(unsigned(itemsize(array.dtype)));
+  Ref<Tensor> tensor = wrap_storage(address.storage, array.dtype, std::max<int64_t>(offset, 0),
+                                    {array.sizes, array.strides, array.ndim});
+  tensor->conj = array.conj;
+  tensor->neg = array.neg;
+  tensor->origin = address.origin;
+  return tensor;
+}
 
 // Plain bytes for Launch::context, which a recording can keep.
 struct Context {
@@ -67,8 +80,7 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
 void launch_by_name(Arguments args);
 NamedKernel find_kernel(std::string_view name);
 // A formula's table for the best instruction set that has a loop for `dtype`, or null.
-const void* find_loops(std::string_view name, bool (*has_loop)(const void* table, DType),
-                       DType dtype);
+const void* find_loops(std::string_view name, DType dtype);
 
 // An uninitialised tensor that a recording knows about.
 Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry);

@@ -8,6 +8,7 @@
 #include "dispatch/recording.h"
 #include "dispatch/writes.h"
 #include "tensor/constants.h"
+#include "tensor/entries.h"
 
 namespace rl {
 namespace {

@@ -63,7 +63,6 @@ struct Parameter {
   PyObject* type;           // for Accepts::Instance
   PyObject* convert;        // makes any other value acceptable, or raises
   Accepts accepts;
-  Role role;
   bool optional;
 };
 

@@ -183,10 +183,9 @@ class Inputs {
 
   static void check_category(const Declaration& declaration, DType dtype) {
     if (declaration.categories >> int(category(dtype)) & 1) return;
-    if (!declaration.refusal)
-      fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(dtype));
+    if (!declaration.refusal) refuse_dtype(dtype);
     fail(ErrorKind::Runtime, "not supported for torch.", name_of(dtype), ": ",
-         PyUnicode_AsUTF8(declaration.refusal));
+         text_of(declaration.refusal));
   }
 
   void check_setting(const Declaration& declaration, size_t index, DType common) const {
@@ -197,7 +196,7 @@ class Inputs {
             ? common == DType::Bool || index != 2
             : category(number.dtype) <= std::max(category(common), Category::Integer);
     if (!is_suited) {
-      fail(ErrorKind::Runtime, "argument '", PyUnicode_AsUTF8(declaration.parameters[index].name),
+      fail(ErrorKind::Runtime, "argument '", text_of(declaration.parameters[index].name),
            "' cannot be ", text_of(number), " for tensors of torch.", name_of(common));
     }
     check_fits(number, compute_dtype(common));
@@ -243,7 +242,7 @@ Ref<> call_pointwise(Call& call) {
   Inputs inputs(call.arguments(), declaration.roles.data());
   const DType common = inputs.common_dtype(declaration);
   const Formula::Loop& loop = declaration.formula->loop_for(common);
-  if (!loop.run) fail(ErrorKind::NotImplemented, "not implemented for torch.", name_of(common));
+  if (!loop.run) refuse_dtype(common);
   const bool returns_mask = declaration.has(kBoolResult);
   const size_t count = declaration.outputs;
   const DType first_dtype = returns_mask                   ? DType::Bool

@@ -66,8 +66,7 @@ Ref<> run_on_plain_values(const Call& call) {
   bool any_lazy = false;
   call.for_each_tensor([&](Tensor* tensor, int) {
     any_lazy |= has_lazy_bits(tensor);
-    if (tensor->storage->shrunk)
-      check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
+    check_still_in_bounds(tensor);
   });
   if (!any_lazy || call.declaration.has(kLazyBits)) return run_or_replay(call);
   Call plain(call.op, false);

@@ -115,15 +115,7 @@ Ref<> Recording::replay(const RecordingKey& key) const {
   }
 
   const auto result = [&](size_t index) {
-    const Array& array = results_[index].array;
-    const Address address = slots.address_of(results_[index]);
-    const int64_t offset = address.byte_offset >> std::countr_zero(unsigned(itemsize(array.dtype)));
-    Ref<Tensor> tensor = wrap_storage(address.storage, array.dtype, std::max<int64_t>(offset, 0),
-                                      {array.sizes, array.strides, array.ndim});
-    tensor->conj = array.conj;
-    tensor->neg = array.neg;
-    tensor->origin = address.origin;
-    return tensor;
+    return tensor_at(results_[index].array, slots.address_of(results_[index]));
   };
   if (returns_tuple_) return make_tuple(results_.size(), result);
   return results_.empty() ? none() : result(0);

@@ -68,9 +68,8 @@ Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint) 
     return Overlap::None;
   const Bytes written = bytes_of(target), read = bytes_of(input);
   if (written.end <= read.begin || read.end <= written.begin) return Overlap::None;
-  const bool same_elements =
-      written.begin == read.begin && written.end == read.end &&
-      same_dims({target->strides(), target->ndim}, {input->strides(), input->ndim});
+  const bool same_elements = written.begin == read.begin && written.end == read.end &&
+                             same_dims(target->strides(), input->strides());
   const bool certain = target == input || (same_storage && is_dense(target->geometry()) &&
                                            is_dense(input->geometry()));
   if (certain && (disjoint || !same_elements)) refuse_overlap();

@@ -106,28 +106,28 @@ Ref<> from_capsule(PyObject* capsule, PyObject* device_at) {
   return tensor;
 }
 
+// Arguments: tensor, device kind, device index, versioned, copied.
+Ref<> export_tensor(Arguments args) {
+  const auto kind = int32_t(to_int64(args[1])), index = int32_t(to_int64(args[2]));
+  const auto make = args.flag(3) ? to_capsule<Versioned> : to_capsule<Unversioned>;
+  const uint64_t flags = args.flag(4) ? kCopied : 0;
+  const Tensor* tensor = expect_tensor(args[0]);
+  check_still_in_bounds(tensor);
+  return make(alias_of(tensor), kind, index, flags);
+}
+
+Ref<> import_tensor(Arguments args) {
+  PyObject *capsule = args[0], *device_at = args[1];
+  if (PyCapsule_IsValid(capsule, Versioned::kName))
+    return from_capsule<Versioned>(capsule, device_at);
+  if (PyCapsule_IsValid(capsule, Unversioned::kName))
+    return from_capsule<Unversioned>(capsule, device_at);
+  fail(ErrorKind::Runtime, "from_dlpack(): expected an object with __dlpack__, or a ",
+       "capsule that has not been used, but got a ", Py_TYPE(capsule)->tp_name);
+}
+
 PyMethodDef functions[] = {
-    function_entry(
-        "to_capsule",
-        [](Arguments args) {
-          const auto kind = int32_t(to_int64(args[1])), index = int32_t(to_int64(args[2]));
-          const auto make = args.flag(3) ? to_capsule<Versioned> : to_capsule<Unversioned>;
-          const uint64_t flags = args.flag(4) ? kCopied : 0;
-          const Tensor* tensor = expect_tensor(args[0]);
-          check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
-          return make(alias_of(tensor), kind, index, flags);
-        }),
-    function_entry("from_capsule",
-                   [](Arguments args) {
-                     if (PyCapsule_IsValid(args[0], Versioned::kName))
-                       return from_capsule<Versioned>(args[0], args[1]);
-                     if (PyCapsule_IsValid(args[0], Unversioned::kName))
-                       return from_capsule<Unversioned>(args[0], args[1]);
-                     fail(ErrorKind::Runtime,
-                          "from_dlpack(): expected an object with __dlpack__, or a ",
-                          "capsule that has not been used, but got a ", Py_TYPE(args[0])->tp_name);
-                   }),
-    {}};
+    function_entry<export_tensor>("to_capsule"), function_entry<import_tensor>("from_capsule"), {}};
 
 }  // namespace
 

@@ -7,6 +7,14 @@
 namespace rl {
 namespace {
 
+uint32_t checked_output(const Node* node, PyObject* number) {
+  const int64_t index = to_int64(number);
+  if (node && (index < 0 || index >= node->contents.outputs.size())) {
+    fail(ErrorKind::Index, "the node has no output ", index);
+  }
+  return uint32_t(index);
+}
+
 // Each input is a tensor, None, or another node's (node, output index) pair.
 Ref<> make_node(Arguments args) {
   auto* type = reinterpret_cast<PyTypeObject*>(args[0]);
@@ -21,29 +29,22 @@ Ref<> make_node(Arguments args) {
       continue;
     }
     Node* receiver = expect_node(items(input)[0]);
-    const int64_t index = to_int64(items(input)[1]);
-    if (index < 0 || index >= receiver->contents.outputs.size())
-      fail(ErrorKind::Index, "the node has no output ", index);
-    node->contents.edges.push_back({new_reference(receiver), uint32_t(index), -1, 0});
+    const uint32_t index = checked_output(receiver, items(input)[1]);
+    node->contents.edges.push_back({new_reference(receiver), index, -1, 0});
   }
   return node;
 }
 
 template <void (*kSet)(Tensor*, Node*, uint32_t)>
-Ref<> change_history(Arguments args) {
+void change_history(Arguments args) {
   Node* node = args.optional(1) ? expect_node(args[1]) : nullptr;
-  const int64_t index = to_int64(args[2]);
-  if (node && (index < 0 || index >= node->contents.outputs.size()))
-    fail(ErrorKind::Index, "the node has no output ", index);
-  kSet(expect_tensor(args[0]), node, uint32_t(index));
-  return none();
+  kSet(expect_tensor(args[0]), node, checked_output(node, args[2]));
 }
 
 PyMethodDef functions[] = {
-    function_entry("make_node", [](Arguments args) { return make_node(args); }),
-    function_entry("set_history", [](Arguments args) { return change_history<set_history>(args); }),
-    function_entry("rewrite_history",
-                   [](Arguments args) { return change_history<rewrite_history>(args); }),
+    function_entry<make_node>("make_node"),
+    function_entry<change_history<set_history>>("set_history"),
+    function_entry<change_history<rewrite_history>>("rewrite_history"),
     function_entry("backward_order",
                    [](Arguments args) { return backward_order(args[0], args.optional(1)); }),
     function_entry(
@@ -52,12 +53,10 @@ PyMethodDef functions[] = {
     function_entry(
         "geometry",
         [](Arguments args) { return abandon_recording(), geometry_tuple(expect_tensor(args[0])); }),
-    function_entry("finish_write",
-                   [](Arguments args) { return finish_write(expect_tensor(args[0])), none(); }),
-    function_entry("check_write_allowed",
-                   [](Arguments args) {
-                     return check_write_allowed(expect_tensor(args[0]), args.flag(1)), none();
-                   }),
+    function_entry("finish_write", [](Arguments args) { finish_write(expect_tensor(args[0])); }),
+    function_entry(
+        "check_write_allowed",
+        [](Arguments args) { check_write_allowed(expect_tensor(args[0]), args.flag(1)); }),
     function_entry(
         "version_identity",
         [](Arguments args) { return own(PyLong_FromVoidPtr(expect_tensor(args[0])->version)); }),
@@ -65,7 +64,6 @@ PyMethodDef functions[] = {
                    [](Arguments args) {
                      Tensor* tensor = expect_tensor(args[0]);
                      if (tensor->base) tensor->view_kind = ViewKind::FromFunction;
-                     return none();
                    }),
     {}};
 

@@ -28,7 +28,7 @@ Ref<> exchange_object(PyObject*& slot, Arguments args) {
 }
 
 PyMethodDef functions[] = {
-    function_entry("make_op", [](Arguments args) { return make_op(args); }),
+    function_entry<make_op>("make_op"),
     function_entry("grad_enabled",
                    [](Arguments args) { return exchange_flag(thread_state.grad_enabled, args); }),
     function_entry("inference_enabled",

@@ -1,6 +1,7 @@
 // The parts of rushlight._core. rushlight/_core.pyi documents what they give to Python.
 #pragma once
 
+#include "tensor/entries.h"
 #include "tensor/tensor.h"
 
 namespace rl {

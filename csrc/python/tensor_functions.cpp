@@ -19,7 +19,7 @@ Ref<> new_empty(Arguments args) {
 // Whether `view` stays within the bytes that `source` spans, and so is in bounds wherever that is.
 bool is_within(const Tensor* view, const Tensor* source) {
   if (view->numel == 0) return true;
-  if (source->numel == 0 || itemsize(view->dtype) > itemsize(source->dtype)) return false;
+  if (source->numel == 0) return false;
   const Reach inner = reach_of(view->geometry()), outer = reach_of(source->geometry());
   const int inner_size = itemsize(view->dtype), outer_size = itemsize(source->dtype);
   return (view->offset + inner.low) * inner_size >= (source->offset + outer.low) * outer_size &&
@@ -48,6 +48,7 @@ Ref<> restride(Arguments args) {
   Ref<Tensor> view = alias_of(source, offset, layout);
   view->dtype = dtype;
   view->conj &= is_complex(dtype);
+  // A replay checks neither the offset nor the bounds.
   if (itemsize(dtype) > itemsize(source->dtype) || !is_within(view, source)) abandon_recording();
   return view;
 }
@@ -64,10 +65,9 @@ Ref<> strides_following(Arguments args) {
   Layout layout;
   const Tensor* tensor = expect_tensor(args[0]);
   const Geometry geometry = tensor->geometry();
-  const Dims own_strides{tensor->strides(), tensor->ndim};
   const bool is_forward =
-      std::ranges::all_of(own_strides, [](int64_t stride) { return stride >= 0; });
-  if (is_forward && is_dense(geometry)) return tuple_of(own_strides);
+      std::ranges::all_of(tensor->strides(), [](int64_t stride) { return stride >= 0; });
+  if (is_forward && is_dense(geometry)) return tuple_of(tensor->strides());
   layout.set_shape(tensor->shape());
   follow_inputs(layout, {&geometry, 1});
   return tuple_of({layout.strides, tensor->ndim});
@@ -76,7 +76,7 @@ Ref<> strides_following(Arguments args) {
 Ref<> broadcast_shapes(Arguments args) {
   Layout result, shape;
   for (Py_ssize_t i = 0; i < args.count; ++i) {
-    shape.parse(args[i], args[i]);
+    shape.parse(args[i], args[i]);  // any strides will do, and true ones might overflow
     broadcast_into(result, shape.shape());
   }
   return tuple_of(result.shape(), size_class);
@@ -153,16 +153,17 @@ Ref<> is_unshared(Arguments args) {
 }
 
 PyMethodDef functions[] = {
-    function_entry("new_empty", [](Arguments args) { return new_empty(args); }),
-    function_entry("restride", [](Arguments args) { return restride(args); }),
-    function_entry("with_bits", [](Arguments args) { return with_bits(args); }),
-    function_entry("launch", [](Arguments args) { return launch_by_name(args), none(); }),
-    function_entry("kernel_words", [](Arguments args) { return kernel_words(args); }),
+    function_entry<new_empty>("new_empty"),
+    function_entry<restride>("restride"),
+    function_entry<with_bits>("with_bits"),
+    function_entry<launch_by_name>("launch"),
+    function_entry<kernel_words>("kernel_words"),
     function_entry("exchange_owner",
                    [](Arguments args) {
                      Storage* storage = expect_storage(args[0]);
                      Ref<> old = or_none(storage->owner);
-                     return replace(storage->owner, args[1]), std::move(old);
+                     replace(storage->owner, args[1]);
+                     return old;
                    }),
     function_entry("accelerator_bytes",
                    [](Arguments args) {
@@ -170,13 +171,13 @@ PyMethodDef functions[] = {
                      if (args.flag(1)) usage.peak = usage.now;
                      return tuple_of({{usage.now, usage.peak}});
                    }),
-    function_entry("abandon_recording", [](Arguments) { return abandon_recording(), none(); }),
-    function_entry("strides_following", [](Arguments args) { return strides_following(args); }),
-    function_entry("broadcast_shapes", [](Arguments args) { return broadcast_shapes(args); }),
-    function_entry("result_type", [](Arguments args) { return result_type(args); }),
-    function_entry("from_buffer", [](Arguments args) { return from_buffer(args); }),
-    function_entry("as_array", [](Arguments args) { return as_array(args); }),
-    function_entry("is_unshared", [](Arguments args) { return is_unshared(args); }),
+    function_entry("abandon_recording", [](Arguments) { abandon_recording(); }),
+    function_entry<strides_following>("strides_following"),
+    function_entry<broadcast_shapes>("broadcast_shapes"),
+    function_entry<result_type>("result_type"),
+    function_entry<from_buffer>("from_buffer"),
+    function_entry<as_array>("as_array"),
+    function_entry<is_unshared>("is_unshared"),
     function_entry(
         "is_dense",
         [](Arguments args) { return boolean(is_dense(expect_tensor(args[0])->geometry())); }),
@@ -186,9 +187,7 @@ PyMethodDef functions[] = {
                          dtype_object(promote_types(expect_dtype(args[0]), expect_dtype(args[1]))));
                    }),
     function_entry("check_fits",
-                   [](Arguments args) {
-                     return check_fits(to_scalar(args[0]), expect_dtype(args[1])), none();
-                   }),
+                   [](Arguments args) { check_fits(to_scalar(args[0]), expect_dtype(args[1])); }),
     function_entry("from_list",
                    [](Arguments args) {
                      const DType dtype = args.optional(1) ? expect_dtype(args[1]) : DType{};
@@ -197,19 +196,17 @@ PyMethodDef functions[] = {
     function_entry("from_storage",
                    [](Arguments args) {
                      Storage* storage = expect_storage(args[0]);
-                     const int64_t none = 0, one = 1;
-                     return wrap_storage(storage, expect_dtype(args[1]), 0, {&none, &one, 1});
+                     const int64_t size = 0, stride = 1;
+                     return wrap_storage(storage, expect_dtype(args[1]), 0, {&size, &stride, 1});
                    }),
-    function_entry("assign_data",
-                   [](Arguments args) {
-                     return assign_data(expect_tensor(args[0]), expect_tensor(args[1])), none();
-                   }),
+    function_entry(
+        "assign_data",
+        [](Arguments args) { assign_data(expect_tensor(args[0]), expect_tensor(args[1])); }),
     function_entry("resize",
                    [](Arguments args) {
                      Layout layout;
                      layout.parse(args[1], args.optional(2));
                      (args.flag(3) ? resize_out : resize)(expect_tensor(args[0]), layout);
-                     return none();
                    }),
     function_entry("make_persistent",
                    [](Arguments args) {

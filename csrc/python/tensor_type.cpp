@@ -29,7 +29,7 @@ PyObject* size_or_stride(Tensor* self, PyObject* const* args, Py_ssize_t count,
   return guarded([&] {
     constexpr const char* kMethod = kStrides ? "stride" : "size";
     PyObject* argument = sole_argument(kMethod, "dim", args, count, keywords);
-    const auto dims = [&] { return Dims{kStrides ? self->strides() : self->sizes, self->ndim}; };
+    const auto dims = [&] { return kStrides ? self->strides() : self->shape(); };
     if (!argument) return tuple_of(dims(), kStrides ? nullptr : static_cast<PyObject*>(size_class));
     const int64_t dim = to_int64(argument), ndim = self->ndim;
     if (dim < -ndim || dim >= ndim) {
@@ -48,11 +48,7 @@ PyObject* is_contiguous(Tensor* self, PyObject* const* args, Py_ssize_t count, P
   });
 }
 
-template <class Function>
-PyMethodDef keyword_entry(const char* name, const char* doc, Function function) {
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(function)),
-          METH_FASTCALL | METH_KEYWORDS, doc};
-}
+constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
 Ref<> detach(Tensor* self) {
   return detached(self, has_override(as_object(self)) ? Py_TYPE(self) : tensor_type);
@@ -90,11 +86,11 @@ void set_data(Tensor* self, PyObject* value) {
 }
 
 PyMethodDef methods[] = {
-    keyword_entry("size", "The shape, or the size of one dim.", size_or_stride<false>),
-    keyword_entry("stride", "The step between elements along each dim, or along one.",
-                  size_or_stride<true>),
-    keyword_entry("is_contiguous", "Whether the elements lie in order without gaps.",
-                  is_contiguous),
+    raw_entry("size", "The shape, or the size of one dim.", kWithKeywords, size_or_stride<false>),
+    raw_entry("stride", "The step between elements along each dim, or along one.", kWithKeywords,
+              size_or_stride<true>),
+    raw_entry("is_contiguous", "Whether the elements lie in order without gaps.", kWithKeywords,
+              is_contiguous),
     method_entry<Tensor>("dim", "The number of dims.",
                          [](Tensor* self) { return integer(self->ndim); }),
     method_entry<Tensor>("numel", "The number of elements.",

@@ -13,7 +13,7 @@ inline PyObject* dtype_object(DType dtype) { return items(dtype_objects)[int(dty
 inline PyObject* device_object(Device device) { return items(device_objects)[int(device)]; }
 
 inline std::string text_of(Device device) {
-  return PyUnicode_AsUTF8(own(PyObject_Str(device_object(device))).get());
+  return text_of(own(PyObject_Str(device_object(device))).get());
 }
 
 inline int code_of(PyObject* object, PyObject* table, const char* expected) {

@@ -121,7 +121,7 @@ Reach reach_of(Geometry geometry) {
     if (__builtin_mul_overflow(geometry.sizes[dim] - 1, geometry.strides[dim], &span) ||
         __builtin_add_overflow(end, span, &end)) {
       fail(ErrorKind::Runtime, "the size ", text_of(geometry.shape()), " with strides ",
-           text_of({geometry.strides, size_t(geometry.ndim)}), " overflows 64 bits");
+           text_of(geometry.stride_list()), " overflows 64 bits");
     }
   }
   return reach;

@@ -18,6 +18,7 @@ struct Geometry {
   int ndim;
 
   Dims shape() const { return {sizes, size_t(ndim)}; }
+  Dims stride_list() const { return {strides, size_t(ndim)}; }
 };
 
 // Room for the sizes and strides of a tensor that is being planned.

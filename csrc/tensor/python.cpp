@@ -34,10 +34,4 @@ void set_python_error() {
   }
 }
 
-PyTypeObject* add_type(PyObject* module, const char* attribute, PyType_Spec spec) {
-  Ref<> type = own(PyType_FromSpec(&spec));
-  check(PyModule_AddObjectRef(module, attribute, type));
-  return reinterpret_cast<PyTypeObject*>(type.release());
-}
-
 }  // namespace rl

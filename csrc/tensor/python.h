@@ -3,7 +3,6 @@
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
-#include <structmember.h>
 
 #include <span>
 #include <utility>
@@ -103,6 +102,13 @@ inline int64_t to_int64(PyObject* number) {
   return value;
 }
 
+// Valid as long as the str lives.
+inline const char* text_of(PyObject* string) {
+  const char* text = PyUnicode_AsUTF8(string);
+  if (!text) throw PythonError{};
+  return text;
+}
+
 // The items of a list or a tuple. A list's are valid only until Python code runs.
 inline std::span<PyObject*> items(PyObject* sequence) {
   return {PySequence_Fast_ITEMS(sequence), size_t(PySequence_Fast_GET_SIZE(sequence))};
@@ -126,11 +132,15 @@ PyObject* as_object(const Ref<T>& reference) {
   return as_object(reference.get());
 }
 
+template <class... Objects>
+Ref<> pack_tuple(const Objects&... objects) {
+  return own(PyTuple_Pack(sizeof...(objects), as_object(objects)...));
+}
+
 [[noreturn]] void sleep_forever();
 
 // Makes an API call that may wait for the GIL. At exit, Python before 3.14 ends a daemon thread
-// there by unwinding its stack, and our destructors would run without the GIL. So it sleeps
-// instead.
+// there by unwinding its stack, and our destructors would run without the GIL. It sleeps instead.
 template <class Call>
 auto into_python(const Call& api_call) {
   try {
@@ -211,55 +221,6 @@ struct Arguments {
   }
   bool flag(Py_ssize_t index) const { return check(PyObject_IsTrue((*this)[index])); }
 };
-
-// Table entries made from lambdas: (Arguments), (Self*, Arguments), and (Self*) with an optional
-// setter (Self*, PyObject*).
-template <class Body>
-PyMethodDef function_entry(const char* name, Body) {
-  const auto entry = +[](PyObject*, PyObject* const* values, Py_ssize_t count) {
-    return guarded([&] { return Body{}(Arguments{values, count}); });
-  };
-  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL, ""};
-}
-
-template <class Self, class Body>
-PyMethodDef method_entry(const char* name, const char* doc, Body) {
-  if constexpr (std::is_invocable_v<Body, Self*>) {
-    const PyCFunction entry = [](PyObject* self, PyObject*) {
-      return guarded([&] { return Body{}(reinterpret_cast<Self*>(self)); });
-    };
-    return {name, entry, METH_NOARGS, doc};
-  } else {
-    const auto entry = +[](PyObject* self, PyObject* const* values, Py_ssize_t count) {
-      return guarded(
-          [&] { return Body{}(reinterpret_cast<Self*>(self), Arguments{values, count}); });
-    };
-    return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(entry)), METH_FASTCALL,
-            doc};
-  }
-}
-
-template <class Self, class Get, class Set = std::nullptr_t>
-PyGetSetDef property_entry(const char* name, const char* doc, Get, Set = nullptr) {
-  const getter get = [](PyObject* self, void*) {
-    return guarded([&] { return Get{}(reinterpret_cast<Self*>(self)); });
-  };
-  setter set = nullptr;
-  if constexpr (!std::is_null_pointer_v<Set>) {
-    set = [](PyObject* self, PyObject* value, void*) {
-      return guarded([&] { Set{}(reinterpret_cast<Self*>(self), value ? value : Py_None); });
-    };
-  }
-  return {name, get, set, doc, nullptr};
-}
-
-template <class Pointer>
-PyType_Slot slot(int id, Pointer pointer) {
-  return {id, reinterpret_cast<void*>(pointer)};
-}
-
-// Creates a heap type, to which the package may add methods, and puts it in `module`.
-PyTypeObject* add_type(PyObject* module, const char* attribute, PyType_Spec spec);
 
 // Sets a variable for the length of a scope.
 template <class T>

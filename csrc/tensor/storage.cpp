@@ -4,6 +4,7 @@
 
 #include "base/allocator.h"
 #include "tensor/constants.h"
+#include "tensor/entries.h"
 
 namespace rl {
 
@@ -87,21 +88,19 @@ Ref<Storage> lend(Storage* storage, bool writable) {
 
 // Copies the bytes into another storage's memory, and uses that from now on. If an array may still
 // look at the old bytes, they are kept.
-Ref<> move_into(Storage* storage, Storage* target) {
+void move_into(Storage* storage, Storage* target) {
   if (storage->pins > 0 || storage->device != Device::Cpu || target->device != Device::Cpu ||
       target->resizable || target->read_only || target->nbytes != storage->nbytes) {
     fail(ErrorKind::Runtime, "the storage is in use, or does not fit where it is to move");
   }
   const Ref<Storage> old = new_header(0, Device::Cpu);
-  PyObject* owner =
-      own(PyTuple_Pack(2, target, storage->resizable ? Py_None : as_object(old))).release();
+  PyObject* owner = pack_tuple(target, storage->resizable ? Py_None : as_object(old)).release();
   std::memmove(target->data, storage->data, storage->nbytes);
   old->data = std::exchange(storage->data, target->data);
   old->allocated = std::exchange(storage->allocated, 0);
   old->owner = std::exchange(storage->owner, owner);
   storage->resizable = storage->read_only = false;
   storage->borrowed = true;
-  return none();
 }
 
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
@@ -178,7 +177,7 @@ void add_storage_type(PyObject* module) {
           [](Storage* self, Arguments args) { return lend(self, args.count && args.flag(0)); }),
       method_entry<Storage>(
           "_move_into", "",
-          [](Storage* self, Arguments args) { return move_into(self, expect_storage(args[0])); }),
+          [](Storage* self, Arguments args) { move_into(self, expect_storage(args[0])); }),
       method_entry<Storage>("resize_", "Change the size, keeping the bytes that fit.",
                             [](Storage* self, Arguments args) {
                               resize_storage(self, to_int64(args[0]));

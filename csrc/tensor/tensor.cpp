@@ -92,7 +92,7 @@ void check_bounds(const Storage* storage, DType dtype, int64_t offset, Geometry 
   const int64_t capacity = storage->nbytes / itemsize(dtype);
   if (offset < 0 || offset + reach.low < 0 || reach.high >= capacity - offset) {
     fail(ErrorKind::Runtime, "the size ", text_of(geometry.shape()), " with strides ",
-         text_of({geometry.strides, size_t(geometry.ndim)}), " at offset ", offset,
+         text_of(geometry.stride_list()), " at offset ", offset,
          " is out of bounds for a storage of ", capacity, " elements");
   }
 }
@@ -102,7 +102,7 @@ int64_t bytes_needed(DType dtype, Geometry geometry) {
   const Reach reach = reach_of(geometry);
   if (reach.low < 0) {
     fail(ErrorKind::Runtime, "a new tensor cannot have the negative strides ",
-         text_of({geometry.strides, size_t(geometry.ndim)}));
+         text_of(geometry.stride_list()));
   }
   int64_t nbytes;
   if (__builtin_mul_overflow(uint64_t(reach.high) + 1, itemsize(dtype), &nbytes)) {
@@ -155,9 +155,7 @@ const char* host_data(const Tensor* tensor) {
   if (tensor->device() != Device::Cpu) {
     fail(ErrorKind::NotImplemented, "a meta tensor has no data to read");
   }
-  if (tensor->storage->shrunk) {
-    check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
-  }
+  check_still_in_bounds(tensor);
   abandon_recording();
   return tensor->storage->data + tensor->byte_offset();
 }

@@ -54,9 +54,9 @@ struct Tensor {
   bool persistent : 1;  // keeps its storage for life, so a recording may refer to it
   int64_t inline_dims[2 * kInlineDims];
 
-  const int64_t* strides() const { return sizes + ndim; }
+  Dims strides() const { return {sizes + ndim, ndim}; }
   Dims shape() const { return {sizes, ndim}; }
-  Geometry geometry() const { return {sizes, strides(), ndim}; }
+  Geometry geometry() const { return {sizes, sizes + ndim, ndim}; }
   Device device() const { return storage->device; }
   int64_t byte_offset() const { return offset * itemsize(dtype); }
   uint32_t version_count() const { return version ? version->count : 0; }
@@ -82,6 +82,11 @@ Ref<Tensor> wrap_storage(Storage* storage, DType dtype, int64_t offset, Geometry
                          PyTypeObject* type = tensor_type);
 // Raises unless `storage` holds such a tensor.
 void check_bounds(const Storage* storage, DType dtype, int64_t offset, Geometry geometry);
+// A tensor fits its storage when it is made, so only one that has shrunk since needs the check.
+inline void check_still_in_bounds(const Tensor* tensor) {
+  if (!tensor->storage->shrunk) return;
+  check_bounds(tensor->storage, tensor->dtype, tensor->offset, tensor->geometry());
+}
 // The bytes that a new tensor needs. Its strides must not be negative.
 int64_t bytes_needed(DType dtype, Geometry geometry);
 // Uninitialised.
