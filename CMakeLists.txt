@@ -1,3 +1,4 @@
+# Builds the extension, and gathers the files that ship beside it.
 cmake_minimum_required(VERSION 3.26)
 project(rushlight LANGUAGES CXX)
 

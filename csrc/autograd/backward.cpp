@@ -8,7 +8,7 @@
 namespace rl {
 namespace {
 
-// For gradients that go straight into what Python hands back.
+// Python code may replace or resize these sequences, so each use checks them again.
 std::span<PyObject*> expect_items(PyObject* sequence, size_t count) {
   if ((!PyList_Check(sequence) && !PyTuple_Check(sequence)) || items(sequence).size() != count) {
     fail(ErrorKind::Runtime, "expected a sequence of ", count, " gradients");
@@ -37,7 +37,7 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
   for (size_t i = 0; i < count; ++i) {
     const Source source = derivative->sources[i];
     roles[i] = source.what == Source::Argument ? declaration.roles[source.index] : Role::Operand;
-    if (source.what <= Source::Grads) {
+    if (source.is_gradient()) {
       held[i] = share(source.what == Source::Grad ? grad : grads);
     } else {
       const auto saved = std::ranges::find(node->contents.saved, source, &Saved::source);
@@ -100,6 +100,7 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
   } else if (std::ranges::count(incoming, Py_None) == Py_ssize_t(incoming.size())) {
     return make_tuple(edges.size(), [](int) { return none(); });
   }
+  // Neighbouring edges often take their gradients from one call, which is then made only once.
   const void* maker = nullptr;  // of `several`
   return make_tuple(edges.size(), [&](int i) {
     const Edge edge = edges[i];

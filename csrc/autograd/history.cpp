@@ -1,3 +1,4 @@
+// Links tensors to their nodes, and keeps that right through views and writes.
 #include "autograd/history.h"
 
 #include "autograd/saved.h"
@@ -37,7 +38,7 @@ void for_each_unsaved(Node* node, const Visit& visit) {
     const std::optional<Derivative>& derivative = node->declaration->derivatives[edge.parameter];
     if (!derivative) continue;
     for (Source source : derivative->sources) {
-      if (source.what > Source::Grads && !is_saved(node, source)) visit(source);
+      if (!source.is_gradient() && !is_saved(node, source)) visit(source);
     }
   }
 }

@@ -1,3 +1,4 @@
+// The node as a Python object: its life, and what the engine may ask of it.
 #include "autograd/node.h"
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// Saves values without closing a cycle, and notices when they have been overwritten.
 #include "autograd/saved.h"
 
 #include "autograd/history.h"

@@ -1,3 +1,4 @@
+// Small blocks come from malloc, and large ones from a cache of mapped pages.
 #include "base/allocator.h"
 
 #include <pthread.h>
@@ -38,12 +39,14 @@ struct Block {
   size_t bytes;
 };
 
-// Oldest first. Reuse takes the newest, which is the likeliest to be in the processor's cache.
+// Oldest first, but for those that cut_from_cached() has sorted. Reuse takes the newest, which is
+// the likeliest to be in the processor's cache.
 Block cached[kCacheBlocks];
 int cached_count = 0;
 size_t cached_bytes = 0, live_bytes = 0, most_live_bytes = 0;
 std::mutex cache_mutex;
 
+// Held across fork(), so that a child never inherits a cache that is half changed.
 [[maybe_unused]] const int fork_handlers = pthread_atfork(
     [] { cache_mutex.lock(); }, [] { cache_mutex.unlock(); }, [] { cache_mutex.unlock(); });
 
@@ -67,6 +70,7 @@ void evict_oldest() {
 }
 
 void* map_pages(size_t bytes) {
+  // A huge page must be aligned, so more is mapped and the ends are cut off.
   const size_t slack = bytes >= kHugePage ? kHugePage - kPage : 0;
   void* mapped =
       mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -104,6 +108,7 @@ void* find_or_map(size_t bytes) {
   for (int i = cached_count - 1; i >= 0; --i) {
     if (cached[i].bytes == bytes) return take_cached(i).address;
   }
+  // What may stay cached beside the new block. Beyond it, pages are reused or given back.
   const size_t room =
       std::max(most_live_bytes, live_bytes + bytes) - live_bytes - bytes + kPeakSlack;
   if (void* block = cached_bytes > room ? cut_from_cached(bytes) : nullptr) return block;

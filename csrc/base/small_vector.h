@@ -33,7 +33,6 @@ class SmallVector {
     size_ += int(values.size());
     for (const T& value : values) *next++ = value;
   }
-  T pop_back() { return data_[--size_]; }
 
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -54,7 +53,7 @@ class SmallVector {
 
   T* data_ = inline_;
   int size_ = 0, capacity_ = kInline;
-  union {
+  union {  // so that the elements are not initialised
     T inline_[kInline];
   };
 };

@@ -1,3 +1,4 @@
+// Chooses the instruction set, and keeps the list of what is registered.
 #include "cpu/kernel.h"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// One pool serves one call at a time. Its workers spin for a while, and then sleep.
 #include "cpu/parallel.h"
 
 #include <pthread.h>
@@ -201,9 +202,9 @@ class Pool {
     }
   }
 
-  alignas(64) std::atomic<uint64_t> generation_ = 0;
+  alignas(64) std::atomic<uint64_t> generation_ = 0;  // counts jobs
   std::atomic<Job*> job_ = nullptr;
-  alignas(64) std::atomic<int> visitors_ = 0;
+  alignas(64) std::atomic<int> visitors_ = 0;  // workers that may be looking at the job
   alignas(64) std::atomic<bool> busy_ = false;
   std::atomic<int> sleepers_ = 0;
   int workers_ = 0;

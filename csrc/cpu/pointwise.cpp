@@ -1,9 +1,9 @@
+// Hands a loop each tile as it lies in memory, or through buffers if it cannot read that.
 #include "cpu/pointwise.h"
 
 #include "cpu/tile.h"
 
 namespace rl {
-
 namespace {
 
 // Each input must be a mask, one number, or stored in the common dtype and moving along the rows.
@@ -47,6 +47,7 @@ void pointwise_kernel(const Launch& launch) {
   const bool in_order = loop.may_revisit();
   const Tiling tiling(loop, buffered ? widest : 0, in_order);
   const auto run_tile = [&](const Block* blocks, int64_t columns, int64_t rows) {
+    // The loop reads runs and repeated elements of its own type. All else is staged in a buffer.
     const bool as_one_run = rows == 1 || tiling.has_short_rows();
     char* pointers[kMaxOperands];
     int64_t pitches[kMaxOperands];
@@ -93,13 +94,13 @@ RL_KERNEL(check_divisor) {
   const Conversion conversion{divisor.dtype, DType(launch.integer(0)), DType::Bool};
   StridedLoop loop({divisor});
   if (loop.numel == 0) return;
-  Tiling(loop, conversion.widest())
-      .for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
-        conversion.load(tile_buffer(0), blocks[0], columns, rows);
-        if (std::memchr(tile_buffer(0), 0, columns * rows)) {
-          fail(ErrorKind::Runtime, "ZeroDivisionError: the integer divisor holds 0");
-        }
-      });
+  const Tiling tiling(loop, conversion.widest());
+  tiling.for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+    conversion.load(tile_buffer(0), blocks[0], columns, rows);
+    if (std::memchr(tile_buffer(0), 0, columns * rows)) {
+      fail(ErrorKind::Runtime, "ZeroDivisionError: the integer divisor holds 0");
+    }
+  });
 }
 
 }  // namespace rl

@@ -1,3 +1,4 @@
+// Divides a reduction among threads, and combines its parts in a tree.
 #include "cpu/reduce.h"
 
 #include "base/allocator.h"

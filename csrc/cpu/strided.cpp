@@ -1,3 +1,4 @@
+// Orders and merges the dims of a walk.
 #include "cpu/strided.h"
 
 namespace rl {

@@ -1,3 +1,4 @@
+// The buffers that blocks pass through, their casts, and the shape of a tile.
 #include "cpu/tile.h"
 
 #include <bit>

@@ -1,3 +1,4 @@
+// Each thread's current Watch, and the clock that paces it.
 #include "cpu/watch.h"
 
 #include <ctime>

@@ -1,3 +1,4 @@
+// Remembers the launchers that Python prepares, and calls them.
 #include "dispatch/accelerator.h"
 
 #include "cpu/pointwise.h"

@@ -1,3 +1,4 @@
+// Finds kernels by name, and runs them on operands that cannot move meanwhile.
 #include "dispatch/launch.h"
 
 #include <pthread.h>

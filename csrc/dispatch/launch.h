@@ -1,4 +1,4 @@
-// The one way into a kernel.
+// The one way into a kernel, and the allocations and copies that a recording must see.
 #pragma once
 
 #include <bit>
@@ -35,7 +35,7 @@ class Operands {
   void add_constant(char* value, DType dtype) { add({value, nullptr, nullptr, 0, dtype}, {}); }
 
   int count = 0;
-  union {
+  union {  // so that the unused ones are not initialised
     Array arrays[kMaxOperands];
   };
   Address addresses[kMaxOperands];

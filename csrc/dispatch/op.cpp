@@ -1,5 +1,4 @@
-// The path of every call: bind, __torch_function__, autocast, choose the form, run, explain a
-// failure.
+// The path of every call: bind, __torch_function__, autocast, run, and explain a failure.
 #include "dispatch/op.h"
 
 #include <cstddef>
@@ -105,7 +104,10 @@ Ref<> compute_into_out(Call& call) {
     const auto check_apart = [&](const Tensor* out) {
       call.for_each_tensor([&](Tensor* input, int) { check_overlap(out, input, true); });
     };
-    for (PyObject* out : outs) make_writable(as_tensor(out), false), check_apart(as_tensor(out));
+    for (PyObject* out : outs) {
+      make_writable(as_tensor(out), false);
+      check_apart(as_tensor(out));
+    }
     const Tensor* out = as_tensor(outs[0]);
     if (is_tensor(result) && !same_dims(out->shape(), as_tensor(result)->shape())) {
       check_apart(alias_of(out, out->offset, as_tensor(result)->geometry()));  // once resized
@@ -244,6 +246,7 @@ void add_op_types(PyObject* module) {
       {}};
   constexpr unsigned kFlags =
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
+  // Only methods have the first.
   PyType_Slot slots[] = {slot(Py_tp_descr_get, bind_to_tensor),
                          slot(Py_tp_call, PyVectorcall_Call),
                          slot(Py_tp_members, members),

@@ -71,6 +71,8 @@ struct Source {
   enum What : uint8_t { Grad, Grads, Argument, Result, Shape, Dtype, Geometry } what;
   uint8_t index;
 
+  // Gradients arrive in the backward pass. All else is kept from the forward one.
+  bool is_gradient() const { return what == Grad || what == Grads; }
   bool operator==(const Source&) const = default;
 };
 
@@ -79,8 +81,8 @@ class Formula {
  public:
   struct Loop {
     const char* name;
-    PointwiseLoop run, run_narrow;
-    DType dtype;
+    PointwiseLoop run, run_narrow;  // as in PointwisePlan
+    DType dtype;                    // that `run` computes in
     bool costly;
   };
 
@@ -123,16 +125,18 @@ struct Declaration {
   bool differentiable;
   bool differentiates_all_results;
 
+  // Only for pointwise operators.
   std::optional<Formula> formula;
-  std::vector<Role> roles;
-  uint32_t categories;  // a bit for each Category that the formula takes
-  PyObject* refusal;    // advice for another category, or null
-  int outputs;          // of the formula; in place, they replace its first arguments
-  std::optional<DType> second_dtype;
+  std::vector<Role> roles;            // by parameter
+  uint32_t categories;                // a bit for each Category that the formula takes
+  PyObject* refusal;                  // advice for another category, or null
+  int outputs;                        // of the formula; in place, they replace its first arguments
+  std::optional<DType> second_dtype;  // of the outputs after the first, if not the common one
 
   bool has(Trait trait) const { return traits & trait; }
 };
 
+// kOperator marks a symbol such as `+`, and kReflected one whose operands are swapped.
 enum Form : uint8_t { kMethod = 1, kInPlace = 2, kOperator = 4, kReflected = 8 };
 
 struct Op {
@@ -153,7 +157,7 @@ struct Call {
   bool in_place;
   PyObject* out = nullptr;
   PyObject* values[kMaxParameters];
-  bool has_subclass = false;
+  bool has_subclass = false;  // one that overrides __torch_function__
   SmallVector<PyObject*, 4> converted;
 
   Call(Op* op, bool in_place);
@@ -161,12 +165,13 @@ struct Call {
     for (PyObject* value : converted) Py_DECREF(value);
   }
   std::span<PyObject* const> arguments() const { return {values, size_t(declaration.arity)}; }
+  // Keeps a value alive until the call ends.
   PyObject* hold(Ref<> value) {
     converted.push_back(value);
     return value.release();
   }
 
-  // Calls visit(value slot) for each argument that is a tensor or a tuple.
+  // Calls visit(tensor, index of its parameter) for each tensor, those in lists too.
   template <class Visit>
   void for_each_tensor(const Visit& visit) const {
     for (int i = 0; i < declaration.arity; ++i) {
@@ -220,7 +225,7 @@ Ref<> call_view(Call& call);
 Ref<> apply_formula(const Formula::Loop& loop, DType common, std::span<PyObject* const> values,
                     const Role* roles);
 
-// The result of __torch_function__, or null if no argument overrides `function`.
+// Offers the call to each argument's __torch_function__.
 Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count,
                     PyObject* keywords);
 bool has_override(PyObject* tensor);

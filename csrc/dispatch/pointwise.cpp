@@ -27,7 +27,7 @@ class Inputs {
         numbers_[i] = to_scalar(values[i]);
         if (!promotes(roles[i])) continue;
         promotion_.add(natural_dtype(numbers_[i]), Promotion::kNumber);
-        geometries_[shaping_++] = {nullptr, nullptr, 0};
+        geometries_[geometry_count_++] = {nullptr, nullptr, 0};
         continue;
       }
       const Tensor* tensor = as_tensor(values[i]);
@@ -36,7 +36,7 @@ class Inputs {
         promotion_.add(tensor->dtype, tensor->ndim ? Promotion::kWithDims : Promotion::kZeroDim);
       }
       if (tensor->device() != Device::Cpu) device = tensor->device();
-      geometries_[shaping_++] = tensor->geometry();
+      geometries_[geometry_count_++] = tensor->geometry();
       if (tensor->ndim == 0) continue;
       if (layout.ndim == 0) {
         layout.set_shape(tensor->shape());
@@ -54,7 +54,7 @@ class Inputs {
     const bool is_plain =
         all_in_order_ && shortcuts_enabled &&
         std::ranges::all_of(layout.shape(), [](int64_t size) { return size > 1; });
-    is_plain ? layout.make_contiguous() : choose_strides(layout, {geometries_, shaping_});
+    is_plain ? layout.make_contiguous() : choose_strides(layout, {geometries_, geometry_count_});
   }
 
   DType common_dtype(const Declaration& declaration) {
@@ -98,6 +98,7 @@ class Inputs {
     }
   }
 
+  // Converts the numbers to the loop's type, where they are held, and then runs the loop.
   void run(const Formula::Loop& loop, DType common, DType result, bool returns_mask,
            std::span<Tensor* const> outputs) {
     PointwisePlan plan{loop.run,   loop.run_narrow,         common,       loop.dtype,
@@ -206,10 +207,10 @@ class Inputs {
   const Role* roles_;
   bool is_tensor_[kMaxInputs];
   Scalar numbers_[kMaxInputs];
-  Geometry geometries_[kMaxInputs];
-  size_t shaping_ = 0;
+  Geometry geometries_[kMaxInputs];  // of the operands that have a say in the strides
+  size_t geometry_count_ = 0;
   Promotion promotion_;
-  bool all_in_order_ = true;
+  bool all_in_order_ = true;  // contiguous, and of one shape
 };
 
 void check_target(const Call& call, const Tensor* target, DType result, const Inputs& inputs) {
@@ -275,7 +276,7 @@ Ref<> call_pointwise(Call& call) {
     for (Tensor* output : std::span(outputs, count)) {
       if (call.out) resize_out(output, inputs.layout);
       make_writable(output, declaration.has(kAllowsExpanded));
-      protect_inputs(call, output, call.in_place, true);
+      protect_inputs(call, output, call.in_place ? 1 : 0, true);
     }
   } else {
     for (size_t k = 0; k < count; ++k) {

@@ -1,3 +1,4 @@
+// The narrowest dtype that holds two others.
 #include "dispatch/promotion.h"
 
 #include <utility>

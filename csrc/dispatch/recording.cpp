@@ -1,3 +1,4 @@
+// Records, caches and replays what a body allocates and launches.
 #include "dispatch/recording.h"
 
 #include <algorithm>
@@ -13,14 +14,15 @@ constexpr int kMaxKeyWords = 512, kMaxSteps = 256, kMaxResults = 64;
 // A replay holds all its temporaries to the end. Beyond this, Python's share is negligible anyway.
 constexpr int64_t kMaxTemporaryBytes = 1 << 20;
 
-constexpr int kSets = 1024, kWays = 4;
+// The cache is a table of sets, each with its newest recording first.
+constexpr int kSetBits = 10, kWays = 4;
 struct Set {
   uint64_t hashes[kWays];
   Recording* recordings[kWays];
 };
-Set sets[kSets];
+Set sets[1 << kSetBits];
 
-Set& set_for(uint64_t hash) { return sets[hash >> 54]; }
+Set& set_for(uint64_t hash) { return sets[hash >> (64 - kSetBits)]; }
 
 // Small numbers, which no object's address equals.
 enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupleTag };
@@ -62,6 +64,7 @@ bool RecordingKey::add(PyObject* argument) {
 }
 
 bool RecordingKey::build(const void* declaration, std::span<PyObject* const> arguments) {
+  // The defaults ride in the high bits, which an address leaves free.
   words.push_back(reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 59 ^
                   uint64_t(thread_state.default_device) << 54 ^
                   uint64_t(thread_state.accelerator) << 49);
@@ -188,13 +191,14 @@ std::unique_ptr<Recording> Recorder::finish(PyObject* result) {
     one.add(as_tensor(item));
     recording.results_.push_back(place_of(one.arrays[0], one.addresses[0]));
     if (!complete_) return nullptr;
-    slots_[recording.results_.back().slot].allocated_bytes = 0;
+    slots_[recording.results_.back().slot].allocated_bytes = 0;  // a result is no temporary
   }
   int64_t temporary_bytes = 0;
   for (const Slot& slot : slots_)
     temporary_bytes += std::min(slot.allocated_bytes, kMaxTemporaryBytes);
   if (!complete_ || temporary_bytes >= kMaxTemporaryBytes) return nullptr;
 
+  // The vectors have stopped growing, so the arrays can now point into them.
   const auto settle = [&](Recording::Place& place) {
     place.array.data = place.constant;
     place.array.sizes = recording.dims_.data() + place.first_dim;

@@ -63,7 +63,7 @@ class Recording {
   // A front's answer. A null entry stands for the tensor that the index beside it names.
   std::vector<std::pair<Ref<>, int>> choice_;
   bool returns_tuple_ = false;
-  int holders_ = 0;
+  int holders_ = 0;  // the cache, and each replay under way
 };
 
 class Recorder {

@@ -1,3 +1,4 @@
+// Checks a write against autograd's rules, and against overlap with its inputs.
 #include "dispatch/writes.h"
 
 #include "autograd/history.h"

@@ -13,8 +13,8 @@ void make_writable(Tensor* target, bool allow_expanded);
 enum class Overlap { None, Identical, Possible };
 // Raises where the overlap is certain and partial; if `disjoint`, also where it is complete.
 Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint);
-// Copies each input that the write could change before it is read. An elementwise loop is safe
-// with an identical one.
+// Copies each input, from argument `first` on, that the write could change before it is read.
+// An elementwise loop is safe with an identical one.
 void protect_inputs(Call& call, const Tensor* target, int first, bool elementwise);
 
 // The tensors in `call.out`, once it is known that no gradient is wanted.
@@ -23,6 +23,7 @@ std::span<PyObject*> check_out(Call& call);
 void resize(Tensor* tensor, Geometry geometry);
 // Resizes an `out` of the wrong shape, with a warning unless it was empty.
 void resize_out(Tensor* out, Geometry geometry);
+// Counts the write in the tensor's version.
 void finish_write(Tensor* target);
 
 }  // namespace rl

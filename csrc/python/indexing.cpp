@@ -90,7 +90,7 @@ class BasicIndexer {
   Ref<Tensor> view() {
     static Imported alias_op("rushlight.ops.views", "alias");
     if (!changed_ && is_advanced()) return share(source_);
-    if (stepwise_) return changed_ ? std::move(stepwise_) : expect_tensor(plain_call(alias_op));
+    if (stepwise_) return changed_ ? std::move(stepwise_) : expect_tensor(apply_view(alias_op));
     Ref<Tensor> view = alias_of(source_, std::max<int64_t>(offset_, 0), layout_);
     attach_view(view, source_, false);
     return view;
@@ -98,14 +98,14 @@ class BasicIndexer {
 
  private:
   template <class... Numbers>
-  Ref<> plain_call(PyObject* op, Numbers... numbers) {
+  Ref<> apply_view(PyObject* op, Numbers... numbers) {
     return call(op, stepwise_, integer(numbers)...);
   }
 
   template <class... Numbers>
-  void step(Imported& op, Numbers... numbers) {
+  void step(Imported& op, Numbers... numbers) {  // along the next dim of the view
     changed_ = true;
-    if (stepwise_) stepwise_ = expect_tensor(plain_call(op, layout_.ndim, numbers...));
+    if (stepwise_) stepwise_ = expect_tensor(apply_view(op, layout_.ndim, numbers...));
   }
 
   void keep_dims(int count) {
@@ -128,6 +128,7 @@ class BasicIndexer {
     if (length == size && interval == 1 && !is_whole_key) return keep_dims(1);
     start = std::max<int64_t>(start, 0);
     int64_t new_stride;
+    // So long an interval takes one element at most, whose stride does not matter.
     if (__builtin_mul_overflow(stride, interval, &new_stride)) interval = 1, new_stride = stride;
     step(slice_op, start, length, interval);
     offset_ += start * stride;
@@ -143,7 +144,8 @@ class BasicIndexer {
   }
 
   Tensor* source_;
-  Ref<Tensor> stepwise_, snapshot_;
+  Ref<Tensor> stepwise_;  // the view so far, if it goes through the operators
+  Ref<Tensor> snapshot_;
   Layout layout_;
   int64_t offset_;
   int dim_ = 0;  // of the source

@@ -1,3 +1,4 @@
+// Checked arithmetic on sizes and strides, broadcasting, and the order of a result's dims.
 #include "tensor/layout.h"
 
 #include <algorithm>
@@ -158,6 +159,7 @@ void broadcast_into(Layout& result, Dims shape) {
 }
 
 void follow_inputs(Layout& result, std::span<const Geometry> inputs) {
+  // An insertion sort, fastest dim first. It looks past dims whose order no input decides.
   int order[kMaxDims];
   for (int i = 0; i < result.ndim; ++i) order[i] = result.ndim - 1 - i;
   bool reordered = false;

@@ -1,3 +1,4 @@
+// Reads and makes Python numbers, and walks nested lists of them.
 #include "tensor/numbers.h"
 
 #include <cmath>

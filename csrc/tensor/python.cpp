@@ -1,3 +1,4 @@
+// Imports on first use, and turns C++ exceptions into Python's.
 #include "tensor/python.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+// Allocates, lends, moves and frees a storage's bytes.
 #include "tensor/storage.h"
 
 #include <algorithm>
@@ -20,7 +21,11 @@ Ref<Storage> new_header(int64_t inline_bytes, Device device) {
   auto* storage = static_cast<Storage*>(PyObject_Malloc(kHeaderBytes + inline_bytes));
   if (!storage) throw std::bad_alloc();
   char* data = device == Device::Cpu ? reinterpret_cast<char*>(storage) + kHeaderBytes : nullptr;
-  *storage = {{}, data, inline_bytes, 0, nullptr, 0, device, true, false, false, false};
+  *storage = {};
+  storage->data = data;
+  storage->nbytes = inline_bytes;
+  storage->device = device;
+  storage->resizable = true;
   PyObject_Init(as_object(storage), storage_type);
   return Ref(storage);
 }
@@ -47,7 +52,7 @@ char* new_accelerator_block(Storage* storage, int64_t nbytes, int64_t kept) {
 void move_to_new_block(Storage* storage, int64_t nbytes) {
   const int64_t kept = std::min(nbytes, storage->nbytes);
   const bool on_cpu = storage->device == Device::Cpu;
-  const int64_t allocated = std::max<int64_t>(nbytes, on_cpu);
+  const int64_t allocated = std::max<int64_t>(nbytes, on_cpu ? 1 : 0);  // 0 would mean not ours
   char* data = on_cpu ? static_cast<char*>(std::memcpy(allocate(allocated), storage->data, kept))
                       : new_accelerator_block(storage, allocated, kept);
   release_block(storage);

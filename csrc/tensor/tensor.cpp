@@ -1,3 +1,4 @@
+// Makes, aliases and destroys tensor objects.
 #include "tensor/tensor.h"
 
 #include <cstddef>

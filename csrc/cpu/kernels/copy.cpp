@@ -1,4 +1,4 @@
-// Copies, casts and fills between any two layouts.
+// Copies and casts between any two layouts, and fills with a number or a range.
 #include "cpu/tile.h"
 
 namespace rl {
@@ -33,19 +33,19 @@ void copy_array(const Array& to, const Array& from) {
   }
   StridedLoop loop({to, from});
   if (!conj && !neg && to.dtype == from.dtype) {
-    return Tiling(loop, 0).for_each(kCopyGrain,
-                                    [&](const Block* blocks, int64_t columns, int64_t rows) {
-                                      copy_block(size, blocks[0], blocks[1], columns, rows);
-                                    });
+    const Tiling tiling(loop, 0);
+    return tiling.for_each(kCopyGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+      copy_block(size, blocks[0], blocks[1], columns, rows);
+    });
   }
   const Conversion source{from.dtype, to.dtype, to.dtype, from.conj, from.neg};
   const Conversion target{to.dtype, to.dtype, to.dtype, to.conj, to.neg};
-  Tiling(loop, source.widest())
-      .for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
-        char* dense = tile_buffer(0);
-        source.load(dense, blocks[1], columns, rows);
-        target.store(blocks[0], dense, columns, rows);
-      });
+  const Tiling tiling(loop, source.widest());
+  tiling.for_each(kGrain, [&](const Block* blocks, int64_t columns, int64_t rows) {
+    char* dense = tile_buffer(0);
+    source.load(dense, blocks[1], columns, rows);
+    target.store(blocks[0], dense, columns, rows);
+  });
 }
 
 }  // namespace

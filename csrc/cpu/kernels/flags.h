@@ -7,7 +7,7 @@
 
 namespace rl {
 
-inline constexpr int64_t kBlock = 256;  // so that a position within a block fits a byte
+inline constexpr int64_t kFlagBlock = 256;  // so that a position within a block fits a byte
 inline constexpr uint64_t kEachByte = 0x0101010101010101;
 
 // For each pattern of eight flags, the positions of those that are set, one per byte.
@@ -41,7 +41,7 @@ inline int64_t list_set(const char* mask, int64_t step, int64_t count, uint8_t* 
   int64_t found = 0, i = 0;
   for (; step == 1 && i + 8 <= count; i += 8) {
     const uint64_t flags = read_flags(mask + i);
-    const uint64_t pattern = flags * 0x0102040810204080 >> 56;
+    const uint64_t pattern = flags * 0x0102040810204080 >> 56;  // a bit for each byte
     write(positions + found, kPositions[pattern] + i * kEachByte);
     found += count_flags(flags);
   }

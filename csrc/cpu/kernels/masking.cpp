@@ -38,10 +38,10 @@ void compact(const StridedLoop& loop, int64_t limit, const Emit& emit) {
   parallel_for(loop.numel, grain, [&](int64_t begin, int64_t end) {
     int64_t done = starts[begin / grain], element = begin;
     loop.for_runs(begin, end, [&](char* const* data, const int64_t* steps, int64_t count) {
-      for (int64_t first = 0; first < count && done < limit; first += kBlock) {
-        uint8_t positions[kBlock];
+      for (int64_t first = 0; first < count && done < limit; first += kFlagBlock) {
+        uint8_t positions[kFlagBlock];
         const int64_t found = list_set(data[mask] + first * steps[mask], steps[mask],
-                                       std::min(kBlock, count - first), positions);
+                                       std::min(kFlagBlock, count - first), positions);
         emit(Hits{positions, std::min(found, limit - done), element + first, done,
                   data[0] + first * steps[0], steps[0]});
         done += found;

@@ -1,3 +1,4 @@
+// Groups rows into tasks. It is compiled once, and not for each kernel.
 #include "cpu/kernels/rows.h"
 
 #include "cpu/strided.h"

@@ -25,10 +25,10 @@ class KeyReader {
   // Calls body(keys, first, count) for the blocks that make up elements [begin, end).
   template <class Body>
   void for_blocks(Row row, int64_t begin, int64_t end, const Body& body) const {
-    for (int64_t first = begin; first < end; first += kBlock) {
-      if (first % Watch::kStretch >= Watch::kStretch - kBlock) Watch::poll();
-      Word keys[kBlock];
-      const int64_t count = std::min(kBlock, end - first);
+    for (int64_t first = begin; first < end; first += kFlagBlock) {
+      if (first % Watch::kStretch >= Watch::kStretch - kFlagBlock) Watch::poll();
+      Word keys[kFlagBlock];
+      const int64_t count = std::min(kFlagBlock, end - first);
       read_(ordering_, lowest_, row.from(first), count, keys);
       body(keys, first, count);
     }
@@ -112,14 +112,11 @@ std::optional<KeyReader<uint32_t>> narrowed_reader(const Array& input, bool desc
   for_row_groups({along_rows(input)}, length, [&](const Rows* rows, int64_t row_count) {
     Pieces(length).run([&](int64_t, int64_t begin, int64_t end) {
       uint64_t low = UINT64_MAX, high = 0;
-      for (int64_t r = 0; r < row_count; ++r) {
-        reader.for_blocks(rows[0][r], begin, end,
-                          [&](const uint64_t* keys, int64_t, int64_t count) {
-                            for (int64_t i = 0; i < count; ++i) {
-                              low = std::min(low, keys[i]), high = std::max(high, keys[i]);
-                            }
-                          });
-      }
+      const auto widen = [&](const uint64_t* keys, int64_t, int64_t count) {
+        for (int64_t i = 0; i < count; ++i)
+          low = std::min(low, keys[i]), high = std::max(high, keys[i]);
+      };
+      for (int64_t r = 0; r < row_count; ++r) reader.for_blocks(rows[0][r], begin, end, widen);
       const std::lock_guard lock(mutex);
       lowest = std::min(lowest, low), highest = std::max(highest, high);
     });
@@ -211,14 +208,14 @@ int64_t load_near_rank(const KeyReader<Word>& reader, Row row, int64_t length, i
     Item<Word>* next = items + begin;
     reader.for_blocks(row, begin, end, [&, low, high](Word* keys, int64_t first, int64_t count) {
       // Few keys are between the two, so they are flagged by vectors and then listed.
-      uint8_t is_near[kBlock];
+      uint8_t is_near[kFlagBlock];
       Word below_here = 0;
-      std::fill(keys + count, keys + kBlock, ~Word(0));
-      for (int64_t i = 0; i < kBlock; ++i) {
+      std::fill(keys + count, keys + kFlagBlock, ~Word(0));
+      for (int64_t i = 0; i < kFlagBlock; ++i) {
         is_near[i] = Word(keys[i] - low) <= Word(high - low);
         below_here += keys[i] < low;
       }
-      uint8_t positions[kBlock];
+      uint8_t positions[kFlagBlock];
       const int64_t found = list_set(reinterpret_cast<char*>(is_near), 1, count, positions);
       for (int64_t i = 0; i < found; ++i)
         *next++ = {keys[positions[i]], Word(first + positions[i])};
@@ -256,16 +253,16 @@ RL_KERNEL(mode) {
   const int64_t length = row_length(input);
   const uint64_t nan_key = ~uint64_t(0) >> (64 - 8 * std::min(itemsize(input.dtype), 8));
   with_reader(input, false, [&](const auto& reader) {
-    for_sorted_rows(launch, reader, one_per_row,
-                    [&](const auto* items, const Rows* rows, int64_t r) {
-                      int64_t best = 0, longest = 1;
-                      for (int64_t i = 1, run = 1; i < length; ++i) {
-                        if (is_inexact(input.dtype) && items[i].key == nan_key) break;
-                        run = items[i].key == items[i - 1].key ? run + 1 : 1;
-                        if (run > longest) longest = run, best = i;
-                      }
-                      reader.write_items(items + best, 1, rows, r);
-                    });
+    const auto write_commonest = [&](const auto* items, const Rows* rows, int64_t r) {
+      int64_t best = 0, longest = 1;
+      for (int64_t i = 1, run = 1; i < length; ++i) {
+        if (is_inexact(input.dtype) && items[i].key == nan_key) break;
+        run = items[i].key == items[i - 1].key ? run + 1 : 1;
+        if (run > longest) longest = run, best = i;
+      }
+      reader.write_items(items + best, 1, rows, r);
+    };
+    for_sorted_rows(launch, reader, one_per_row, write_commonest);
   });
 }
 

@@ -48,7 +48,7 @@ struct Matrix {
     for (int column = 0; column < columns; ++column) {
       const int end = part == Part::kUpper ? column + 1 : rows;
       for (int row = part == Part::kLower ? column : 0; row < end; ++row) {
-        finite &= (*this)(row, column) - (*this)(row, column) == T(0);
+        finite &= (*this)(row, column) - (*this)(row, column) == T(0);  // else NaN
       }
     }
     return finite;
@@ -64,7 +64,7 @@ struct Matrix {
 
 // One element of the batch, from each operand.
 template <class T>
-struct Item {
+struct BatchItem {
   const Launch& launch;
   char* const* pointers;
 
@@ -109,7 +109,8 @@ void for_each_matrix(const Launch& launch, const Body& body) {
   const int64_t grain = std::max(kGrain / (16 * largest), loop.numel / kMaxOpenBlasThreads + 1);
   visit<float, double, Complex<float>, Complex<double>>(first.dtype, [&]<class T>() {
     parallel_for(loop.numel, shares_batch ? grain : loop.numel, [&](int64_t begin, int64_t end) {
-      loop.for_each(begin, end, [&](char* const* pointers) { body(Item<T>{launch, pointers}); });
+      loop.for_each(begin, end,
+                    [&](char* const* pointers) { body(BatchItem<T>{launch, pointers}); });
     });
   });
 }

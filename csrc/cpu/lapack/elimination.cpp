@@ -101,6 +101,7 @@ void substitute(Matrix<T> b, Matrix<T> a, Triangle triangle) {
     void* copy = aligned.emplace(a.numel()).data();
     a.data = static_cast<T*>(std::memcpy(copy, a.data, a.numel() * sizeof(T)));
   }
+  // The numbers that CBLAS fixes.
   enum { kPlain = 111, kAdjoint = 113, kUpper = 121, kLower, kNotUnit = 131, kUnit, kLeft = 141 };
   using Factor = std::conditional_t<kIsComplex<T>, const T*, T>;
   static const auto trsm =
@@ -139,7 +140,7 @@ void apply_pivots(Matrix<T> b, const int* pivots, int count, bool undo) {
 
 // Arrays: A [m, n], which becomes L and U; pivots [min(m, n)]; info.
 RL_KERNEL(lu) {
-  for_each_matrix(launch, []<class T>(Item<T> item) {
+  for_each_matrix(launch, []<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     int* pivots = item.template vector<int>(1);
     item.report(
@@ -151,7 +152,7 @@ RL_KERNEL(lu) {
 
 // Arrays: B [m, k], whose rows are swapped as lu swapped A's; pivots [up to m]. Scalars: undo.
 RL_KERNEL(pivot_rows) {
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     apply_pivots(item.matrix(0), item.template vector<int>(1), item.length(1), launch.flag(0));
   });
 }
@@ -165,7 +166,7 @@ RL_KERNEL(triangular_solve) {
 // Arrays: B [n, k], which becomes the solution; LU [n, n]; pivots [n]. Scalars: adjoint.
 RL_KERNEL(lu_solve) {
   const bool adjoint = launch.flag(0);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> b = item.matrix(0), lu = item.matrix(1);
     const int* pivots = item.template vector<int>(2);
     if (!adjoint) apply_pivots(b, pivots, b.rows, false);
@@ -178,7 +179,7 @@ RL_KERNEL(lu_solve) {
 // Arrays: A [n, n], which becomes its triangular factor; info. Scalars: upper.
 RL_KERNEL(cholesky) {
   const bool upper = launch.flag(0);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     int status = lapack<T, "potrf">(upper ? 'U' : 'L', a.rows, a.data, a.pitch());
     for (int k = 0; k < (status ? status : a.rows); ++k) {
@@ -192,7 +193,7 @@ RL_KERNEL(cholesky) {
 // Arrays: A [n, n], whose lower triangle becomes L and D; pivots [n]; info. Scalars: hermitian.
 RL_KERNEL(ldl) {
   const bool hermitian = launch.flag(0);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     int* pivots = item.template vector<int>(1);
     a.keep_triangle(false);
@@ -206,7 +207,7 @@ RL_KERNEL(ldl) {
 // Scalars: hermitian.
 RL_KERNEL(ldl_solve) {
   const bool hermitian = launch.flag(0);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> b = item.matrix(0), ld = item.matrix(1);
     const int *pivots = item.template vector<int>(2), n = b.rows;
     for (int k = 0; k < n; ++k) {

@@ -1,3 +1,4 @@
+// Finds the library beside the extension, and its routines by name.
 #include "cpu/lapack/openblas.h"
 
 #include <dlfcn.h>

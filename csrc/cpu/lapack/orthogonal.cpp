@@ -7,7 +7,7 @@ namespace {
 
 // Arrays: A [m, n], which becomes R and the reflectors; tau [min(m, n)].
 RL_KERNEL(qr) {
-  for_each_matrix(launch, []<class T>(Item<T> item) {
+  for_each_matrix(launch, []<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     lapack<T, "geqrf">(a.rows, a.columns, a.data, a.pitch(), item.vector(1));
   });
@@ -16,7 +16,7 @@ RL_KERNEL(qr) {
 // Arrays: reflectors [m, n], which become the first columns of their product; tau [k], aligned.
 // m >= n >= k.
 RL_KERNEL(householder_product) {
-  for_each_matrix(launch, []<class T>(Item<T> item) {
+  for_each_matrix(launch, []<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     lapack<T, "orgqr", "ungqr">(a.rows, a.columns, item.length(1), a.data, a.pitch(),
                                 item.vector(1));
@@ -27,7 +27,7 @@ RL_KERNEL(householder_product) {
 // values [min(m, n)]; rank (int32); info. Scalars: gels, gelsy, gelsd or gelss as 0 to 3; rcond.
 RL_KERNEL(lstsq) {
   const int64_t driver = launch.integer(0);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0), b = item.matrix(1);
     if (!a.is_finite() || !b.is_finite()) return item.report(kNotFinite);
     const int m = a.rows, n = a.columns, k = b.columns;
@@ -52,7 +52,7 @@ RL_KERNEL(lstsq) {
 // Arrays: A [n, n], which becomes the eigenvectors; eigenvalues [n]; info. Scalars: upper, vectors.
 RL_KERNEL(eigh) {
   const bool upper = launch.flag(0), vectors = launch.flag(1);
-  for_each_matrix(launch, [&]<class T>(Item<T> item) {
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     if (vectors) check_countable(2 * a.numel() + 256 * int64_t(a.rows));
     if (!a.is_finite(upper ? Part::kUpper : Part::kLower)) return item.report(kNotFinite);
@@ -85,7 +85,7 @@ int eig_of_real(Matrix<T> a, Complex<T>* values, Matrix<Complex<T>> vectors) {
 
 // Arrays: A [n, n], destroyed; complex eigenvalues [n] and eigenvectors [n, n or 0]; info.
 RL_KERNEL(eig) {
-  for_each_matrix(launch, []<class T>(Item<T> item) {
+  for_each_matrix(launch, []<class T>(BatchItem<T> item) {
     using Z = Complex<RealOf<T>>;
     const Matrix<T> a = item.matrix(0);
     const Matrix<Z> vectors{item.template vector<Z>(2), a.rows, item.length(2)};
@@ -101,7 +101,7 @@ RL_KERNEL(eig) {
 
 // Arrays: A [m, n], destroyed; U [m, m or k or 0]; S [k]; Vh [n or k or 0, n]; info. k = min(m, n).
 RL_KERNEL(svd) {
-  for_each_matrix(launch, []<class T>(Item<T> item) {
+  for_each_matrix(launch, []<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0), u = item.matrix(1), vh = item.matrix(3);
     const int64_t k = item.length(2);
     const char job = u.columns == 0 ? 'N' : u.columns > k || vh.rows > k ? 'A' : 'S';

@@ -32,11 +32,11 @@ class Attention {
   void forward() const {
     const int64_t bands = divide_up(queries_, kBandRows);
     parallel_for(heads_.numel * bands, kTaskWork / band_work(), [&](int64_t begin, int64_t end) {
-      const Scratch<char> weights(band_bytes());
+      const Scratch<char> space(band_bytes());
       for (int64_t index = begin; index < end; ++index) {
         const Band band = band_at(index / bands, index % bands * kBandRows);
-        const Block shares = weigh(band, weights.data());
-        multiply({rows_of(band, kResult), shares, all_of(band, kValue), band.rows, value_width_,
+        const Block weights = weigh(band, space.data());
+        multiply({rows_of(band, kResult), weights, all_of(band, kValue), band.rows, value_width_,
                   band.keys, false});
       }
     });
@@ -46,11 +46,11 @@ class Attention {
   void backward() const {
     const int64_t grain = kTaskWork / band_work() / divide_up(queries_, kBandRows);
     parallel_for(heads_.numel, grain, [&](int64_t begin, int64_t end) {
-      const Scratch<char> weights(band_bytes()), changes(band_bytes());
+      const Scratch<char> weights(band_bytes()), grads(band_bytes());
       for (int64_t head = begin; head < end; ++head) {
         for (int64_t row = 0; row < queries_; row += kBandRows) {
           Watch::poll();
-          go_back(band_at(head, row), weights.data(), changes.data());
+          add_gradients(band_at(head, row), weights.data(), grads.data());
         }
       }
     });
@@ -121,6 +121,7 @@ class Attention {
     for (int64_t at = filled; at < length * kSize; at += sizeof(V)) store(row + at, V{});
   }
 
+  // The share that each query of the band gives to each key.
   Block weigh(const Band& band, char* space) const {
     const Block weights{space, kSize, pitch()};
     multiply({weights, rows_of(band, kQuery), transposed(all_of(band, kKey)), band.rows, band.keys,
@@ -134,31 +135,32 @@ class Attention {
   }
 
   // The gradient of a row of weights becomes that of its unscaled scores.
-  void through_softmax(char* changes, const char* weights, int64_t length) const {
+  void through_softmax(char* grads, const char* weights, int64_t length) const {
     const int64_t end = round_up(length, kCount) * kSize;
-    std::memset(changes + length * kSize, 0, end - length * kSize);
+    std::memset(grads + length * kSize, 0, end - length * kSize);
     V sums{};
     for (int64_t at = 0; at < end; at += sizeof(V)) {
-      sums = multiply_add(load<V>(changes + at), load<V>(weights + at), sums);
+      sums = multiply_add(load<V>(grads + at), load<V>(weights + at), sums);
     }
     const T mean = sum_lanes(sums);
     for (int64_t at = 0; at < end; at += sizeof(V)) {
-      store(changes + at, (load<V>(changes + at) - mean) * load<V>(weights + at) * scale_);
+      store(grads + at, (load<V>(grads + at) - mean) * load<V>(weights + at) * scale_);
     }
   }
 
-  void go_back(const Band& band, char* weight_space, char* change_space) const {
-    const Block weights = weigh(band, weight_space), changes{change_space, kSize, pitch()};
-    const Block grad = rows_of(band, kResult);
+  void add_gradients(const Band& band, char* weight_space, char* grad_space) const {
+    const Block weights = weigh(band, weight_space), grads{grad_space, kSize, pitch()};
+    const Block result_grad = rows_of(band, kResult);
     const int64_t rows = band.rows, keys = band.keys;
-    multiply({all_of(band, kValueGrad), transposed(weights), grad, keys, value_width_, rows, true});
-    multiply({changes, grad, transposed(all_of(band, kValue)), rows, keys, value_width_, false});
-    for (int64_t i = 0; i < rows; ++i) {
-      through_softmax(block_at(changes, i, 0).data, block_at(weights, i, 0).data, keys);
-    }
+    multiply({all_of(band, kValueGrad), transposed(weights), result_grad, keys, value_width_, rows,
+              true});
     multiply(
-        {rows_of(band, kQueryGrad), changes, all_of(band, kKey), rows, key_width_, keys, false});
-    multiply({all_of(band, kKeyGrad), transposed(changes), rows_of(band, kQuery), keys, key_width_,
+        {grads, result_grad, transposed(all_of(band, kValue)), rows, keys, value_width_, false});
+    for (int64_t i = 0; i < rows; ++i) {
+      through_softmax(block_at(grads, i, 0).data, block_at(weights, i, 0).data, keys);
+    }
+    multiply({rows_of(band, kQueryGrad), grads, all_of(band, kKey), rows, key_width_, keys, false});
+    multiply({all_of(band, kKeyGrad), transposed(grads), rows_of(band, kQuery), keys, key_width_,
               rows, true});
   }
 

@@ -15,6 +15,7 @@ constexpr int64_t kTaskWork = 1 << 18;   // multiply-adds that repay a task
 constexpr int64_t kSegmentDepth = 1024;  // the least that a long sum is cut into
 constexpr int64_t kPartialSums = 1 << 19, kMaxSegments = 32;
 
+// A tile whose left factors are found by adding an offset from each of two lists.
 template <class T, int kVectors>
 void listed_tile(const BlockProduct& product, char* c, Block addend, const int64_t* rows,
                  const int64_t* terms, const char* b) {
@@ -106,16 +107,15 @@ class Contraction {
       std::memset(panels + part.columns / kPanel * kPanel * depth * kSize, 0,
                   kPanel * depth * kSize);
     }
-    for_runs_of(right_terms_, first, depth,
-                [&](int64_t term, int64_t offset, int64_t step, int64_t count) {
-                  for (int64_t column = 0; column < part.columns; column += kPanel) {
-                    const Block to{panels + (column * depth + term * kPanel) * kSize, kSize,
-                                   kPanel * kSize};
-                    const Block from{corner(right_, part, part.column + column) + offset,
-                                     right_.byte_stride(-1), step};
-                    copy_block(kSize, to, from, std::min(kPanel, part.columns - column), count);
-                  }
-                });
+    const auto pack_run = [&](int64_t term, int64_t offset, int64_t step, int64_t count) {
+      for (int64_t column = 0; column < part.columns; column += kPanel) {
+        const Block to{panels + (column * depth + term * kPanel) * kSize, kSize, kPanel * kSize};
+        const Block from{corner(right_, part, part.column + column) + offset,
+                         right_.byte_stride(-1), step};
+        copy_block(kSize, to, from, std::min(kPanel, part.columns - column), count);
+      }
+    };
+    for_runs_of(right_terms_, first, depth, pack_run);
   }
 
   void add_terms(const Part& part, T* space, int64_t begin, int64_t end) const {
@@ -154,14 +154,13 @@ class Contraction {
 
   void store_sums(const Part& part, T* space) const {
     const Block sums{reinterpret_cast<char*>(space), kSize, part.pitch};
-    for_runs_of(result_rows_, part.row, part.rows,
-                [&](int64_t row, int64_t offset, int64_t step, int64_t count) {
-                  const Block to{corner(result_, part, part.column) + offset,
-                                 result_.byte_stride(-1), step};
-                  const Block from = block_at(sums, row, 0);
-                  if (to.step == kSize) return copy_block(kSize, to, from, part.columns, count);
-                  copy_block(kSize, transposed(to), transposed(from), count, part.columns);
-                });
+    const auto store_run = [&](int64_t row, int64_t offset, int64_t step, int64_t count) {
+      const Block to{corner(result_, part, part.column) + offset, result_.byte_stride(-1), step};
+      const Block from = block_at(sums, row, 0);
+      if (to.step == kSize) return copy_block(kSize, to, from, part.columns, count);
+      copy_block(kSize, transposed(to), transposed(from), count, part.columns);
+    };
+    for_runs_of(result_rows_, part.row, part.rows, store_run);
   }
 
   const Array &result_, &left_, &right_, *bias_;

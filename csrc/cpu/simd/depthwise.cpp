@@ -13,9 +13,9 @@ constexpr int64_t kBlock = 256;         // additions to a sum before it joins a 
 constexpr int64_t kTaskWork = 1 << 17;  // multiply-adds that repay a task
 
 template <class T>
-class Column {
+class ColumnContraction {
  public:
-  explicit Column(std::span<const Array> arrays)
+  explicit ColumnContraction(std::span<const Array> arrays)
       : result_(arrays[0]),
         left_(arrays[1]),
         right_(arrays[2]),
@@ -63,8 +63,8 @@ class Column {
 
   void along_rows() const {
     const int64_t depth = terms_.numel, length = rows_.sizes[0], count = std::min(length, kCount);
-    const int64_t runs = rows_.numel / length,
-                  grain = std::max<int64_t>(kTaskWork / (depth * length), kAbreast);
+    const int64_t runs = rows_.numel / length;
+    const int64_t grain = std::max<int64_t>(kTaskWork / (depth * length), kAbreast);
     const int64_t pieces = divide_up(runs, grain);
     const Scratch<int64_t> offsets(2 * depth);
     list_offsets(&offsets[0], walk_of(left_, result_.ndim - 1, right_.ndim - 2), 0, depth);
@@ -117,39 +117,36 @@ class Column {
   }
 
   void along_terms() const {
-    const int64_t length = terms_.sizes[0], count = std::min(length, kCount),
-                  runs = terms_.numel / length;
-    const int64_t bands = divide_up(rows_.numel, kAbreast),
-                  stretch = divide_up(kBlock * kCount, length);
-    parallel_for(result_.size(0) * bands, kTaskWork / (kAbreast * terms_.numel),
-                 [&](int64_t begin, int64_t end) {
-                   for (int64_t task = begin; task < end; ++task) {
-                     const int64_t group = task / bands, first = task % bands * kAbreast;
-                     int64_t shifts[kAbreast] = {}, found = 0;
-                     char* targets[kAbreast];
-                     rows_.for_each(first, std::min(first + kAbreast, rows_.numel),
-                                    [&](char* const* row) {
-                                      shifts[found] = row[0] - left_.data + start_of(left_, group);
-                                      targets[found++] = row[1] + start_of(result_, group);
-                                    });
-                     double totals[kAbreast] = {};
-                     for (int64_t run = 0; run < runs; run += stretch) {
-                       Watch::poll();
-                       with_reader<V>(terms_.strides[0][0], count, [&](const auto& fetch) {
-                         add_runs(totals, shifts, group, run, std::min(run + stretch, runs), fetch);
-                       });
-                     }
-                     for (int i = 0; i < found; ++i)
-                       write<T>(targets[i], T(totals[i] + bias_of(group)));
-                   }
-                 });
+    const int64_t length = terms_.sizes[0], count = std::min(length, kCount);
+    const int64_t runs = terms_.numel / length, stretch = divide_up(kBlock * kCount, length);
+    const int64_t bands = divide_up(rows_.numel, kAbreast);
+    const int64_t grain = kTaskWork / (kAbreast * terms_.numel);
+    parallel_for(result_.size(0) * bands, grain, [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t group = task / bands, first = task % bands * kAbreast;
+        int64_t shifts[kAbreast] = {}, found = 0;
+        char* targets[kAbreast];
+        rows_.for_each(first, std::min(first + kAbreast, rows_.numel), [&](char* const* row) {
+          shifts[found] = row[0] - left_.data + start_of(left_, group);
+          targets[found++] = row[1] + start_of(result_, group);
+        });
+        double totals[kAbreast] = {};
+        for (int64_t run = 0; run < runs; run += stretch) {
+          Watch::poll();
+          with_reader<V>(terms_.strides[0][0], count, [&](const auto& fetch) {
+            add_runs(totals, shifts, group, run, std::min(run + stretch, runs), fetch);
+          });
+        }
+        for (int i = 0; i < found; ++i) write<T>(targets[i], T(totals[i] + bias_of(group)));
+      }
+    });
   }
 
   template <class Fetch>
   void add_runs(double* totals, const int64_t* shifts, int64_t group, int64_t first, int64_t last,
                 const Fetch& fetch) const {
-    const int64_t count = std::min(terms_.sizes[0], kCount), step = terms_.strides[0][1],
-                  shift = start_of(right_, group);
+    const int64_t count = std::min(terms_.sizes[0], kCount), step = terms_.strides[0][1];
+    const int64_t shift = start_of(right_, group);
     V sums[kAbreast];
     unrolled<kAbreast>([&](int i) { sums[i] = V{}; });
     for_run_vectors(terms_, first, last,
@@ -170,7 +167,8 @@ class Column {
 
 // As `contract`, for one column.
 RL_KERNEL(contract_column) {
-  visit<float, double>(launch.arrays[0].dtype, [&]<class T>() { Column<T>(launch.arrays).run(); });
+  visit<float, double>(launch.arrays[0].dtype,
+                       [&]<class T>() { ColumnContraction<T>(launch.arrays).run(); });
 }
 
 }  // namespace

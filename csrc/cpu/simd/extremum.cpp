@@ -24,7 +24,7 @@ RL_INLINE Lane<V> smallest_lane(V value) {
   return fold_lanes(value, [](V a, V b) { return a < b ? a : b; });
 }
 
-// The same in each lane. Turns are counted in lanes of the key's type, which limits their number.
+// A Best in each lane. Turns are counted in lanes of the key's type, which limits their number.
 template <class V>
 struct LaneBest {
   static constexpr int64_t kMostTurns = sizeof(Lane<V>) == 1 ? 127 : 32767;

@@ -238,11 +238,10 @@ RL_KERNEL(fft) {
     const SplitTransform<T> split(kind, length, launch.flag(0), T(launch.real(1)));
     const StridedLoop loop({result.leading(), input.leading()});
     const bool threads_share_a_row = length >= 4 * kGrain && rows < 2 * thread_count();
-    parallel_for(rows, threads_share_a_row ? rows : kGrain / length,
-                 [&](int64_t begin, int64_t end) {
-                   loop.for_each(begin, end,
-                                 [&](char* const* at) { split.run(result, at[0], input, at[1]); });
-                 });
+    const int64_t grain = threads_share_a_row ? rows : kGrain / length;
+    parallel_for(rows, grain, [&](int64_t begin, int64_t end) {
+      loop.for_each(begin, end, [&](char* const* at) { split.run(result, at[0], input, at[1]); });
+    });
   });
 }
 

@@ -7,10 +7,10 @@
 namespace rl::RL_ISA {
 namespace {
 
-constexpr int64_t kDepth = 256;
+constexpr int64_t kDepth = 256;  // terms in a block of a product
 
 // The arrays of a launch. Each is contiguous, and all but the weight are (time, batch, features).
-enum Operand { kWeight, kGates, kCells, kHiddens, kSlopes, kHiddenGrad, kCellGrad };
+enum Operand { kWeight, kGates, kCells, kHiddens, kGateGrad, kHiddenGrad, kCellGrad };
 
 template <class T>
 class Lstm {
@@ -29,37 +29,38 @@ class Lstm {
         multiply(rows(kGates, time, first), rows(kHiddens, time, first), count, width_, 4 * width_,
                  true);
         for_features(first, count, [&](const auto& get, const auto& set) {
-          const V admit = squashed(get(kGates, time, 0)), forget = squashed(get(kGates, time, 1));
-          const V offer = tanh(get(kGates, time, 2)), emit = squashed(get(kGates, time, 3));
-          const V cell = forget * get(kCells, time, 0) + admit * offer;
-          set(kGates, time, 0, admit), set(kGates, time, 1, forget);
-          set(kGates, time, 2, offer), set(kGates, time, 3, emit);
-          set(kCells, time + 1, 0, cell), set(kHiddens, time + 1, 0, emit * tanh(cell));
+          const V input = sigmoid(get(kGates, time, 0)), forget = sigmoid(get(kGates, time, 1));
+          const V candidate = tanh(get(kGates, time, 2)), output = sigmoid(get(kGates, time, 3));
+          const V cell = forget * get(kCells, time, 0) + input * candidate;
+          set(kGates, time, 0, input), set(kGates, time, 1, forget);
+          set(kGates, time, 2, candidate), set(kGates, time, 3, output);
+          set(kCells, time + 1, 0, cell), set(kHiddens, time + 1, 0, output * tanh(cell));
         });
       }
     });
   }
 
-  // kHiddens holds the outputs' gradients. Those of the state, with one step, go from last to
-  // first.
+  // kHiddens holds the outputs' gradients. kHiddenGrad and kCellGrad hold one step each: they start
+  // as the gradients of the last state, and end as those of the first.
   void backward() const {
     pack({arrays_[kWeight].data, kSize, width_ * kSize}, 4 * width_, width_);
     for_samples([&](int64_t first, int64_t count) {
       for (int64_t time = steps_ - 1; time >= 0; --time) {
         for_features(first, count, [&](const auto& get, const auto& set) {
-          const V admit = get(kGates, time, 0), forget = get(kGates, time, 1);
-          const V offer = get(kGates, time, 2), emit = get(kGates, time, 3);
-          const V hidden = get(kHiddens, time, 0) + get(kHiddenGrad, 0, 0),
-                  shown = tanh(get(kCells, time + 1, 0));
-          const V cell = get(kCellGrad, 0, 0) + hidden * emit * (1 - shown * shown);
-          set(kSlopes, time, 0, cell * offer * admit * (1 - admit));
-          set(kSlopes, time, 1, cell * get(kCells, time, 0) * forget * (1 - forget));
-          set(kSlopes, time, 2, cell * admit * (1 - offer * offer));
-          set(kSlopes, time, 3, hidden * shown * emit * (1 - emit));
+          const V input = get(kGates, time, 0), forget = get(kGates, time, 1);
+          const V candidate = get(kGates, time, 2), output = get(kGates, time, 3);
+          const V hidden = get(kHiddens, time, 0) + get(kHiddenGrad, 0, 0);
+          const V squashed_cell = tanh(get(kCells, time + 1, 0));
+          const V cell =
+              get(kCellGrad, 0, 0) + hidden * output * (1 - squashed_cell * squashed_cell);
+          set(kGateGrad, time, 0, cell * candidate * input * (1 - input));
+          set(kGateGrad, time, 1, cell * get(kCells, time, 0) * forget * (1 - forget));
+          set(kGateGrad, time, 2, cell * input * (1 - candidate * candidate));
+          set(kGateGrad, time, 3, hidden * squashed_cell * output * (1 - output));
           set(kCellGrad, 0, 0, cell * forget);
         });
-        multiply(rows(kHiddenGrad, 0, first), rows(kSlopes, time, first), count, 4 * width_, width_,
-                 false);
+        multiply(rows(kHiddenGrad, 0, first), rows(kGateGrad, time, first), count, 4 * width_,
+                 width_, false);
       }
     });
   }
@@ -69,7 +70,7 @@ class Lstm {
   static constexpr int64_t kSize = sizeof(T);
   static constexpr Arithmetic kArithmetic = arithmetic_of<T>();
 
-  RL_INLINE static V squashed(V sum) { return 1 / (1 + exp(-sum)); }
+  RL_INLINE static V sigmoid(V sum) { return 1 / (1 + exp(-sum)); }
 
   Block rows(Operand operand, int64_t time, int64_t sample) const {
     const Array& array = arrays_[operand];

@@ -96,8 +96,8 @@ class Matmul : private Packer {
     method_ = kPacked;
     depth_ = is_complex() ? kDepth / 2 : kDepth;
     width_ = kWidthBytes >> size_shift;
-    if (!is_complex() && kDepth < k_ &&
-        2 * k_ <= 3 * kDepth) {  // a short last block is not worth a pass
+    // A short last block is not worth a pass.
+    if (!is_complex() && kDepth < k_ && 2 * k_ <= 3 * kDepth) {
       depth_ = k_;
       width_ = width_ * 3 / 4;
     }

@@ -55,8 +55,9 @@ class MaxPool {
   void walk() const {
     constexpr int kDim = kByChannel ? 1 : 4;
     constexpr int kOthers[] = {kByChannel ? 4 : 3, kByChannel ? 3 : 2, kByChannel ? 2 : 1, 0};
-    const int64_t length = values_.size(kDim), cost = length * axes_[0].most_taps() *
-                                                      axes_[1].most_taps() * axes_[2].most_taps();
+    const int64_t length = values_.size(kDim);
+    const int64_t cost =
+        length * axes_[0].most_taps() * axes_[1].most_taps() * axes_[2].most_taps();
     parallel_for(values_.numel() / length, 2 * kGrain / cost, [&](int64_t begin, int64_t end) {
       int64_t place[5], rest = begin;
       for (int dim : kOthers) place[dim] = rest % values_.size(dim), rest /= values_.size(dim);

@@ -147,17 +147,18 @@ void copy_run(char* to, const char* from, int64_t count) {
   move_bytes(to, from, count * kSize);
 }
 
+template <class T, class First, class Second>
+constexpr bool kIsEither = std::is_same_v<T, First> || std::is_same_v<T, Second>;
+
 template <class To, class From>
 constexpr TransferLoops::Cast choose_cast() {
-  constexpr auto kEitherIs = []<class T>(T*) {
-    return std::is_same_v<To, T> || std::is_same_v<From, T>;
-  };
+  constexpr bool kOfHalves = kIsEither<Complex<Half>, To, From>;
   if constexpr (std::is_same_v<To, From>) {
     return copy_run<sizeof(To)>;
-  } else if constexpr (kEitherIs((Complex<Half>*)nullptr) && !kEitherIs((Complex<float>*)nullptr)) {
+  } else if constexpr (kOfHalves && !kIsEither<Complex<float>, To, From>) {
     return cast_in_two_steps<To, Complex<float>, From>;
   } else if constexpr ((kIsNarrowFloat<To> || kIsNarrowFloat<From>) &&
-                       !kEitherIs((float*)nullptr) && !kEitherIs((Complex<Half>*)nullptr)) {
+                       !kIsEither<float, To, From> && !kOfHalves) {
     return cast_in_two_steps<To, float, From>;
   } else if constexpr (std::is_integral_v<From> && std::is_signed_v<To> && std::is_integral_v<To>) {
     return cast<std::make_unsigned_t<To>, From>;  // the same bits
