@@ -36,26 +36,22 @@ int clear(Node* node) {
   return 0;
 }
 
-// The nodes that die with another wait in a list, so that a long chain cannot overflow the stack.
+void destroy(PyObject* object) {
+  Node* node = reinterpret_cast<Node*>(object);
+  clear(node);
+  node->contents.~NodeContents();
+  PyTypeObject* type = Py_TYPE(node);
+  type->tp_free(node);
+  Py_DECREF(type);
+}
+
+// Whatever could lead back to the node is cut at once, since the rest may have to wait.
 void deallocate(Node* node) {
-  static std::vector<Node*> dying;
-  static bool draining = false;
   PyObject_GC_UnTrack(node);
   if (node->variable) node->variable->grad_state->accumulator = nullptr;
   Ref<Tensor> variable(std::exchange(node->variable, nullptr));
   if (node->weak_references) PyObject_ClearWeakRefs(as_object(node));
-  dying.push_back(node);
-  if (std::exchange(draining, true)) return;
-  while (!dying.empty()) {
-    node = dying.back();
-    dying.pop_back();
-    clear(node);
-    node->contents.~NodeContents();
-    PyTypeObject* type = Py_TYPE(node);
-    type->tp_free(node);
-    Py_DECREF(type);
-  }
-  draining = false;
+  destroy_in_turn(as_object(node), destroy);
 }
 
 Ref<> next_functions(Node* node) {

@@ -1,16 +1,32 @@
-// Imports on first use, and turns C++ exceptions into Python's.
+// Imports on first use, destroys long chains, and turns C++ exceptions into Python's.
 #include "tensor/python.h"
 
 #include <unistd.h>
 
 #include <new>
 #include <stdexcept>
+#include <vector>
 
 namespace rl {
 
 PyObject* Imported::load() {
   const Ref<> module = own(into_python([&] { return PyImport_ImportModule(module_); }));
   return value_ = own(PyObject_GetAttrString(module, name_)).release();
+}
+
+void destroy_in_turn(PyObject* object, void (*destroy)(PyObject*)) {
+  constexpr int kDeepest = 32;
+  static int depth = 0;
+  static std::vector<std::pair<PyObject*, void (*)(PyObject*)>> waiting;
+  if (depth >= kDeepest) return waiting.push_back({object, destroy});
+  ++depth;
+  destroy(object);
+  while (!waiting.empty()) {
+    const auto [next, destroy_next] = waiting.back();
+    waiting.pop_back();
+    destroy_next(next);
+  }
+  --depth;
 }
 
 void sleep_forever() {

@@ -182,6 +182,10 @@ class Imported {
   PyObject* value_ = nullptr;
 };
 
+// Calls destroy(object), or if many such calls are nested, leaves it to the one around it. A long
+// chain of objects that each keep the next alive then dies without overflowing the stack.
+void destroy_in_turn(PyObject* object, void (*destroy)(PyObject*));
+
 // Sets the Python exception that matches the C++ exception being handled.
 void set_python_error();
 

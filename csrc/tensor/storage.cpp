@@ -62,7 +62,7 @@ void move_to_new_block(Storage* storage, int64_t nbytes) {
 
 void deallocate(Storage* storage) {
   release_block(storage);
-  Py_XDECREF(storage->owner);
+  if (storage->owner) destroy_in_turn(storage->owner, Py_DecRef);  // it may borrow from another
   PyObject_Free(storage);
   Py_DECREF(storage_type);
 }

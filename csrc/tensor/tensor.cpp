@@ -178,7 +178,8 @@ int clear_tensor(Tensor* tensor) {
   Py_CLEAR(tensor->grad_fn);
   Py_CLEAR(tensor->dict);
   if (tensor->grad_state) {
-    Py_CLEAR(tensor->grad_state->grad);
+    if (PyObject* grad = std::exchange(tensor->grad_state->grad, nullptr))
+      destroy_in_turn(grad, Py_DecRef);
     Py_CLEAR(tensor->grad_state->hooks);
   }
   return 0;
