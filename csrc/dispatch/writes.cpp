@@ -116,9 +116,12 @@ std::span<PyObject*> check_out(Call& call) {
 }
 
 void resize(Tensor* tensor, Geometry geometry) {
-  int64_t needed = bytes_needed(tensor->dtype, geometry);
-  if (needed > 0 && __builtin_add_overflow(needed, tensor->byte_offset(), &needed)) {
-    fail(ErrorKind::Runtime, "the size ", text_of(geometry.shape()), " overflows 64 bits");
+  // Nothing bounds the offset of an empty tensor, so even its count of bytes may overflow.
+  int64_t needed = bytes_needed(tensor->dtype, geometry), before;
+  if (needed > 0 && (__builtin_mul_overflow(tensor->offset, itemsize(tensor->dtype), &before) ||
+                     __builtin_add_overflow(needed, before, &needed))) {
+    fail(ErrorKind::Runtime, "the size ", text_of(geometry.shape()), " at offset ", tensor->offset,
+         " overflows 64 bits");
   }
   abandon_recording();
   if (needed > tensor->storage->nbytes) resize_storage(tensor->storage, needed);
