@@ -22,7 +22,9 @@ Ref<> cut_loose(const Call& call, PyObject* result) {
         [&](Tensor* input, int) { is_shared |= input->storage == tensor->storage; });
     const bool may_share =
         call.declaration.kind == Kind::View || call.declaration.has(kMayReturnInput);
-    return is_shared && !may_share ? copy_of(tensor) : alias_of(tensor);
+    Ref<Tensor> loose = is_shared && !may_share ? copy_of(tensor) : alias_of(tensor);
+    loose->inference = thread_state.inference;  // as a replay has it
+    return loose;
   };
   if (!PyTuple_Check(result)) return loosen(result);
   return make_tuple(items(result).size(), [&](size_t i) { return loosen(items(result)[i]); });

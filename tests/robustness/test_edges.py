@@ -14,3 +14,14 @@ from tests.oracle import agrees
 )
 def test_an_empty_view_cannot_grow_at_an_offset_that_overflows(code):
     agrees(code)
+
+
+@pytest.mark.parametrize("view", ["x.view(torch.int32)", "x.t()", "x.t().reshape(-1)"])
+@pytest.mark.parametrize("made_in_mode", [True, False])
+def test_a_view_is_an_inference_tensor_on_every_call_or_on_none(view, made_in_mode, both_paths):
+    agrees(
+        f"with torch.inference_mode({made_in_mode}): x = torch.ones(3, 7)\n"
+        f"with torch.inference_mode({not made_in_mode}):\n"
+        f"    flags = [{view}.is_inference() for _ in range(2)]\n"
+        "flags"
+    )
