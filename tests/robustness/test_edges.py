@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.oracle import agrees
+from tests.oracle import agrees, refuses
 
 
 @pytest.mark.parametrize(
@@ -13,7 +13,7 @@ from tests.oracle import agrees
     ],
 )
 def test_an_empty_view_cannot_grow_at_an_offset_that_overflows(code):
-    agrees(code)
+    refuses(code, "overflows")
 
 
 @pytest.mark.parametrize("view", ["x.view(torch.int32)", "x.t()", "x.t().reshape(-1)"])
