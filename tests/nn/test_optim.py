@@ -59,6 +59,7 @@ OPTIMIZERS = table("""
     NAdam(p, 0.1, weight_decay=0.1, decoupled_weight_decay=True)
     RAdam(p, 0.01, (0.9, 0.95), weight_decay=0.1)
     Adagrad(p, 0.1, 0.1, 0.1, 0.5)
+    Adagrad([{"params": p, "initial_accumulator_value": 3}])
     Adadelta(p, weight_decay=0.1)
     RMSprop(p)
     RMSprop(p, momentum=0.5, centered=True, weight_decay=0.1)
@@ -149,6 +150,9 @@ def scheduled(library, code, steps, saved=None):
     ChainedScheduler([ConstantLR(o, 0.5, 3), ExponentialLR(o, 0.9)])
     SequentialLR(o, [LinearLR(o, 0.1, 1, 3), CosineAnnealingLR(o, 5), StepLR(o, 2)], [3, 8])
     SequentialLR(o, [LambdaLR(o, lambda step: step / 3), CosineAnnealingWarmRestarts(o, 3)], [3])
+    SequentialLR(o, [CosineAnnealingWarmRestarts(o, 3), StepLR(o, 2)], [5])
+    SequentialLR(o, [LinearLR(o, 0.1, 1, 0), CosineAnnealingLR(o, 9)], [0])
+    PolynomialLR(o, 0)
 """)
 def test_schedulers(code):
     pair = rushlight, torch
@@ -163,6 +167,27 @@ def test_schedulers(code):
             rtol=1e-9,
             atol=1e-12,
         )
+
+
+@table("""
+    StepLR(o, 3, 0.5, last)
+    MultiStepLR(o, [2, 2, 7], 0.5, last)
+    ConstantLR(o, 0.5, 4, last)
+    LinearLR(o, 0.5, 0.1, 4, last)
+    ExponentialLR(o, 0.9, last)
+    PolynomialLR(o, 5, 2, last)
+    CosineAnnealingLR(o, 4, 0.01, last)
+    CosineAnnealingWarmRestarts(o, 2, 2, 0.01, last)
+""")
+def test_resuming_from_last_epoch(code):
+    def rates(library, last):
+        group = {"params": library.ones(1, requires_grad=True), "lr": 0.3, "initial_lr": 0.5}
+        names = {"o": library.optim.SGD([group]), "last": last}
+        scheduler = eval(code, vars(library.optim.lr_scheduler), names)
+        return [scheduler.step() or group["lr"] for _ in range(6)]
+
+    for last in range(8):
+        assert rates(rushlight, last) == pytest.approx(rates(torch, last))
 
 
 @compared

@@ -45,13 +45,14 @@ class Adagrad(Stepwise):
             differentiable=differentiable,
             fused=fused,
         )
+        # Made now, and not at the first step, so that share_memory() can come before any.
         for group in self.param_groups:
-            self.state.update(
-                {x: {"step": number(0.0), **self._new_state(x, group)} for x in group["params"]}
-            )
+            for parameter in group["params"]:
+                self.state[parameter] = {"step": number(0.0), **self._new_state(parameter, group)}
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
-        return {"sum": _filled_like(parameter, group["initial_accumulator_value"])}
+        # As in PyTorch, a group cannot have its own.
+        return {"sum": _filled_like(parameter, self.defaults["initial_accumulator_value"])}
 
     def share_memory(self) -> None:
         """Move the sums to memory that other processes can share."""

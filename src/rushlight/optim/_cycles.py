@@ -29,13 +29,8 @@ class CosineAnnealingWarmRestarts(LRScheduler):
     ) -> None:
         if not all(isinstance(count, int) and count > 0 for count in (T_0, T_mult)):
             raise ValueError(f"T_0={T_0} and T_mult={T_mult} must be positive ints")
-        self.T_0, self.T_i, self.T_mult, self.eta_min, self.T_cur = (
-            T_0,
-            T_0,
-            T_mult,
-            eta_min,
-            last_epoch,
-        )
+        self.T_0, self.T_mult, self.eta_min = T_0, T_mult, eta_min
+        self.T_i, self.T_cur = T_0, last_epoch  # the present cosine's length, and the steps into it
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[Any]:
@@ -43,14 +38,18 @@ class CosineAnnealingWarmRestarts(LRScheduler):
 
     def step(self, epoch: Any = None) -> None:
         """Move on by one step, or to `epoch`, which may be a fraction."""
-        if epoch is None:
-            self.last_epoch, self.T_cur = self.last_epoch + 1, self.T_cur + 1
-        elif epoch < 0:
-            raise ValueError(f"'epoch' must not be negative, but is {epoch}")
+        if epoch is None and self.last_epoch >= 0:
+            self.last_epoch += 1
+            self.T_cur += 1
+            if self.T_cur >= self.T_i:
+                self.T_cur, self.T_i = self.T_cur % self.T_i, self.T_i * self.T_mult
         else:
+            epoch = epoch or 0
+            if epoch < 0:
+                raise ValueError(f"'epoch' must not be negative, but is {epoch}")
             self.last_epoch, self.T_cur, self.T_i = math.floor(epoch), epoch, self.T_0
-        while self.T_cur >= self.T_i:
-            self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
+            while self.T_cur >= self.T_i:
+                self.T_cur, self.T_i = self.T_cur - self.T_i, self.T_i * self.T_mult
         self._set_rates(self.get_lr())
 
     _go_to = step

@@ -184,15 +184,22 @@ class SequentialLR(_Combined):
         self._initial_step()
 
     def _initial_step(self) -> None:
-        self._schedulers[0]._initial_step()
+        self._due_at(0)._initial_step()
         self._last_lr = self._rates()
 
+    def _due_at(self, step: int) -> LRScheduler:
+        return self._schedulers[bisect.bisect_right(self._milestones, step)]
+
     def _go_to(self, epoch: Any) -> None:
+        """Only ever to 0, as a SequentialLR around this one starts it."""
         self.last_epoch = epoch
-        self._schedulers[0]._go_to(epoch)
+        self._due_at(epoch)._go_to(epoch)
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1
-        current = self._schedulers[bisect.bisect_right(self._milestones, self.last_epoch)]
-        current._go_to(0) if self.last_epoch in self._milestones else current.step()
+        current = self._due_at(self.last_epoch)
+        if self.last_epoch in self._milestones:
+            current._go_to(0)
+        else:
+            current.step()
         self._last_lr = self._rates()

@@ -45,22 +45,24 @@ _LRScheduler = LRScheduler
 class _Scaled(LRScheduler):
     """The first rate times a function of the step."""
 
+    # Whether building it with `last_epoch` scales for the step after. PyTorch's differ in this.
+    _scales_on_resuming = False
+
     def _factor(self, step: int) -> float:
         raise NotImplementedError
 
     def _ratio(self, step: int) -> float:
+        """Of the factor to the one before."""
         before = self._factor(step - 1)
         return self._factor(step) / before if before else 1
 
     def get_lr(self) -> list[Any]:
-        is_resumed = self._is_initial and self.last_epoch > 0
-        ratio = (
-            1
-            if is_resumed
-            else self._ratio(self.last_epoch)
-            if self.last_epoch
-            else self._factor(0)
-        )
+        if self.last_epoch == 0:
+            ratio = self._factor(0)
+        elif self._is_initial and not self._scales_on_resuming:
+            ratio = 1
+        else:
+            ratio = self._ratio(self.last_epoch)
         return [rate * ratio for rate in self._rates()]
 
     def _get_closed_form_lr(self) -> list[Any]:
@@ -69,6 +71,8 @@ class _Scaled(LRScheduler):
 
 class StepLR(_Scaled):
     """Scales by `gamma` every `step_size` steps."""
+
+    _scales_on_resuming = True
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -85,6 +89,8 @@ class StepLR(_Scaled):
 
 class MultiStepLR(_Scaled):
     """Scales by `gamma` at each of the steps `milestones`."""
+
+    _scales_on_resuming = True
 
     def __init__(
         self,
@@ -119,6 +125,8 @@ class ExponentialLR(_Scaled):
 
 class ConstantLR(_Scaled):
     """Scales by `factor` for the first `total_iters` steps."""
+
+    _scales_on_resuming = True
 
     def __init__(
         self,
@@ -170,7 +178,7 @@ class PolynomialLR(_Scaled):
         super().__init__(optimizer, last_epoch)
 
     def _factor(self, step: int) -> float:
-        return max(1 - step / self.total_iters, 0) ** self.power
+        return max(1 - step / self.total_iters, 0) ** self.power if self.total_iters else 1
 
 
 class CosineAnnealingLR(LRScheduler):
