@@ -35,6 +35,7 @@ PRELUDE = (
     list(d.DistributedSampler(range(2), 7, 5, False))
     d.default_collate([{"a": (1, 2.5, True), "b": np.ones(2, "f"), "c": np.int8(3), "d": "text"}] * 2)
     d.default_convert([np.ones(2), {"a": np.float32(2)}, "text", 3])
+    index = torch.tensor(-1); d.ConcatDataset([[1, 2], [3]])[index], index
 """)
 def test_agrees(code):
     agrees(PRELUDE + code)
@@ -47,6 +48,7 @@ def test_agrees(code):
     d.default_collate([None])
     d.default_collate([[1], [1, 2]])
     d.random_split(t, [3, 3])
+    d.random_split(t, [5.5, 6.5])
     d.TensorDataset(floats(2), floats(3))
 """)
 def test_refuses(code):
@@ -94,6 +96,22 @@ def test_a_faulty_worker_surfaces_and_leaves_nothing(fault, error, words):
     assert set(multiprocessing.active_children()) <= before
     files = [os.path.realpath(f"/proc/self/fd/{name}") for name in os.listdir("/proc/self/fd")]
     assert not [name for name in files if "memfd:rushlight" in name]
+
+
+@compared
+def test_an_epoch_goes_on_after_a_sample_raises(torch):
+    loader = torch.utils.data.DataLoader(range(5), num_workers=2, collate_fn=lambda b: 6 // b[0])
+    batches = iter(loader)
+    with pytest.raises(ZeroDivisionError):
+        next(batches)
+    return list(batches)
+
+
+def test_an_epoch_does_not_seem_to_end_when_a_worker_dies():
+    batches = iter(data.DataLoader(Faulty(lambda: os._exit(3)), num_workers=2))
+    for words in ("status 3", "earlier fault"):
+        with pytest.raises(RuntimeError, match=words):
+            list(batches)
 
 
 def test_workers_stop_when_their_iterator_is_dropped():

@@ -63,11 +63,12 @@ class CheckpointFunction(Function):
 
     @staticmethod
     def forward(
-        ctx: Any, function: Callable[..., Any], rng_state: list[Positions | None], *args: Any
+        ctx: Any, run_function: Callable[..., Any], preserve_rng_state: bool, *args: Any
     ) -> Any:
-        ctx.function, (ctx.rng_state,), ctx.casts = function, rng_state, as_now()
+        ctx.function, ctx.casts = run_function, as_now()
+        ctx.rng_state = Positions() if preserve_rng_state else None
         _save_arguments(ctx, args)
-        return function(*args)
+        return run_function(*args)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
@@ -162,15 +163,16 @@ def checkpoint(
         )
     if use_reentrant is None:
         warn("checkpoint(): pass use_reentrant; False is the better choice, and True the default")
-    rng_state = Positions() if preserve_rng_state else None
     if use_reentrant or use_reentrant is None:
         if kwargs or context_fn:
             raise ValueError(f"checkpoint(): {[*kwargs] or 'context_fn'} needs use_reentrant=False")
         if not any(isinstance(arg, Tensor) and arg.requires_grad for arg in args):
             warn("checkpoint(): no argument requires a gradient, so none will be computed")
-        return CheckpointFunction.apply(function, [rng_state], *args)
+        return CheckpointFunction.apply(function, preserve_rng_state, *args)
 
+    rng_state = Positions() if preserve_rng_state else None
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
+    # The anchor makes it record even if no argument needs a gradient. Under no_grad, it is None.
     kept, casts = _Arguments.apply(Tensor().requires_grad_(), *args).grad_fn, as_now()
 
     def run_again() -> None:

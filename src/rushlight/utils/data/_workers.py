@@ -172,26 +172,27 @@ class Epoch:
         return self
 
     def __next__(self) -> Any:
-        while self.worker_of and self.pool.close.alive:
-            serial = next(
-                iter(self.answers if self.answers and not self.loader.in_order else self.worker_of)
-            )
+        while self.worker_of:
+            if not self.pool.close.alive:
+                raise RuntimeError("the DataLoader's workers were stopped by an earlier fault")
+            takes_any = self.answers and not self.loader.in_order
+            serial = next(iter(self.answers if takes_any else self.worker_of))
             if serial not in self.answers:
                 serial, kind, value = self.pool.collect(self.loader.timeout)
                 self.answers[serial] = kind, value
                 continue
-            (kind, value), number = self.answers.pop(serial), self.worker_of.pop(serial)
+            kind, value = self.answers.pop(serial)
+            number = self.worker_of.pop(serial)
             if kind == _END and number in self.turns:
                 self.turns.remove(number)
             self._assign()
             if kind == _BATCH:
                 return value
-            if kind == _FAILURE:
-                self._finish()
-                raise value
-        self._finish()
-        raise StopIteration
-
-    def _finish(self) -> None:
+            if kind == _FAILURE:  # the workers go on, since the caller may ask for the next batch
+                try:
+                    raise value
+                finally:
+                    del value  # or a cycle through its traceback would keep them for longer
         if not self.loader.persistent_workers:
             self.pool.close()
+        raise StopIteration

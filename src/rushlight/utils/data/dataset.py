@@ -94,10 +94,9 @@ class ConcatDataset(Dataset[Sample]):
 
     def __getitem__(self, index: int) -> Sample:
         if not -len(self) <= index < len(self):
-            raise (ValueError if index < 0 else IndexError)(
-                f"index {index} is not among {len(self)} samples"
-            )
-        index %= len(self)
+            kind = ValueError if index < 0 else IndexError
+            raise kind(f"index {index} is not among {len(self)} samples")
+        index = index % len(self)  # not in place, since it may be the caller's tensor
         part = bisect.bisect_right(self.cumulative_sizes, index)
         return self.datasets[part][index - (part and self.cumulative_sizes[part - 1])]
 
@@ -146,9 +145,10 @@ def random_split(
         counts = [count + whole + (part < extra) for part, count in enumerate(counts)]
         if 0 in counts:
             warn(f"random_split(): the parts have {counts} samples")
-    if sum(counts) != total:
+    if sum(counts) != total or any(length > 1 and length % 1 for length in lengths):
         raise ValueError(
-            f"random_split(): the lengths {list(lengths)} do not sum to {total}, nor to 1"
+            f"random_split(): the lengths {list(lengths)} are neither counts that sum to {total}, "
+            "nor shares that sum to 1"
         )
     return [
         Subset(dataset, part.tolist())
