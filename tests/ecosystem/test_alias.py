@@ -54,6 +54,7 @@ def test_compiling_returns_the_eager_function():
         is rushlight.jit.script(model)
         is model
     )
+    assert rushlight.jit.unused(member := property(len)) is member
 
 
 @pytest.mark.parametrize("owner", INERT)

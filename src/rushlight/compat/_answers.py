@@ -27,7 +27,7 @@ def _no(*args: Any) -> bool:
 
 def _eagerly(model: Any = None, *args: Any, **options: Any) -> Any:
     """The function or module itself, which runs eagerly. Without one, a decorator that does so."""
-    return model if callable(model) else _eagerly
+    return _eagerly if model is None or isinstance(model, bool) else model
 
 
 def _hint(*args: Any, **kwargs: Any) -> None:
