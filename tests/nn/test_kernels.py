@@ -36,6 +36,11 @@ PRELUDE = (
     F.layer_norm(leaf(300, 70).T + 1e3, (300,), leaf(300), leaf(300))
     F.interpolate(leaf(1, 2, 30, 21), (7, 40), mode="bilinear", antialias=True)
     F.interpolate(leaf(1, 2, 30, 21), scale_factor=0.37, mode="lanczos", antialias=True)
+    [F.interpolate(floats(1, 1, 9, width), scale_factor=(2.1, 1.005)) for width in (110, 111)]
+    [F.interpolate(last(floats(1, channels, 70, 70)), scale_factor=1.005) for channels in (3, 4)]
+    w = torch.ones(4, 2, requires_grad=True); F.embedding_bag(ints(4, 7), w, torch.tensor([0, 3, 3]), mode="max").sum().backward(); w.grad
+    F.huber_loss(leaf(3) + torch.tensor([inf, 0, 0]), torch.zeros(3).double())
+    F.normalize(leaf(2, 3), dim=None), F.pad(floats(2), (1, 1), value=-0.0).signbit()
     F.affine_grid(leaf(2, 2, 3), (2, 1, 4, 1), False), F.affine_grid(leaf(2, 3, 4), (2, 1, 2, 3, 4), True)
     F.gumbel_softmax(leaf(4, 5), 0.5, True)
     F.fold(leaf(2, 18, 20), (7, 9), (3, 2), (1, 2), 1, 2)
@@ -102,6 +107,7 @@ def test_backward_kernels_match_the_definitions_and_any_thread_count(code):
         ("F.embedding(torch.tensor([23]), floats(5, 2))", ["embedding", "23"]),
         ("F.linear(floats(2, 3), floats(4, 5))", ["linear", "[2, 3]", "[4, 5]"]),
         ("F.conv2d(floats(1, 3, 5, 5), floats(2, 4, 3, 3))", ["conv2d", "4 channels"]),
+        ("F.conv1d(floats(1, 2), floats(1, 1, 1), padding='full')", ["conv1d", "'full'"]),
         ("F.conv1d(floats(1, 1, 2), floats(1, 1, 3))", ["conv1d", "[3]"]),
         ("F.max_unpool1d(floats(1, 2), torch.tensor([[0, 99]]), 2)", ["max_unpool1d", "99"]),
         ("F.binary_cross_entropy(torch.tensor([1.5]), torch.ones(1))", ["1.5"]),

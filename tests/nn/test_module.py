@@ -1,6 +1,7 @@
 """nn.Module: registration, hooks, state and errors; and the tools around it."""
 
 import copy
+import inspect
 from collections import OrderedDict
 
 import pytest
@@ -71,6 +72,15 @@ def test_registration(torch):
     nn.BatchNorm2d(2)(floats(2, 2))
     nn.LSTM(2, 3)(floats(4, 1, 2), (floats(1, 2, 3),) * 2)
     nn.utils.rnn.pack_padded_sequence(floats(3, 2), [1, 3])
+    nn.Tanh(inplace=True)
+    nn.MSELoss(reducton="sum")
+    nn.BCELoss(pos_weight=floats(2))
+    nn.MaxPool2d(2, 0)(floats(1, 4, 4))
+    nn.Embedding.from_pretrained(floats(3))
+    nn.EmbeddingBag(3, 2, scale_grad_by_freq=True, mode="max")(ints(3, 2, 2))
+    nn.Sequential(m).insert(2, m)
+    nn.GRU(2, 3)(leaf(4, 1, 2))
+    nn.LSTM(2, 3, dropout=True)
 """)
 def test_refuses(code):
     refuses(f"nn = torch.nn; m = nn.Linear(2, 2); {code}; None")
@@ -99,6 +109,13 @@ def test_refuses(code):
     init.kaiming_normal_(floats(4, 3, 2), 0.2, "fan_out"), init.kaiming_uniform(floats(4, 5), nonlinearity="relu")
     init.orthogonal_(floats(3, 2, 4), 2), init.orthogonal_(floats(5, 2)), init.sparse_(floats(6, 3), 0.4)
     init.eye_(floats(2, 3)), init.dirac_(floats(6, 2, 3, 2), 2), init.constant_(floats(2), 3)
+    init.kaiming_uniform_(floats(3, 4), np.sqrt(5))
+    import copy; m = nn.Linear(2, 2); m(floats(2)).sum().backward(); copy.deepcopy(m).weight.grad
+    m = nn.ReLU(); m.register_buffer("absent", None); m.get_buffer("absent")
+    s = nn.ParameterDict({"b": floats(2)}); list({"c": floats(1)} | s | {"a": floats(1)})
+    nn.Embedding.from_pretrained(ints(5, 3, 2))(ints(3, 4))
+    [nn.MSELoss(*flags)(floats(3), floats(3)) for flags in [(0,), (1, 0), (None, None, "elementwise_mean")]]
+    repr(nn.Transformer(4, 2, 1, 1, 8, custom_encoder=nn.Sequential()).encoder)
 """)
 def test_agrees(code):
     agrees(
@@ -180,6 +197,18 @@ def test_parametrize(torch):
         found = [layer.weight is layer.weight, repr(layer), copy.deepcopy(dict(layer.state_dict()))]
     parametrize.remove_parametrizations(layer, "weight")
     return found, repr(layer), layer.weight.data, parametrize.is_parametrized(twin, "weight")
+
+
+def test_a_parametrisation_that_is_refused_is_not_kept():
+    layer = nn.utils.parametrizations.weight_norm(nn.Linear(2, 3))
+    with pytest.raises(ValueError, match="unsafe=True"):
+        nn.utils.parametrize.register_parametrization(layer, "weight", nn.Flatten(0))
+    assert layer.weight.shape == (3, 2)
+
+
+def test_no_layer_accepts_any_keyword():
+    layers = [value for value in vars(nn.modules).values() if isinstance(value, type)]
+    assert not [layer for layer in layers if "settings" in inspect.signature(layer).parameters]
 
 
 @pytest.mark.parametrize("assign", [False, True])

@@ -19,10 +19,13 @@ _GAINS |= {f"conv{kind}{rank}d": 1 for kind in ("", "_transpose") for rank in (1
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The scale that keeps a signal's size through `nonlinearity`. `param` is a leaky slope."""
-    if nonlinearity == "leaky_relu" and (param is None or type(param) in (int, float)):
-        return math.sqrt(2 / (1 + (0.01 if param is None else param) ** 2))
+    if nonlinearity == "leaky_relu":
+        slope = 0.01 if param is None else param
+        if isinstance(slope, bool) or not isinstance(slope, (int, float)):
+            raise ValueError(f"calculate_gain(): the slope 'param' must be a number, not {param!r}")
+        return math.sqrt(2 / (1 + slope**2))
     if nonlinearity not in _GAINS:
-        raise ValueError(f"calculate_gain(): there is no gain for {nonlinearity!r} with {param!r}")
+        raise ValueError(f"calculate_gain(): there is no gain for {nonlinearity!r}")
     return _GAINS[nonlinearity]
 
 
@@ -86,12 +89,13 @@ def trunc_normal_(
         return tensor
     if not a <= b:
         raise ValueError(f"trunc_normal_(): a={a} is above b={b}")
-    mass = (
-        math.erf((b - mean) / std / math.sqrt(2)) - math.erf((a - mean) / std / math.sqrt(2))
-    ) / 2
+    below_a, below_b = (math.erf((end - mean) / std / math.sqrt(2)) for end in (a, b))
+    mass = (below_b - below_a) / 2
+    # The squared distance, in deviations, of the range's likeliest point.
     peak = ((min(max(mean, a), b) - mean) / std) ** 2
 
     def propose() -> tuple[Tensor, Tensor]:
+        """Candidates, and which are refused. A range with little mass is drawn from evenly."""
         drawn = ops.empty_like(tensor)
         if mass > 0.3:
             return drawn.normal_(mean, std, generator=generator), (drawn < a) | (drawn > b)
@@ -119,9 +123,8 @@ def _glorot(tensor: Tensor, gain: float) -> float:
 
 
 def _he(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
-    return calculate_gain(nonlinearity, slope) / math.sqrt(
-        _calculate_correct_fan(tensor, mode) or 1
-    )
+    fan = _calculate_correct_fan(tensor, mode) or 1  # an empty tensor has nothing to fill
+    return calculate_gain(nonlinearity, slope) / math.sqrt(fan)
 
 
 def xavier_uniform_(
@@ -197,9 +200,9 @@ def sparse_(
 ) -> Tensor:
     """Normally, but for zeros in the share `sparsity` of each column (Martens, 2010)."""
     _check_dims("sparse_", tensor, 2, 2)
-    for column in (
-        tensor.detach().normal_(0, std, generator=generator).T if not tensor.is_meta else ()
-    ):
+    if tensor.is_meta:
+        return tensor
+    for column in tensor.detach().normal_(0, std, generator=generator).T:
         column[ops.randperm(len(column))[: math.ceil(sparsity * len(column))]] = 0
     return tensor
 

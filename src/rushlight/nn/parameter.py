@@ -28,6 +28,10 @@ class Parameter(Tensor):
     def __repr__(self) -> str:
         return f"Parameter containing:\n{self.data.requires_grad_(self.requires_grad)!r}"
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        """Unlike a plain tensor's copy, it has no gradient, and no memory in common with others."""
+        return type(self)(self.data.clone(), self.requires_grad)
+
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         args: tuple[Any, ...] = (self.data, self.requires_grad, OrderedDict())
         if (state := _utils.state_of(self)) is None:

@@ -239,7 +239,7 @@ def multilabel_soft_margin_loss(input: Tensor, target: Tensor, weight: Tensor | 
     """The logistic loss for targets of 1 and 0, averaged over the classes in the last dim."""
 def nll_loss(input: Tensor, target: Tensor, weight: Tensor | None = ..., size_average: _bool | None = ..., ignore_index: _int = ..., reduce: _bool | None = ..., reduction: str = ...) -> Tensor:
     """The negated log-chance of each target class, weighted by its class."""
-def normalize(input: Tensor, p: _float = ..., dim: _int | Sequence[_int] = ..., eps: _float = ..., out: Tensor | None = ...) -> Tensor:
+def normalize(input: Tensor, p: Any = ..., dim: _int | Sequence[_int] | None = ..., eps: _float = ..., out: Tensor | None = ...) -> Tensor:
     """The vectors along `dim`, divided by their `p`-norms, or by `eps` if that is larger."""
 def one_hot(tensor: Tensor, num_classes: _int = ...) -> Tensor:
     """A last dim of zeros with a one at each index. By default the largest index sets its size."""

@@ -306,9 +306,10 @@ def _convolution(rank: int) -> Body:
 
         `padding` may also be "valid", for none, or "same", to keep the sizes.
         """
-        sliding = _sliding(
-            rank, input, weight, stride, 0 if padding in ("same", "valid") else padding, dilation
-        )
+        is_named = isinstance(padding, str)
+        if is_named and padding not in ("valid", "same"):
+            raise RuntimeError(f"'padding' must be 'valid', 'same' or ints, not {padding!r}")
+        sliding = _sliding(rank, input, weight, stride, 0 if is_named else padding, dilation)
         size = input.shape[-rank:]
         if padding != "same":
             size = sliding.counts(size)

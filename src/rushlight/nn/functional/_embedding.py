@@ -96,6 +96,20 @@ def _bags(input: Tensor, offsets: Tensor | None, includes_end: bool) -> tuple[Te
     return (ops.searchsorted(offsets.to(int64), places, right=True) - 1).clamp(0, count), count
 
 
+def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
+    """Zeros for an empty bag. Of rows that tie, the first takes the whole gradient."""
+    places, values = bags.unsqueeze(1).expand(rows.shape), rows.detach()
+    maxima = values.new_zeros(count, rows.size(1))
+    maxima.scatter_reduce_(0, places, values, "amax", include_self=False)
+    if not needs_gradient(rows):
+        return maxima
+    absent = len(rows)  # the number of a row of zeros, added below
+    numbers = ops.arange(len(rows), device=rows.device).unsqueeze(1)
+    winners = ops.where((values == maxima[bags]) | values.isnan(), numbers, absent)
+    firsts = winners.new_full(maxima.shape, absent).scatter_reduce_(0, places, winners, "amin")
+    return ops.cat((rows, rows.new_zeros(1, rows.size(1)))).gather(0, firsts)
+
+
 @function(node="EmbeddingBagBackward0")
 def embedding_bag(
     input: Tensor,
@@ -111,8 +125,12 @@ def embedding_bag(
     padding_idx: int | None = None,
 ) -> Tensor:
     """The "sum", "mean" or "max" of each bag of rows: a row of `input`, or a run from an offset."""
-    if mode not in ("sum", "mean", "max") or weight.ndim != 2:
-        raise ValueError(f"cannot take the {mode!r} of rows of the shape {list(weight.shape)}")
+    if mode not in ("sum", "mean", "max"):
+        raise ValueError(f"'mode' must be 'sum', 'mean' or 'max', not {mode!r}")
+    if weight.ndim != 2:
+        raise ValueError(f"'weight' must be a matrix, but has the shape {list(weight.shape)}")
+    if mode == "max" and (scale_grad_by_freq or sparse):
+        raise ValueError("mode='max' takes neither scale_grad_by_freq=True nor sparse=True")
     if per_sample_weights is not None and mode != "sum":
         raise NotImplementedError(f"'per_sample_weights' needs mode='sum', not {mode!r}")
     if per_sample_weights is not None and per_sample_weights.shape != input.shape:
@@ -129,12 +147,10 @@ def embedding_bag(
     if padding_idx is not None:
         bags = bags.masked_fill(indices == padding_idx % len(weight), count)
     # One more bag takes what belongs to none.
-    totals = rows.new_zeros(count + 1, weight.size(1))
     if mode == "max":
-        places = bags.unsqueeze(1).expand(rows.shape)
-        totals = totals.scatter_reduce(0, places, rows, "amax", include_self=False)
+        totals = _bag_maxima(rows, bags, count + 1)
     else:
-        totals = totals.index_add(0, bags, rows)
+        totals = rows.new_zeros(count + 1, weight.size(1)).index_add(0, bags, rows)
     if mode == "mean":
         sizes = bags.new_zeros(count + 1).index_add_(0, bags, bags.new_ones(len(bags)))
         totals = totals / sizes.clamp_min(1).unsqueeze(1)

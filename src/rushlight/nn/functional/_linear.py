@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 from ... import _core
 from ... import _functions as ops
@@ -101,7 +102,11 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
 
 @function()
 def normalize(
-    input: Tensor, p: float = 2.0, dim: Dims = (1,), eps: float = 1e-12, out: Tensor | None = None
+    input: Tensor,
+    p: Any = 2.0,
+    dim: Dims | None = (1,),
+    eps: float = 1e-12,
+    out: Tensor | None = None,
 ) -> Tensor:
     """The vectors along `dim`, divided by their `p`-norms, or by `eps` if that is larger."""
     return ops.div(input, input.norm(p, dim, True).clamp_min(eps), out=out)

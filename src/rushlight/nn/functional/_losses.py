@@ -22,8 +22,12 @@ def _unknown(reduction: str) -> ValueError:
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
     """`size_average` and `reduce` are the old way to say it."""
     if size_average is not None or reduce is not None:
-        reduction = "none" if reduce is False else "sum" if size_average is False else "mean"
+        averages, reduces = (flag is None or flag for flag in (size_average, reduce))
+        reduction = "none" if not reduces else "mean" if averages else "sum"
         warn(f"'size_average' and 'reduce' are deprecated; pass reduction={reduction!r}")
+    elif reduction == "elementwise_mean":
+        reduction = "mean"
+        warn("reduction='elementwise_mean' is deprecated; pass reduction='mean'")
     if reduction not in ("mean", "sum", "none", "batchmean"):
         raise _unknown(reduction)
     return reduction
@@ -90,8 +94,8 @@ def l1_loss(
 
 def _rounded_off(errors: Tensor, knee: float) -> Tensor:
     """Huber's function: a parabola up to `knee`, and its tangents beyond."""
-    size = errors.abs()
-    return ops.where(size < knee, errors.square() * 0.5, (size - 0.5 * knee) * knee)
+    slopes = errors.clamp(-knee, knee)
+    return slopes * (errors - slopes * 0.5)
 
 
 @function(node="SmoothL1LossBackward0")
@@ -124,9 +128,9 @@ def huber_loss(
         raise RuntimeError(f"'delta' must be positive, but is {delta}")
     errors, dtype = _differences(input, target)
     losses = _rounded_off(errors, delta)
-    return reduced(
-        losses if weight is None else reduced(losses, "none", None, weight), reduction, dtype
-    )
+    if weight is not None:  # unlike the other weighted means, this one divides by the count
+        losses = reduced(losses, "none", None, weight)
+    return reduced(losses, reduction, dtype)
 
 
 def _check_same_shape(input: Tensor, target: Tensor) -> None:
@@ -144,9 +148,9 @@ def surprise(input: Tensor, target: Tensor) -> Tensor:
             raise RuntimeError(
                 f"'{name}' must be from 0 to 1, but holds {chances[~is_chance][0].item()}"
             )
-    return (target - 1) * input.neg().log1p_().clamp_min_(-100) - target * input.log().clamp_min_(
-        -100
-    )
+    log_chance = input.log().clamp_min_(-100)
+    log_complement = input.neg().log1p_().clamp_min_(-100)
+    return (target - 1) * log_complement - target * log_chance
 
 
 @surprise.derivative("input")
@@ -212,10 +216,8 @@ def kl_div(
 
     The reduction "batchmean" sums, and divides by the first size.
     """
-    reduction, dtype = (
-        chosen_reduction(size_average, reduce, reduction),
-        _core.result_type(input, target),
-    )
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    dtype = _core.result_type(input, target)
     check_category(input.dtype, FLOAT, RuntimeError)
     input, target = widened(input), widened(target)
     losses = (
@@ -242,9 +244,8 @@ def poisson_nll_loss(
     losses = rates.exp() - counts * rates if log_input else rates - counts * (rates + eps).log()
     if full:
         many = counts.clamp_min(1)
-        losses = losses + ops.where(
-            counts > 1, many * many.log() - many + (2 * math.pi * many).log() / 2, 0
-        )
+        stirling = many * many.log() - many + (2 * math.pi * many).log() / 2
+        losses = losses + ops.where(counts > 1, stirling, 0)
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), dtype)
 
 
@@ -274,7 +275,6 @@ def gaussian_nll_loss(
     # The floor moves the value, and leaves the gradient as it was.
     spread = widened(spread)
     spread = spread + (eps - spread.detach()).clamp_min(0)
-    losses = (
-        spread.log() + (widened(input) - target).square() / spread + math.log(2 * math.pi) * full
-    ) / 2
+    constant = math.log(2 * math.pi) if full else 0
+    losses = (spread.log() + (widened(input) - target).square() / spread + constant) / 2
     return reduced(losses, reduction, _core.result_type(input, target))

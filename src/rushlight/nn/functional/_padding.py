@@ -47,7 +47,11 @@ def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | Non
     `mode` is "constant", "reflect", "replicate" or "circular".
     """
     if mode == "constant":
-        return constant_pad_nd(input, pad, value or 0)
+        return constant_pad_nd(input, pad, 0 if value is None else value)
+    if mode not in ("reflect", "replicate", "circular"):
+        raise NotImplementedError(
+            f"'mode' must be 'constant', 'reflect', 'replicate' or 'circular', not {mode!r}"
+        )
     if value:
         raise RuntimeError(f"the mode {mode!r} takes no 'value', but got {value}")
     margins = _margins(input, pad)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from ... import _functions as ops
 from ..._checks import check_category, warn
 from ..._dtypes import float32, float64, int64, uint8
 from ..._forms import FLOAT
-from ..._layout import suggested_format
+from ..._layout import contiguous_format, suggested_format
 from ..._types import Flag, Ints, Tensor
 from ._averaging import bin_means
 from ._common import function, widened
@@ -32,24 +31,20 @@ def cubic_weight(distance: Tensor, slope: float = -0.75) -> Tensor:
     return ops.where(distance <= 1, near, slope * (distance - 1) * (distance - 2).square())
 
 
-def _filter(reach: int, antialias: bool) -> Callable[[Tensor], Tensor]:
+def _filtered(distance: Tensor, reach: int, antialias: bool) -> Tensor:
+    """The weight at a distance of up to `reach`, by the linear, cubic or Lanczos filter."""
+    if reach == 1:
+        return 1 - distance
     if reach == 2:
-        return lambda distance: cubic_weight(distance, -0.5 if antialias else -0.75)
-    return (
-        (lambda distance: 1 - distance)
-        if reach == 1
-        else lambda distance: distance.sinc() * (distance / 3).sinc()
-    )
+        return cubic_weight(distance, -0.5 if antialias else -0.75)
+    return distance.sinc() * (distance / 3).sinc()
 
 
 def _taps(
     size: int, count: int, step: float, reach: int, aligns: bool, antialias: bool, like: Tensor
 ) -> tuple[Tensor, Tensor]:
     """Places and weights, both (taps, count). `step` is the old elements in a new one."""
-    numbers, weigh = (
-        ops.arange(count, dtype=like.dtype, device=like.device),
-        _filter(reach, antialias),
-    )
+    numbers = ops.arange(count, dtype=like.dtype, device=like.device)
     if aligns:
         step = (size - 1) / max(count - 1, 1) * (count > 1)
     centres = numbers * step if aligns and not antialias else (numbers + 0.5) * step - 0.5
@@ -59,7 +54,7 @@ def _taps(
         centres = centres.clamp_min(0)
     side = math.ceil(reach * widening)
     places = centres.floor() + ops.arange(1 - side, side + 1, device=like.device).unsqueeze(1)
-    weights = weigh(((places - centres).abs() / widening).clamp_max(reach))
+    weights = _filtered(((places - centres).abs() / widening).clamp_max(reach), reach, antialias)
     if antialias:
         weights = weights.masked_fill((places < 0) | (places >= size), 0)
         weights = weights / weights.sum(0)
@@ -86,6 +81,19 @@ def _nearest(input: Tensor, dim: int, count: int, step: float, shift: float) -> 
     numbers = ops.arange(count, dtype=float32, device=input.device)
     return input.index_select(
         dim, ((numbers + shift) * step).to(int64).clamp_max(input.size(dim) - 1)
+    )
+
+
+def _rounds_steps(input: Tensor, counts: Ints) -> bool:
+    """Whether "nearest" takes a dim whose size stays or doubles for one scaled by just 1 or 2.
+
+    Of PyTorch's CPU kernels, only that for small images and for channels last does so.
+    """
+    if not input.is_cpu:
+        return False
+    is_small_image = len(counts) == 2 and sum(counts) <= 128
+    return is_small_image or (
+        input.size(1) > 3 and suggested_format(input) is not contiguous_format
     )
 
 
@@ -120,13 +128,12 @@ def _check_mode(input: Tensor, mode: str, align_corners: bool | None, antialias:
     is_blocky = mode in ("nearest", "nearest-exact", "area")
     if is_blocky and align_corners is not None:
         raise ValueError(f"'align_corners' does not apply to the mode {mode!r}")
-    if (antialias and (is_blocky or input.ndim != 4)) or (
-        mode == "lanczos" and (align_corners or not antialias)
-    ):
+    if antialias and (is_blocky or input.ndim != 4):
         raise ValueError(
-            f"antialias={antialias} does not suit the mode {mode!r} on the shape "
-            f"{list(input.shape)}"
+            f"antialias=True does not suit the mode {mode!r} on the shape {list(input.shape)}"
         )
+    if mode == "lanczos" and (align_corners or not antialias):
+        raise ValueError("the mode 'lanczos' needs antialias=True, and no 'align_corners'")
     if input.ndim - 2 not in ((1, 2, 3) if is_blocky else _SMOOTH_MODES.get(mode, ())[:1]):
         raise NotImplementedError(
             f"the mode {mode!r} does not resize the shape {list(input.shape)}"
@@ -157,6 +164,8 @@ def interpolate(
     for dim in range(-1, -1 - len(counts), -1):
         length, count, step = input.size(dim), counts[dim], steps[dim]
         if mode.startswith("nearest"):
+            if mode == "nearest" and count in (length, 2 * length) and _rounds_steps(input, counts):
+                step = length / count
             result = _nearest(result, dim, count, step, 0.5 * (mode != "nearest"))
         elif count != length or (
             mode == "bicubic" and not antialias and step != 1 and result.is_floating_point()
@@ -166,9 +175,8 @@ def interpolate(
                 length, count, step, _SMOOTH_MODES[mode][1], bool(align_corners), antialias, like
             )
             result = (_blended if like is result else _blended_bytes)(result, dim, *taps)
-    return result.to(input.dtype, copy=result is input).contiguous(
-        memory_format=suggested_format(input)
-    )
+    result = result.to(input.dtype, copy=result is input)
+    return result.contiguous(memory_format=suggested_format(input))
 
 
 @function()

@@ -18,6 +18,8 @@ class Layer(Module):
     In that list a name prints as name=value, or with a `*` before it as the value alone. After
     `name?` comes a default that is not printed. `name!` asks whether a part exists, and `name'`
     quotes a text.
+
+    A subclass needs an __init__() of its own, or it would accept any keyword.
     """
 
     _shown = ""
@@ -39,13 +41,11 @@ class Layer(Module):
         for entry in self._shown.split():
             name, _, default = entry.strip("*!'").partition("?")
             value = getattr(self, name)
-            text = (
-                repr(value)
-                if entry[-1] == "'"
-                else str(value is not None if entry[-1] == "!" else value)
-            )
+            if entry.endswith("!"):
+                value = value is not None
+            text = repr(value) if entry.endswith("'") else str(value)
             if text != default:
-                words.append(text if entry[0] == "*" else f"{name}={text}")
+                words.append(text if entry.startswith("*") else f"{name}={text}")
         return ", ".join(words)
 
 

@@ -9,6 +9,7 @@ from .. import functional as F
 from .. import init
 from ._layer import Layer, check_dims
 from .linear import NonDynamicallyQuantizableLinear
+from .module import Module
 
 __all__ = [
     "CELU",
@@ -207,35 +208,35 @@ class Softshrink(Layer):
         return F.softshrink(input, self.lambd)
 
 
-class Sigmoid(Layer):
+class Sigmoid(Module):
     """functional.sigmoid() as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
 
 
-class Tanh(Layer):
+class Tanh(Module):
     """functional.tanh() as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanh(input)
 
 
-class LogSigmoid(Layer):
+class LogSigmoid(Module):
     """functional.logsigmoid() as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.logsigmoid(input)
 
 
-class Softsign(Layer):
+class Softsign(Module):
     """functional.softsign() as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
         return F.softsign(input)
 
 
-class Tanhshrink(Layer):
+class Tanhshrink(Module):
     """functional.tanhshrink() as a layer."""
 
     def forward(self, input: Tensor) -> Tensor:
@@ -302,7 +303,7 @@ class RReLU(Layer):
         return F.rrelu(input, self.lower, self.upper, self.training, self.inplace)
 
 
-class Softmax2d(Layer):
+class Softmax2d(Module):
     """Softmax over the channels of images."""
 
     def forward(self, input: Tensor) -> Tensor:

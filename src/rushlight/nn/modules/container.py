@@ -62,12 +62,12 @@ class _Children(Module):
 
     __iadd__ = extend
 
-    def insert(self, index: int, module: Module) -> Self:
-        """Add a module before `index`."""
-        modules = list(self.append(module))
-        modules.insert(index, modules.pop())
+    def _insert(self, index: int, module: Module) -> None:
+        if not isinstance(module, Module):
+            raise TypeError(f"insert(): expected a Module, not a {type(module).__name__}")
+        modules = list(self)
+        modules.insert(index, module)
         self._renumber(modules)
-        return self
 
     def pop(self, key: Any) -> Any:
         """Remove a module, or a slice of them, and return it."""
@@ -87,6 +87,13 @@ class Sequential(_Children):
 
     def _sliced(self, items: list[tuple[str, Module]]) -> Self:
         return type(self)(OrderedDict(items))
+
+    def insert(self, index: int, module: Module) -> Self:
+        """Add a module before `index`."""
+        if not -len(self) <= index <= len(self):
+            raise IndexError(f"insert(): index {index} is out of range for {len(self)} items")
+        self._insert(index, module)
+        return self
 
     def __add__(self, other: Sequential) -> Sequential:
         if not isinstance(other, Sequential):
@@ -118,6 +125,10 @@ class ModuleList(_Children):
 
     def _sliced(self, items: list[tuple[str, Module]]) -> Self:
         return type(self)([module for _, module in items])
+
+    def insert(self, index: int, module: Module) -> None:
+        """Add a module before `index`."""
+        self._insert(index, module)
 
     def __add__(self, other: Iterable[Module]) -> ModuleList:
         return ModuleList([*self, *other])
@@ -208,11 +219,8 @@ class ModuleDict(_Keyed):
 
 
 def _as_parameter(value: Any) -> Any:
-    return (
-        Parameter(value)
-        if isinstance(value, Tensor) and not isinstance(value, Parameter)
-        else value
-    )
+    is_plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
+    return Parameter(value) if is_plain else value
 
 
 def _listing(items: Iterable[tuple[object, Any]], kind_of: Any) -> str:
@@ -239,7 +247,7 @@ class ParameterDict(_Keyed):
 
     def get(self, key: str, default: Any = None) -> Any:
         """An item, or `default`."""
-        return dict(self.items()).get(key, default)
+        return self[key] if key in self else default  # noqa: SIM401
 
     def setdefault(self, key: str, default: Any = None) -> Any:
         """An item, which is `default` if there was none."""
@@ -262,10 +270,13 @@ class ParameterDict(_Keyed):
     def __reversed__(self) -> Iterator[str]:
         return reversed(self._keys)
 
-    def __or__(self, other: ParameterDict) -> ParameterDict:
-        return ParameterDict(self.items() + other.items())
+    def __or__(self, other: Any) -> ParameterDict:
+        return self.copy().__ior__(other)
 
-    def __ior__(self, other: ParameterDict) -> Self:
+    def __ror__(self, other: Any) -> ParameterDict:
+        return ParameterDict(other).__ior__(self)
+
+    def __ior__(self, other: Any) -> Self:
         self.update(other)
         return self
 

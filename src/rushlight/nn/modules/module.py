@@ -169,27 +169,26 @@ class Module(Calls, State):
 
     # ---- Finding parts ----
 
-    def _find(self, target: str, kind: Any, registry: str) -> Any:
+    def _find(self, target: str, kind: type) -> Any:
         path, _, name = target.rpartition(".")
-        owner = self.get_submodule(path)
-        found = getattr(owner, name)
-        if not isinstance(found, kind) or (kind is Tensor and name not in vars(owner)[registry]):
-            raise AttributeError(
-                f"{target!r} is not among the {registry[1:]} of {self._get_name()}"
-            )
+        if not isinstance(found := getattr(self.get_submodule(path), name), kind):
+            raise AttributeError(f"{target!r} of {self._get_name()} is not a {kind.__name__}")
         return found
 
     def get_submodule(self, target: str) -> Module:
         """The module at a dotted path."""
-        return self._find(target, Module, "_modules") if target else self
+        return self._find(target, Module) if target else self
 
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a dotted path."""
-        return self._find(target, Parameter, "_parameters")
+        return self._find(target, Parameter)
 
     def get_buffer(self, target: str) -> Tensor:
         """The buffer at a dotted path."""
-        return self._find(target, Tensor, "_buffers")
+        path, _, name = target.rpartition(".")
+        if name not in (buffers := self.get_submodule(path)._buffers):
+            raise AttributeError(f"{target!r} of {self._get_name()} is not a buffer")
+        return buffers[name]
 
     def set_submodule(self, target: str, module: Module, strict: bool = False) -> None:
         """Put a module at a dotted path, where with `strict` there must already be one."""

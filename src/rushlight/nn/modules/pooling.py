@@ -33,6 +33,11 @@ __all__ = [
 ]
 
 
+def _steps(stride: Any, kernel_size: Any) -> Any:
+    """By default, windows lie side by side."""
+    return kernel_size if stride is None else stride
+
+
 class _PoolNd(Layer):
     _function: Any
     _rank: int
@@ -52,7 +57,7 @@ class _MaxPoolNd(_PoolNd):
     ) -> None:
         super().__init__(
             kernel_size=kernel_size,
-            stride=stride or kernel_size,
+            stride=_steps(stride, kernel_size),
             padding=padding,
             dilation=dilation,
             return_indices=return_indices,
@@ -95,7 +100,9 @@ class _MaxUnpoolNd(_PoolNd):
     def __init__(self, kernel_size: Any, stride: Any = None, padding: Any = 0) -> None:
         each = _ntuple(self._rank)
         super().__init__(
-            kernel_size=each(kernel_size), stride=each(stride or kernel_size), padding=each(padding)
+            kernel_size=each(kernel_size),
+            stride=each(_steps(stride, kernel_size)),
+            padding=each(padding),
         )
 
     def forward(self, input: Tensor, indices: Tensor, output_size: Any = None) -> Tensor:
@@ -139,7 +146,7 @@ class _AvgPoolNd(_PoolNd):
     ) -> None:
         super().__init__(
             kernel_size=kernel_size,
-            stride=stride or kernel_size,
+            stride=_steps(stride, kernel_size),
             padding=padding,
             ceil_mode=ceil_mode,
             count_include_pad=count_include_pad,
@@ -162,7 +169,7 @@ class AvgPool1d(_AvgPoolNd):
     """The mean of each window of sequences."""
 
     _function = F.avg_pool1d
-    divisor_override = None
+    divisor_override = None  # which one pickled by PyTorch lacks
 
     def __init__(
         self,
@@ -172,10 +179,9 @@ class AvgPool1d(_AvgPoolNd):
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> None:
-        kernel_size, stride, padding = map(
-            _ntuple(1), (kernel_size, stride or kernel_size, padding)
-        )
-        super().__init__(kernel_size, stride, padding, ceil_mode, count_include_pad)
+        each = _ntuple(1)
+        steps = each(_steps(stride, kernel_size))
+        super().__init__(each(kernel_size), steps, each(padding), ceil_mode, count_include_pad)
 
 
 class AvgPool2d(_AvgPoolNd):
@@ -287,14 +293,11 @@ class _FractionalMaxPoolNd(_PoolNd):
         return_indices: bool = False,
         _random_samples: Tensor | None = None,
     ) -> None:
-        each = _ntuple(self._rank)
-        if (output_size is None) == (output_ratio is None) or not all(
-            0 < x < 1 for x in each(output_ratio or 0.5)
-        ):
-            raise ValueError(
-                f"{type(self).__name__}(): give output_size={output_size} or "
-                f"output_ratio={output_ratio}, which is from 0 to 1"
-            )
+        name, each = type(self).__name__, _ntuple(self._rank)
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError(f"{name}(): give exactly one of 'output_size' and 'output_ratio'")
+        if output_ratio is not None and not all(0 < ratio < 1 for ratio in each(output_ratio)):
+            raise ValueError(f"{name}(): output_ratio={output_ratio} must lie between 0 and 1")
         super().__init__(
             kernel_size=each(kernel_size),
             output_size=output_size and each(output_size),

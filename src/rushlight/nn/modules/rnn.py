@@ -23,6 +23,21 @@ def _plain_mode(nonlinearity: str) -> str:
     return f"RNN_{nonlinearity.upper()}"
 
 
+def _check_settings(
+    mode: str, hidden_size: int, num_layers: int, dropout: float, proj_size: int
+) -> None:
+    if mode not in GATES:
+        raise ValueError(f"'mode' must be one of {list(GATES)}, not {mode!r}")
+    if min(hidden_size, num_layers) < 1:
+        raise ValueError(f"hidden_size={hidden_size} and num_layers={num_layers} must be positive")
+    if isinstance(dropout, bool) or not 0 <= dropout <= 1:  # a bool was meant for a neighbour
+        raise ValueError(f"'dropout' must be a number from 0 to 1, but is {dropout}")
+    if proj_size and mode != "LSTM":
+        raise ValueError(f"only an LSTM takes proj_size={proj_size}, and this is a {mode}")
+    if not 0 <= proj_size < hidden_size:
+        raise ValueError(f"proj_size={proj_size} must be from 0, and below {hidden_size}")
+
+
 def _initial_state(
     given: Any, input: Tensor, features: int, shapes: list[tuple[int, ...]]
 ) -> State:
@@ -33,11 +48,8 @@ def _initial_state(
     if given is None:
         return tuple(map(input.new_zeros, shapes))
     state = (given,) if isinstance(given, Tensor) else tuple(given)
-    if [part.shape for part in state] != shapes:
-        found, wanted = (
-            [list(shape) for shape in each] for each in ([x.shape for x in state], shapes)
-        )
-        raise RuntimeError(f"expected a hidden state of shapes {wanted}, but got {found}")
+    if (found := [tuple(part.shape) for part in state]) != shapes:
+        raise RuntimeError(f"expected a hidden state of shapes {shapes}, but got {found}")
     return state
 
 
@@ -61,17 +73,7 @@ class RNNBase(Layer):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        most_projected = hidden_size if mode == "LSTM" else 1
-        if (
-            mode not in GATES
-            or min(hidden_size, num_layers) < 1
-            or not 0 <= dropout <= 1
-            or not 0 <= proj_size < most_projected
-        ):
-            raise ValueError(
-                f"a {mode} cannot have hidden_size={hidden_size}, num_layers={num_layers}, "
-                f"dropout={dropout} and proj_size={proj_size}"
-            )
+        _check_settings(mode, hidden_size, num_layers, dropout, proj_size)
         if dropout and num_layers == 1:
             warn(f"dropout={dropout} acts between layers, and there is only one")
         super().__init__(
@@ -88,29 +90,25 @@ class RNNBase(Layer):
         gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
         for layer, suffix in self._suffixes():
             features = width * (1 + bidirectional) if layer else input_size
-            shapes = (
-                (gates, features),
-                (gates, width),
-                bias and (gates,),
-                bias and (gates,),
-                proj_size and (proj_size, hidden_size),
-            )
-            for role, shape in zip(_ROLES, shapes):
-                if shape:
+            shapes = (gates, features), (gates, width), gates, gates, (proj_size, hidden_size)
+            for role, shape, exists in zip(_ROLES, shapes, self._has_roles()):
+                if exists:
                     self._add_weight(role + suffix, shape, True, device, dtype)
         self.reset_parameters()
 
     def _suffixes(self) -> list[tuple[int, str]]:
-        directions = ("", "_reverse")[: 1 + self.bidirectional]
+        """For each layer in each direction: its number, and how its parameters' names end."""
+        directions = ("", "_reverse") if self.bidirectional else ("",)
         return [
             (layer, f"_l{layer}{way}") for layer in range(self.num_layers) for way in directions
         ]
 
+    def _has_roles(self) -> tuple[bool, ...]:
+        return True, True, self.bias, self.bias, self.proj_size > 0
+
     def _weights(self, suffix: str) -> list[Any]:
-        has = True, True, self.bias, self.bias, self.proj_size
-        return [
-            getattr(self, role + suffix) if exists else None for role, exists in zip(_ROLES, has)
-        ]
+        roles = zip(_ROLES, self._has_roles())
+        return [getattr(self, role + suffix) if exists else None for role, exists in roles]
 
     @property
     def all_weights(self) -> list[list[Tensor]]:
@@ -130,9 +128,14 @@ class RNNBase(Layer):
     ) -> tuple[Tensor, State]:
         """One layer in one direction, on (time, batch, features) or on packed rows."""
         input_weight, weight, input_bias, bias, projection = self._weights(suffix)
+        if input.dtype is not input_weight.dtype and _core.casts() is None:
+            raise ValueError(
+                f"the input is {input.dtype}, but the weights are {input_weight.dtype}"
+            )
         backwards = suffix.endswith("reverse")
-        is_fused = self.mode == "LSTM" and batch_sizes is projection is _core.casts() is None
-        if is_fused and input.is_floating_point() and _core.shortcuts_enabled():
+        is_plain_lstm = self.mode == "LSTM" and batch_sizes is None and projection is None
+        may_fuse = _core.casts() is None and _core.shortcuts_enabled()
+        if is_plain_lstm and may_fuse and input.is_floating_point():
             both = bias if bias is None else bias + input_bias
             output, cell = LstmLayer.apply(
                 input.flip(0) if backwards else input, input_weight, both, *state, weight
@@ -149,22 +152,21 @@ class RNNBase(Layer):
         finals, outputs = [], []
         for (layer, suffix), start in zip(self._suffixes(), zip(*state)):
             output, final = self._run(input, batch_sizes, start, suffix)
-            finals.append(final), outputs.append(output)  # type: ignore[func-returns-value]
-            if len(outputs) > self.bidirectional:
-                input, outputs = cat(outputs, -1) if self.bidirectional else output, []
-                input = F.dropout(
-                    input, self.dropout, self.training and layer < self.num_layers - 1
-                )
+            finals.append(final)
+            outputs.append(output)
+            if self.bidirectional and len(outputs) == 1:
+                continue  # the reverse direction reads the same input
+            input, outputs = cat(outputs, -1) if self.bidirectional else output, []
+            if layer < self.num_layers - 1:
+                input = F.dropout(input, self.dropout, self.training)
         return input, tuple(map(stack, zip(*finals)))
 
     def _start(self, given: Any, input: Tensor, batch: tuple[int, ...]) -> State:
-        widths = [self.proj_size or self.hidden_size, self.hidden_size][: 1 + (self.mode == "LSTM")]
-        return _initial_state(
-            given,
-            input,
-            self.input_size,
-            [(len(self._suffixes()), *batch, width) for width in widths],
-        )
+        stacked = (len(self._suffixes()), *batch)
+        shapes = [(*stacked, self.proj_size or self.hidden_size)]
+        if self.mode == "LSTM":
+            shapes.append((*stacked, self.hidden_size))
+        return _initial_state(given, input, self.input_size, shapes)
 
     def forward(self, input: Any, hx: Any = None) -> tuple[Any, Any]:
         """The last layer's hidden state at each step, and every layer's final state."""
@@ -176,8 +178,8 @@ class RNNBase(Layer):
             output, state = input._replace(data=rows), _reordered(state, input.unsorted_indices)
         else:
             check_dims(self, input, 2, 3)
-            is_single, turns = input.ndim == 2, self.batch_first and input.ndim == 3
-            input = input.transpose(0, 1) if turns else input
+            is_single, is_turned = input.ndim == 2, self.batch_first and input.ndim == 3
+            input = input.transpose(0, 1) if is_turned else input
             if len(input) == 0:
                 raise RuntimeError(f"the sequences of shape {list(input.shape)} have no steps")
             state = self._start(hx, input, input.shape[1:-1])
@@ -188,7 +190,7 @@ class RNNBase(Layer):
                 output, state = output.squeeze(1), tuple(x.squeeze(1) for x in state)
             else:
                 output, state = self._run_all(input, None, state)
-            output = output.transpose(0, 1) if turns else output
+            output = output.transpose(0, 1) if is_turned else output
         return output, state if self.mode == "LSTM" else state[0]
 
 
@@ -255,12 +257,10 @@ class RNNCellBase(Layer):
     def forward(self, input: Tensor, hx: Any = None) -> Any:
         check_dims(self, input, 1, 2)
         is_pair = self.mode == "LSTM"
-        state = _initial_state(
-            hx, input, self.input_size, [(*input.shape[:-1], self.hidden_size)] * (1 + is_pair)
-        )
-        state = cell_of(self.mode, self.weight_hh, self.bias_hh)(
-            F.linear(input, self.weight_ih, self.bias_ih), state
-        )
+        shapes = [(*input.shape[:-1], self.hidden_size)] * (2 if is_pair else 1)
+        state = _initial_state(hx, input, self.input_size, shapes)
+        cell = cell_of(self.mode, self.weight_hh, self.bias_hh)
+        state = cell(F.linear(input, self.weight_ih, self.bias_ih), state)
         return state if is_pair else state[0]
 
 

@@ -14,6 +14,14 @@ from ._layer import Layer
 __all__ = ["Embedding", "EmbeddingBag"]
 
 
+def _matrix_shape(embeddings: Tensor) -> tuple[int, ...]:
+    if embeddings.ndim != 2:
+        raise AssertionError(
+            f"from_pretrained(): 'embeddings' must be a matrix, not {list(embeddings.shape)}"
+        )
+    return embeddings.shape
+
+
 class _Table(Layer):
     def __init__(
         self,
@@ -23,6 +31,7 @@ class _Table(Layer):
         given: Tensor | None,
         device: Any,
         dtype: Any,
+        is_frozen: bool = False,
         **settings: Any,
     ) -> None:
         name = type(self).__name__
@@ -38,9 +47,8 @@ class _Table(Layer):
             padding_idx=padding_idx and padding_idx % rows,
             **settings,
         )
-        self.weight = Parameter(
-            empty(rows, width, device=device, dtype=dtype) if given is None else given
-        )
+        values = empty(rows, width, device=device, dtype=dtype) if given is None else given
+        self.weight = Parameter(values, not is_frozen)
         if given is None:
             self.reset_parameters()
 
@@ -80,12 +88,12 @@ class Embedding(_Table):
             _weight,
             device,
             dtype,
+            _freeze,
             max_norm=max_norm,
             norm_type=norm_type,
             scale_grad_by_freq=scale_grad_by_freq,
             sparse=sparse,
         )
-        self.weight.requires_grad = not _freeze
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(
@@ -103,8 +111,8 @@ class Embedding(_Table):
         cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any
     ) -> Self:
         """Over a given matrix. The other arguments are the constructor's, from `padding_idx` on."""
-        kwargs["_weight"] = embeddings
-        return cls(*embeddings.shape, *args, **kwargs).requires_grad_(not freeze)
+        kwargs |= {"_weight": embeddings, "_freeze": freeze}
+        return cls(*_matrix_shape(embeddings), *args, **kwargs)
 
 
 class EmbeddingBag(_Table):
@@ -174,7 +182,7 @@ class EmbeddingBag(_Table):
         padding_idx: int | None = None,
     ) -> Self:
         """Over a given matrix."""
-        rows, width = embeddings.shape
+        rows, width = _matrix_shape(embeddings)
         return cls(
             rows,
             width,

@@ -142,7 +142,11 @@ def register_parametrization(
         old = None if unsafe else steps()
         steps.append(parametrization)
         if old is not None:
-            steps._check_keeps((old.dtype, old.shape))
+            try:
+                steps._check_keeps((old.dtype, old.shape))
+            except Exception:
+                del steps[-1]
+                raise
         return module
     if tensor_name not in module._parameters | module._buffers:
         raise ValueError(
