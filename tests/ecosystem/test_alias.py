@@ -33,6 +33,13 @@ def test_it_reaches_child_processes():
     )
 
 
+def test_a_module_does_not_hide_the_function_of_its_name():
+    code = (
+        "from torch.nn.utils.weight_norm import WeightNorm; print(type(torch.nn.utils.weight_norm))"
+    )
+    assert printed_by(ALIASED + code) == "<class 'function'>"
+
+
 def test_it_refuses_once_pytorch_is_imported():
     assert "PyTorch is already imported" in python("-c", "import torch; " + ALIASED).stderr
 

@@ -1,7 +1,6 @@
 """Clipping, parametrisations, packed sequences and other tools around modules."""
 
 from . import parametrizations, parametrize, rnn
-from ._hooked import remove_spectral_norm, remove_weight_norm, spectral_norm, weight_norm
 from .clip_grad import (
     clip_grad_norm,
     clip_grad_norm_,
@@ -11,3 +10,5 @@ from .clip_grad import (
 )
 from .convert_parameters import parameters_to_vector, vector_to_parameters
 from .init import skip_init
+from .spectral_norm import remove_spectral_norm, spectral_norm
+from .weight_norm import remove_weight_norm, weight_norm

@@ -50,6 +50,11 @@ def as_matrix(weight: Tensor, dim: int) -> Tensor:
     return weight.movedim(dim, 0).reshape(weight.size(dim), -1)
 
 
+def check_iterations(count: int) -> None:
+    if count < 1:
+        raise ValueError(f"n_power_iterations must be positive, but is {count}")
+
+
 def output_dim(module: Any, dim: int | None) -> int:
     return int(isinstance(module, _ConvTransposeNd)) if dim is None else dim
 
@@ -68,8 +73,7 @@ def power_iterate(matrix: Tensor, first: Tensor, second: Tensor, count: int, eps
 
 class _SpectralNorm(Layer):
     def __init__(self, weight: Tensor, n_power_iterations: int, dim: int, eps: float) -> None:
-        if n_power_iterations < 1:
-            raise ValueError(f"n_power_iterations must be positive, but is {n_power_iterations}")
+        check_iterations(n_power_iterations)
         super().__init__(n_power_iterations=n_power_iterations, dim=dim, eps=eps)
         if weight.ndim > 1:
             matrix = as_matrix(weight, dim)

@@ -28,10 +28,12 @@ def cached() -> Iterator[None]:
         _local.cache = outer
 
 
-def _register_like(module: Any, name: str, tensor: Tensor) -> None:
-    (module.register_parameter if isinstance(tensor, Parameter) else module.register_buffer)(
-        name, tensor
+def register_like(module: Any, name: str, tensor: Tensor) -> None:
+    """As a parameter if it is one, and otherwise as a buffer."""
+    register = (
+        module.register_parameter if isinstance(tensor, Parameter) else module.register_buffer
     )
+    register(name, tensor)
 
 
 class ParametrizationList(ModuleList):
@@ -49,7 +51,7 @@ class ParametrizationList(ModuleList):
         elif isinstance(original, Parameter):
             sources = [Parameter(source, original.requires_grad) for source in sources]
         for name, source in zip(self._names(), sources):
-            _register_like(self, name, source)
+            register_like(self, name, source)
         if not unsafe:
             self._check_keeps(form)
 
@@ -177,7 +179,7 @@ def remove_parametrizations(module: Any, tensor_name: str, leave_parametrized: b
         )
     delattr(type(module), tensor_name)
     del module.parametrizations[tensor_name]
-    _register_like(module, tensor_name, plain)
+    register_like(module, tensor_name, plain)
     if not module.parametrizations:
         del module.parametrizations
         module.__class__ = type(module).__base__
