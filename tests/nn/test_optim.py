@@ -217,6 +217,7 @@ def test_subclasses_hooks_and_copies(torch):
     x = leaf(2); optim.Adam([{"params": x}, {"params": x}])
     optim.Adam([leaf(2)]).load_state_dict(optim.Adam([leaf(2), leaf(2)]).state_dict())
     optim.lr_scheduler.StepLR(optim.SGD([leaf(2)]), 2, last_epoch=3)
+    o = optim.SGD([leaf(2)]); s = optim.lr_scheduler.LambdaLR(o, abs); o.add_param_group({"params": leaf(1)}); s.step()
 """)
 def test_refuses(code):
     refuses(f"optim = torch.optim; {code}")

@@ -66,7 +66,12 @@ class LRScheduler:
         return [_copied(group["lr"]) for group in self.optimizer.param_groups]
 
     def _set_rates(self, rates: Sequence[Any]) -> None:
-        for group, rate in zip(self.optimizer.param_groups, rates):
+        groups = self.optimizer.param_groups
+        if len(rates := list(rates)) != len(groups):
+            raise ValueError(
+                f"{type(self).__name__} has rates for {len(rates)} of {len(groups)} parameter groups"
+            )
+        for group, rate in zip(groups, rates):
             set_rate(group, rate)
         self._last_lr = self._rates()
 
