@@ -128,6 +128,18 @@ MultiLabelSoftMarginLoss() | x(3, 4), ints(2, 3, 4)
 MultiMarginLoss(2) | x(3, 4), ints(4, 3)
 TripletMarginLoss(swap=True) | x(5, 3), x(5, 3), x(5, 3)
 TripletMarginWithDistanceLoss() | x(5, 3), x(5, 3), x(5, 3)
+Sequential(nn.LazyConv1d(4, 2), nn.LazyBatchNorm1d(), nn.Flatten(), nn.LazyLinear(2)) | x(2, 3, 5)
+LazyLinear(3, False) | x(2, 5, 4)
+LazyConv2d(4, 3, padding=1, groups=2, padding_mode="reflect") | x(6, 4, 5)
+LazyConv3d(3, 2, bias=False) | x(2, 2, 3, 3, 3)
+LazyConvTranspose1d(6, 4, 2, 1, 1, 2) | x(2, 4, 5)
+LazyConvTranspose2d(2, 3, 3) | x(2, 3, 4, 5), [13, 16]
+LazyConvTranspose3d(2, 2) | x(3, 2, 3, 2)
+LazyBatchNorm2d(momentum=None, bias=False) | x(2, 3, 4, 5)
+LazyBatchNorm3d(affine=False) | x(2, 2, 3, 2, 2)
+LazyInstanceNorm1d() | x(2, 3, 5)
+LazyInstanceNorm2d(track_running_stats=False) | x(2, 3, 4, 5)
+LazyInstanceNorm3d(affine=False) | x(2, 2, 3, 2, 2)
 utils.weight_norm(nn.Conv1d(2, 3, 2)) | x(2, 5)
 utils.spectral_norm(nn.Linear(3, 4)) | x(2, 3)
 utils.remove_weight_norm(nn.utils.weight_norm(nn.Linear(3, 4), dim=None)) | x(2, 3)
@@ -174,7 +186,9 @@ def tensors_in(value):
 
 def trained(library, row):
     layer, arguments, leaves = built(library, row)
-    found = [repr(layer), copy.deepcopy(dict(layer.state_dict()))]
+    found = [repr(layer), list(layer.state_dict())]
+    if "Lazy" not in row:
+        found.append(copy.deepcopy(dict(layer.state_dict())))
     for step in range(3):
         outputs = tensors_in(layer.train(step < 2)(*arguments()))
         sum(y.sin().sum() for y in outputs if y.requires_grad).backward()
@@ -182,7 +196,7 @@ def trained(library, row):
             for parameter in layer.parameters():
                 parameter -= 0.1 * parameter.grad
         found.append([y.detach().clone() for y in outputs])
-    return *found, [leaf.grad for leaf in leaves], dict(layer.state_dict())
+    return *found, [leaf.grad for leaf in leaves], dict(layer.state_dict()), repr(layer)
 
 
 @each_layer
@@ -194,6 +208,8 @@ def test_training(row, both_paths):
 def test_copies_and_files(row):
     ours, arguments, _ = built(rushlight, row)
     theirs = built(torch, row)[0]
+    if "Lazy" in row:
+        ours(*arguments())
     for (source, writer), (target, reader) in [
         ((ours, rushlight), (theirs, torch))[::way] for way in (1, -1)
     ]:

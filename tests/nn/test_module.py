@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import pickle
 from collections import OrderedDict
 
 import pytest
@@ -81,6 +82,13 @@ def test_registration(torch):
     nn.Sequential(m).insert(2, m)
     nn.GRU(2, 3)(leaf(4, 1, 2))
     nn.LSTM(2, 3, dropout=True)
+    nn.UninitializedParameter() + 1
+    nn.UninitializedParameter().numel()
+    nn.UninitializedBuffer().shape
+    m.load_state_dict(nn.LazyLinear(2).state_dict())
+    nn.LazyConv1d(2, 1, groups=2)(floats(3, 3))
+    nn.LazyConv1d(2, 1)(floats(3))
+    nn.utils.weight_norm(nn.LazyLinear(2))
 """)
 def test_refuses(code):
     refuses(f"nn = torch.nn; m = nn.Linear(2, 2); {code}; None")
@@ -109,6 +117,7 @@ def test_refuses(code):
     init.kaiming_normal_(floats(4, 3, 2), 0.2, "fan_out"), init.kaiming_uniform(floats(4, 5), nonlinearity="relu")
     init.orthogonal_(floats(3, 2, 4), 2), init.orthogonal_(floats(5, 2)), init.sparse_(floats(6, 3), 0.4)
     init.eye_(floats(2, 3)), init.dirac_(floats(6, 2, 3, 2), 2), init.constant_(floats(2), 3)
+    s = {"module.a": 1, "module": 2}; nn.modules.utils.consume_prefix_in_state_dict_if_present(s, "module."); s
     init.kaiming_uniform_(floats(3, 4), np.sqrt(5))
     import copy; m = nn.Linear(2, 2); m(floats(2)).sum().backward(); copy.deepcopy(m).weight.grad
     m = nn.ReLU(); m.register_buffer("absent", None); m.get_buffer("absent")
@@ -197,6 +206,50 @@ def test_parametrize(torch):
         found = [layer.weight is layer.weight, repr(layer), copy.deepcopy(dict(layer.state_dict()))]
     parametrize.remove_parametrizations(layer, "weight")
     return found, repr(layer), layer.weight.data, parametrize.is_parametrized(twin, "weight")
+
+
+@compared
+def test_lazy_modules_before_their_first_call(torch):
+    nn = torch.nn
+    layer = nn.LazyLinear(2).double()
+    optimizer = torch.optim.SGD(layer.parameters(), 0.5)
+    twins = [copy.deepcopy(layer), nn.LazyLinear(2, dtype=torch.float64)]
+    found = [repr(layer.state_dict()), layer.has_uninitialized_params()]
+    found.append(tuple(layer.load_state_dict(twins[0].state_dict())))
+    layer(input=(x := torch.randn(4, 3).double())).sum().backward()
+    optimizer.step()
+    twins[1].load_state_dict(layer.state_dict())
+    return found, [(twin(x), repr(twin)) for twin in twins]
+
+
+@compared
+def test_a_lazy_module_of_ones_own(torch):
+    class Scale(torch.nn.modules.lazy.LazyModuleMixin, torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight, self.seen = (
+                torch.nn.UninitializedParameter(),
+                torch.nn.UninitializedBuffer(),
+            )
+
+        def initialize_parameters(self, x):
+            for tensor in (self.weight, self.seen):
+                tensor.materialize(x.shape[1:])
+                torch.nn.init.normal_(tensor)
+
+        def forward(self, x):
+            return x * self.weight
+
+    module = Scale()
+    return [module(torch.ones(2, 3)) for _ in range(2)], dict(module.state_dict())
+
+
+def test_lazy_tensors_survive_casts_pickling_and_a_failed_load():
+    norm = pickle.loads(pickle.dumps(copy.deepcopy(nn.LazyBatchNorm1d().double())))
+    with pytest.raises(RuntimeError, match="Missing"):
+        norm.load_state_dict({"weight": rushlight.ones(7)})
+    norm(rushlight.randn(4, 3).double())
+    assert (norm.weight.shape, norm.running_var.dtype) == ((3,), rushlight.float64)
 
 
 def test_a_parametrisation_that_is_refused_is_not_kept():

@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from .._lazy import stand_in
-from .parameter import Buffer, Parameter
+from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ from collections import OrderedDict
 
 from .. import _core, _utils
 from .._core import Tensor
+from .._functions import empty
 from .._overrides import disabled
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
+    from typing import Any, NoReturn
 
 
 class Parameter(Tensor):
@@ -51,6 +52,91 @@ class Buffer(metaclass=_Marked):
         marked = Tensor() if data is None else data.detach().requires_grad_(data.requires_grad)
         vars(marked).update(persistent=persistent, _is_buffer=True)
         return marked
+
+
+_CONVERSIONS = {"to", "cpu", "cuda", "half", "bfloat16", "float", "double"}
+
+
+class UninitializedTensorMixin:
+    """A tensor that has no shape until materialize(). Meanwhile it can only be moved and cast."""
+
+    cls_to_become: type[Tensor]
+
+    def materialize(self: Any, shape: Any, device: Any = None, dtype: Any = None) -> None:
+        """Become an ordinary tensor, with unset elements. The object stays the same one."""
+        place = self.device if device is None else device
+        self.data = empty(shape, device=place, dtype=dtype or self.dtype)
+        self.__class__ = self.cls_to_become
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__ not in _CONVERSIONS:
+            cls._refuse(func.__name__)
+        moved = func(args[0].data, *args[1:], **(kwargs or {}))
+        if (moved.device, moved.dtype) == (args[0].device, args[0].dtype):
+            return args[0]
+        return type(args[0])(args[0].requires_grad, moved.device, moved.dtype)
+
+    @classmethod
+    def _refuse(cls, use: str, error: type[Exception] = ValueError) -> NoReturn:
+        raise error(
+            f"cannot use {use!r} on an {cls.__name__}; call its module, or load a state_dict, first"
+        )
+
+    # These members do not go through __torch_function__.
+
+    @property
+    def shape(self) -> Any:
+        self._refuse("shape", RuntimeError)
+
+    def numel(self) -> int:
+        self._refuse("numel")
+
+    def detach(self) -> Tensor:
+        self._refuse("detach")
+
+    def share_memory_(self) -> Tensor:
+        self._refuse("share_memory_", RuntimeError)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+    def __reduce_ex__(self: Any, protocol: Any) -> tuple[Any, ...]:
+        return type(self), (self.requires_grad, self.device, self.dtype)
+
+    def __deepcopy__(self: Any, memo: dict[int, Any]) -> Tensor:
+        return type(self)(self.requires_grad, self.device, self.dtype)
+
+
+class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[misc]
+    """A parameter whose shape is not yet known."""
+
+    cls_to_become = Parameter
+
+    def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Any:
+        return Tensor._make_subclass(cls, empty(0, device=device, dtype=dtype), requires_grad)
+
+
+class UninitializedBuffer(UninitializedTensorMixin, Tensor):
+    """A buffer whose shape is not yet known."""
+
+    cls_to_become = Tensor
+
+    def __new__(
+        cls,
+        requires_grad: bool = False,
+        device: Any = None,
+        dtype: Any = None,
+        persistent: bool = True,
+    ) -> Any:
+        buffer = Tensor._make_subclass(cls, empty(0, device=device, dtype=dtype), requires_grad)
+        vars(buffer).update(persistent=persistent, _is_buffer=True)
+        return buffer
+
+
+def is_lazy(param: object) -> bool:
+    """Whether this is a parameter or a buffer that has no shape yet."""
+    return isinstance(param, UninitializedTensorMixin)
 
 
 def clear_gradients(parameters: Iterable[Tensor], set_to_none: bool) -> None:

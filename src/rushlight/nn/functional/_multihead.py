@@ -132,7 +132,9 @@ def multi_head_attention_forward(
     chance, shares = dropout_p if training else 0.0, None
     if need_weights:
         shares = (queries * head[1] ** -0.5) @ keys.mT
-        shares = dropout((shares if mask is None else shares + mask).softmax(-1), chance)
+        if mask is not None:
+            shares = shares + mask.to(shares.dtype)
+        shares = dropout(shares.softmax(-1), chance)
         mixed = shares @ values
         shares = shares.mean(1) if average_attn_weights else shares
         shares = shares.squeeze(0) if is_single else shares

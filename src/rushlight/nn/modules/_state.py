@@ -10,7 +10,7 @@ from ..._checks import warn
 from ..._core import Tensor
 from ...autograd import no_grad
 from ...autograd._hooks import RemovableHandle
-from ..parameter import Parameter
+from ..parameter import Parameter, is_lazy
 from ._calls import Hook, Table, add_hook
 
 _EXTRA_STATE_KEY_SUFFIX = "_extra_state"
@@ -94,7 +94,7 @@ class State:
         self, destination: dict[str, Any], prefix: str, keep_vars: bool
     ) -> None:
         for name, tensor in self._saved_tensors().items():
-            destination[prefix + name] = tensor if keep_vars else tensor.detach()
+            destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if type(self).get_extra_state is not State.get_extra_state:
             destination[prefix + _EXTRA_STATE_KEY_SUFFIX] = self.get_extra_state()
 
@@ -117,26 +117,31 @@ class State:
                 found = replacement
         return found
 
-    def _load_tensor(self, name: str, given: Any, assigns: bool) -> str | None:
+    def _load_tensor(self, prefix: str, name: str, given: Any, assigns: bool) -> str | None:
         """What is wrong, if anything."""
-        own = getattr(self, name)
+        key, own = prefix + name, getattr(self, name)
         if not isinstance(given, Tensor):
-            return f"expected a Tensor, but the checkpoint holds a {type(given).__name__}"
+            return f"{key}: expected a Tensor, but the checkpoint holds a {type(given).__name__}"
+        if is_lazy(own):
+            if is_lazy(given):
+                return None
+            own.materialize(given.shape)
         given = given[0] if own.ndim == 0 and given.shape == (1,) else given  # as PyTorch 0.3 saved
         if given.shape != own.shape:
-            return f"the checkpoint's shape is {given.shape}, and the model's {own.shape}"
+            return (
+                f"size mismatch for {key}: the checkpoint's shape is {given.shape}, and the "
+                f"model's {own.shape}"
+            )
         if assigns and isinstance(own, Parameter):
             parameter = given if isinstance(given, Parameter) else Parameter(given, False)
             setattr(self, name, parameter.requires_grad_(own.requires_grad))
         elif assigns:
             setattr(self, name, given)
         elif given.is_meta and not own.is_meta:
-            return "the checkpoint's tensor is on the meta device, and has no data"
+            return f"{key}: the checkpoint's tensor is on the meta device, and has no data"
         else:
             if own.is_meta and not given.is_meta:
-                warn(
-                    f"{name!r} is on the meta device, so loading leaves it empty; pass assign=True"
-                )
+                warn(f"{key!r} is on the meta device, so loading leaves it empty; pass assign=True")
             with no_grad():
                 own.copy_(given)
         return None
@@ -152,32 +157,21 @@ class State:
         error_msgs: list[str],
     ) -> None:
         """Load this module's own tensors. Layers override it to read their older forms."""
+        reports = missing_keys, unexpected_keys, error_msgs
         for hook in self._load_state_dict_pre_hooks.values():
-            hook(
-                state_dict,
-                prefix,
-                local_metadata,
-                strict,
-                missing_keys,
-                unexpected_keys,
-                error_msgs,
-            )
+            hook(state_dict, prefix, local_metadata, strict, *reports)
         offered = {
             key[len(prefix) :]: value for key, value in state_dict.items() if key.startswith(prefix)
         }
-        takes_extra = type(self).set_extra_state is not State.set_extra_state
-        wanted = [*self._saved_tensors(), *[_EXTRA_STATE_KEY_SUFFIX] * takes_extra]
+        wanted = list(self._saved_tensors())
+        if type(self).set_extra_state is not State.set_extra_state:
+            wanted.append(_EXTRA_STATE_KEY_SUFFIX)
+        assigns = local_metadata.get("assign_to_params_buffers", False)
         for name in filter(offered.__contains__, wanted):
             if name == _EXTRA_STATE_KEY_SUFFIX:
                 self.set_extra_state(offered[name])
-            elif fault := self._load_tensor(
-                name, offered[name], local_metadata.get("assign_to_params_buffers", False)
-            ):
-                error_msgs.append(
-                    f"size mismatch for {prefix}{name}: {fault}"
-                    if "shape" in fault
-                    else f"{prefix}{name}: {fault}"
-                )
+            elif fault := self._load_tensor(prefix, name, offered[name], assigns):
+                error_msgs.append(fault)
         if strict:
             missing_keys += [prefix + name for name in wanted if name not in offered]
             children = tuple(f"{name}." for name in self._modules)
@@ -208,10 +202,9 @@ class State:
         faults: list[str] = []
 
         def load(module: State, offered: dict[str, Any], prefix: str) -> None:
-            notes = {
-                **metadata.get(prefix[:-1], {}),
-                **({"assign_to_params_buffers": True} if assign else {}),
-            }
+            notes = dict(metadata.get(prefix[:-1], {}))
+            if assign:
+                notes["assign_to_params_buffers"] = True
             module._load_from_state_dict(offered, prefix, notes, True, *keys, faults)
             by_child: dict[str, dict[str, Any]] = {}
             for key, value in offered.items():
@@ -234,12 +227,15 @@ class State:
         if listed or faults:
             if undo:
                 undo()
-            raise RuntimeError(
-                "\n\t".join(
-                    [f"Error(s) in loading state_dict for {type(self).__name__}:", *listed, *faults]
-                )
-            )
+            heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
+            raise RuntimeError("\n\t".join([heading, *listed, *faults]))
         return keys
+
+
+def _can_load(old: Tensor, new: object) -> bool:
+    if not isinstance(new, Tensor) or (new.is_meta and not old.is_meta):
+        return False
+    return is_lazy(old) or new.shape == old.shape
 
 
 def _plainly_fits(root: State, given: Mapping[str, Any], strict: bool) -> bool:
@@ -250,18 +246,17 @@ def _plainly_fits(root: State, given: Mapping[str, Any], strict: bool) -> bool:
     }
     pairs = [(own[key], value) for key, value in given.items() if key in own]
     is_whole = not strict or len(pairs) == len(own) == len(given)
-    return is_whole and all(
-        isinstance(new, Tensor) and new.shape == old.shape and old.is_meta >= new.is_meta
-        for old, new in pairs
-    )
+    return is_whole and all(_can_load(old, new) for old, new in pairs)
 
 
 def _snapshot(root: State) -> Callable[[], None]:
+    """A function that puts every tensor back as it is now."""
     modules = [
         (module, dict(module._parameters), dict(module._buffers)) for _, module in root._walk()
     ]
-    tensors = {id(x): x for module, _, _ in modules for x in module._saved_tensors().values()}
-    copies = [(x.detach(), x.detach().clone()) for x in tensors.values()]
+    tensors = {x for module, _, _ in modules for x in module._saved_tensors().values()}
+    copies = [(x.detach(), x.detach().clone()) for x in tensors if not is_lazy(x)]
+    shapeless = [(x, type(x), x.data) for x in tensors if is_lazy(x)]
 
     def restore() -> None:
         for module, parameters, buffers in modules:
@@ -269,5 +264,7 @@ def _snapshot(root: State) -> Callable[[], None]:
             module._buffers.update(buffers)
         for tensor, values in copies:
             tensor.copy_(values)
+        for tensor, kind, nothing in shapeless:
+            tensor.data, tensor.__class__ = nothing, kind
 
     return restore

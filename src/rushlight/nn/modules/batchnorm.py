@@ -11,9 +11,18 @@ from ...autograd.function import Function
 from .. import functional as F
 from ..functional._common import widened
 from ._layer import Affine, check_dims
+from .lazy import LazyLayer
 from .module import Module
 
-__all__ = ["BatchNorm1d", "BatchNorm2d", "BatchNorm3d", "SyncBatchNorm"]
+__all__ = [
+    "BatchNorm1d",
+    "BatchNorm2d",
+    "BatchNorm3d",
+    "LazyBatchNorm1d",
+    "LazyBatchNorm2d",
+    "LazyBatchNorm3d",
+    "SyncBatchNorm",
+]
 
 
 class _NormBase(Affine):
@@ -40,20 +49,21 @@ class _NormBase(Affine):
             affine=affine,
             track_running_stats=track_running_stats,
         )
-        for name, shape, kind in (
-            ("running_mean", num_features, dtype),
-            ("running_var", num_features, dtype),
-            ("num_batches_tracked", (), int64),
-        ):
-            self.register_buffer(
-                name, empty(shape, dtype=kind, device=device) if track_running_stats else None
-            )
+        buffers = {
+            "running_mean": empty(num_features, dtype=dtype, device=device),
+            "running_var": empty(num_features, dtype=dtype, device=device),
+            "num_batches_tracked": zeros((), dtype=int64, device=device),
+        }
+        for name, buffer in buffers.items():
+            self.register_buffer(name, buffer if track_running_stats else None)
         self._add_affine(num_features, affine, bias, device, dtype)
 
     def reset_running_stats(self) -> None:
         """Forget the moments of the batches seen so far."""
         if self.track_running_stats:
-            self.running_mean.zero_(), self.running_var.fill_(1), self.num_batches_tracked.zero_()
+            self.running_mean.zero_()
+            self.running_var.fill_(1)
+            self.num_batches_tracked.zero_()
 
     def reset_parameters(self) -> None:
         self.reset_running_stats()
@@ -76,14 +86,12 @@ class _BatchNorm(_NormBase):
 
     def _check_input_dim(self, input: Tensor) -> None:
         if self._rank and input.ndim != self._rank + 2:
-            check_dims(self, input, *[2] * (self._rank == 1), self._rank + 2)
+            check_dims(self, input, *((2, 3) if self._rank == 1 else (self._rank + 2,)))
 
     def _next_momentum(self) -> float:
         """Also counts the batch."""
-        if (
-            not (self.training and self.track_running_stats)
-            or (count := self.num_batches_tracked) is None
-        ):
+        count = self.num_batches_tracked if self.training and self.track_running_stats else None
+        if count is None:
             return self.momentum or 0.0
         count.add_(1)
         return 1 / count.item() if self.momentum is None else self.momentum
@@ -160,6 +168,8 @@ class SyncBatchNorm(_BatchNorm):
     def forward(self, input: Tensor) -> Tensor:
         from ...distributed import is_initialized
 
+        if input.ndim < 2:
+            raise ValueError(f"SyncBatchNorm needs 2 or more dims, not {list(input.shape)}")
         if not (self.training and is_initialized()):
             return super().forward(input)
         rows, group = widened(input).movedim(1, -1), self.process_group
@@ -169,10 +179,8 @@ class SyncBatchNorm(_BatchNorm):
         variance = _SumOverRanks.apply((rows - mean).square().sum(dims), group) / count
         if self.track_running_stats:
             momentum = self._next_momentum()
-            for running, moment in (
-                (self.running_mean, mean),
-                (self.running_var, variance * count / (count - 1)),
-            ):
+            unbiased = variance * count / (count - 1)
+            for running, moment in ((self.running_mean, mean), (self.running_var, unbiased)):
                 running.data.lerp_(moment.detach().to(running.dtype), momentum)
         rows = (rows - mean) * (variance + self.eps).rsqrt()
         rows = rows if self.weight is None else rows * self.weight
@@ -188,3 +196,46 @@ class SyncBatchNorm(_BatchNorm):
         twin = cls.__new__(cls)
         vars(twin).update(vars(module), process_group=process_group)
         return twin
+
+
+class _LazyNormBase(LazyLayer):
+    _size_name = "num_features"
+
+    def __init__(
+        self,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Any = None,
+        dtype: Any = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__(eps, momentum, affine, track_running_stats, device, dtype, bias=bias)
+
+    def _size_of(self, input: Tensor) -> int:
+        self._check_input_dim(input)
+        return input.size(1)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        names = "weight", "bias", "running_mean", "running_var"
+        return dict.fromkeys(names, (self.num_features,))
+
+
+class LazyBatchNorm1d(_LazyNormBase, BatchNorm1d):
+    """A BatchNorm1d that counts the channels of its first input."""
+
+    cls_to_become = BatchNorm1d
+
+
+class LazyBatchNorm2d(_LazyNormBase, BatchNorm2d):
+    """A BatchNorm2d that counts the channels of its first input."""
+
+    cls_to_become = BatchNorm2d
+
+
+class LazyBatchNorm3d(_LazyNormBase, BatchNorm3d):
+    """A BatchNorm3d that counts the channels of its first input."""
+
+    cls_to_become = BatchNorm3d

@@ -4,13 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._checks import check_ndim
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import Layer
+from .lazy import LazyLayer
 from .linear import reset_by_fan_in
 from .utils import _ntuple
 
-__all__ = ["Conv1d", "Conv2d", "Conv3d", "ConvTranspose1d", "ConvTranspose2d", "ConvTranspose3d"]
+__all__ = [
+    "Conv1d",
+    "Conv2d",
+    "Conv3d",
+    "ConvTranspose1d",
+    "ConvTranspose2d",
+    "ConvTranspose3d",
+    "LazyConv1d",
+    "LazyConv2d",
+    "LazyConv3d",
+    "LazyConvTranspose1d",
+    "LazyConvTranspose2d",
+    "LazyConvTranspose3d",
+]
 
 
 class _ConvNd(Layer):
@@ -37,16 +52,14 @@ class _ConvNd(Layer):
             raise ValueError(
                 f"{name}(): {in_channels} and {out_channels} channels cannot form {groups} groups"
             )
-        if (
-            padding_mode
-            not in ("zeros", "reflect", "replicate", "circular")[: 1 if self.transposed else 4]
-        ):
-            raise ValueError(f"{name}(): padding_mode cannot be {padding_mode!r}")
-        if (
-            isinstance(padding, str)
-            and padding not in ("valid", "same")[: 1 + (max(each(stride)) == 1)]
-        ):
-            raise ValueError(f"{name}(): padding cannot be {padding!r} with a stride of {stride}")
+        modes = ["zeros"] if self.transposed else ["zeros", "reflect", "replicate", "circular"]
+        if padding_mode not in modes:
+            raise ValueError(f"{name}(): padding_mode={padding_mode!r} is not among {modes}")
+        if isinstance(padding, str):
+            if padding not in ("valid", "same"):
+                raise ValueError(f"{name}(): padding={padding!r} is not 'valid', 'same' or ints")
+            if padding == "same" and max(each(stride)) > 1:
+                raise ValueError(f"{name}(): padding='same' needs a stride of 1, not {stride}")
         super().__init__(
             in_channels=in_channels,
             out_channels=out_channels,
@@ -58,15 +71,19 @@ class _ConvNd(Layer):
             groups=groups,
             padding_mode=padding_mode,
         )
-        outer, inner = (
-            (in_channels, out_channels) if self.transposed else (out_channels, in_channels)
-        )
-        self._add_weight("weight", (outer, inner // groups, *self.kernel_size), True, device, dtype)
+        self._reversed_padding_repeated_twice = self._margins()  # subclasses know it by this name
+        self._add_weight("weight", self._shapes()["weight"], True, device, dtype)
         self._add_weight("bias", out_channels, bias, device, dtype)
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         reset_by_fan_in(self.weight, self.bias)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        channels = self.out_channels, self.in_channels
+        outer, inner = reversed(channels) if self.transposed else channels
+        weight = (outer, inner // self.groups, *self.kernel_size)
+        return {"weight": weight, "bias": (self.out_channels,)}
 
     def _margins(self) -> list[int]:
         """As functional.pad() takes them."""
@@ -81,7 +98,8 @@ class _ConvNd(Layer):
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         padding = self.padding
         if self.padding_mode != "zeros":
-            input, padding = F.pad(input, self._margins(), self.padding_mode), 0
+            input = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
+            padding = 0
         return self._function(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -148,9 +166,8 @@ class _ConvTransposeNd(_ConvNd):
             for count, step, taps, gap, margin in axes
         ]
         extra = [size - low for size, low in zip(output_size[-self._rank :], least)]
-        if len(output_size) not in (self._rank, input.ndim) or not all(
-            0 <= more < step for more, step in zip(extra, self.stride)
-        ):
+        is_reachable = all(0 <= more < step for more, step in zip(extra, self.stride))
+        if len(output_size) not in (self._rank, input.ndim) or not is_reachable:
             raise ValueError(
                 f"output_size={list(output_size)} must be from {least}, and less than a stride more"
             )
@@ -212,3 +229,52 @@ class ConvTranspose3d(_ConvTransposeNd):
 
     _rank = 3
     _function = F.conv_transpose3d
+
+
+class _LazyConvNd(LazyLayer):
+    """The arguments are the convolution's, from `out_channels` on."""
+
+    _size_name = "in_channels"
+
+    def _size_of(self, input: Tensor) -> int:
+        check_ndim("input", input, self._rank + 1, self._rank + 2)
+        channels = input.size(-self._rank - 1)
+        if channels % self.groups:
+            raise ValueError(f"{channels} input channels cannot form {self.groups} groups")
+        return channels
+
+
+class LazyConv1d(_LazyConvNd, Conv1d):
+    """A Conv1d that counts the channels of its first input."""
+
+    cls_to_become = Conv1d
+
+
+class LazyConv2d(_LazyConvNd, Conv2d):
+    """A Conv2d that counts the channels of its first input."""
+
+    cls_to_become = Conv2d
+
+
+class LazyConv3d(_LazyConvNd, Conv3d):
+    """A Conv3d that counts the channels of its first input."""
+
+    cls_to_become = Conv3d
+
+
+class LazyConvTranspose1d(_LazyConvNd, ConvTranspose1d):
+    """A ConvTranspose1d that counts the channels of its first input."""
+
+    cls_to_become = ConvTranspose1d
+
+
+class LazyConvTranspose2d(_LazyConvNd, ConvTranspose2d):
+    """A ConvTranspose2d that counts the channels of its first input."""
+
+    cls_to_become = ConvTranspose2d
+
+
+class LazyConvTranspose3d(_LazyConvNd, ConvTranspose3d):
+    """A ConvTranspose3d that counts the channels of its first input."""
+
+    cls_to_become = ConvTranspose3d

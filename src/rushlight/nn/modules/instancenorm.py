@@ -7,9 +7,16 @@ from typing import Any
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import check_dims
-from .batchnorm import _NormBase
+from .batchnorm import _LazyNormBase, _NormBase
 
-__all__ = ["InstanceNorm1d", "InstanceNorm2d", "InstanceNorm3d"]
+__all__ = [
+    "InstanceNorm1d",
+    "InstanceNorm2d",
+    "InstanceNorm3d",
+    "LazyInstanceNorm1d",
+    "LazyInstanceNorm2d",
+    "LazyInstanceNorm3d",
+]
 
 
 class _InstanceNorm(_NormBase):
@@ -39,16 +46,15 @@ class _InstanceNorm(_NormBase):
             raise ValueError(
                 f"expected {self.num_features} channels, but the shape is {list(input.shape)}"
             )
-        measures = self.training or not self.track_running_stats
         return F.instance_norm(
             input,
             self.running_mean,
             self.running_var,
             self.weight,
             self.bias,
-            measures,
-            self.momentum or 0.0,
-            self.eps,
+            use_input_stats=self.training or not self.track_running_stats,
+            momentum=self.momentum or 0.0,
+            eps=self.eps,
         )
 
 
@@ -68,3 +74,29 @@ class InstanceNorm3d(_InstanceNorm):
     """Standardises each channel of each of some volumes."""
 
     _rank = 3
+
+
+class _LazyInstanceNorm(_LazyNormBase):
+    """As in PyTorch, these are affine and keep running moments by default."""
+
+    def _size_of(self, input: Tensor) -> int:
+        check_dims(self, input, self._rank + 1, self._rank + 2)
+        return input.size(-self._rank - 1)
+
+
+class LazyInstanceNorm1d(_LazyInstanceNorm, InstanceNorm1d):
+    """A InstanceNorm1d that counts the channels of its first input."""
+
+    cls_to_become = InstanceNorm1d
+
+
+class LazyInstanceNorm2d(_LazyInstanceNorm, InstanceNorm2d):
+    """A InstanceNorm2d that counts the channels of its first input."""
+
+    cls_to_become = InstanceNorm2d
+
+
+class LazyInstanceNorm3d(_LazyInstanceNorm, InstanceNorm3d):
+    """A InstanceNorm3d that counts the channels of its first input."""
+
+    cls_to_become = InstanceNorm3d

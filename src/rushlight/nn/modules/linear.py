@@ -9,12 +9,9 @@ from ..._core import Tensor
 from .. import functional as F
 from .. import init
 from ._layer import Layer, reset_uniformly
+from .lazy import LazyLayer
 
-__all__ = [
-    "Bilinear",
-    "Identity",
-    "Linear",
-]
+__all__ = ["Bilinear", "Identity", "LazyLinear", "Linear"]
 
 
 def reset_by_fan_in(weight: Tensor, bias: Tensor | None) -> None:
@@ -91,3 +88,15 @@ class Bilinear(Layer):
 
     def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
         return F.bilinear(input1, input2, self.weight, self.bias)
+
+
+class LazyLinear(LazyLayer, Linear):
+    """A Linear that takes `in_features` from its first input. The other arguments are the same."""
+
+    cls_to_become, _size_name = Linear, "in_features"
+
+    def _size_of(self, input: Tensor) -> int:
+        return input.size(-1)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"weight": (self.out_features, self.in_features), "bias": (self.out_features,)}

@@ -111,8 +111,9 @@ class Embedding(_Table):
         cls, embeddings: Tensor, freeze: bool = True, *args: Any, **kwargs: Any
     ) -> Self:
         """Over a given matrix. The other arguments are the constructor's, from `padding_idx` on."""
+        rows, width = _matrix_shape(embeddings)
         kwargs |= {"_weight": embeddings, "_freeze": freeze}
-        return cls(*_matrix_shape(embeddings), *args, **kwargs)
+        return cls(rows, width, *args, **kwargs)
 
 
 class EmbeddingBag(_Table):
