@@ -19,9 +19,10 @@ _sharing.shares_what_is_sent = True
 class ProcessException(Exception):
     """One of the processes of spawn() failed."""
 
-    def __init__(self, msg: str, error_index: int, pid: int) -> None:
+    def __init__(self, msg: str, error_index: int, error_pid: int) -> None:
         super().__init__(msg)
-        self.error_index, self.pid = error_index, pid
+        self.error_index, self.error_pid = error_index, error_pid
+        self.pid = error_pid
 
 
 class ProcessRaisedException(ProcessException):
@@ -30,6 +31,17 @@ class ProcessRaisedException(ProcessException):
 
 class ProcessExitedException(ProcessException):
     """It was killed, or exited with a status other than 0."""
+
+    def __init__(
+        self,
+        msg: str,
+        error_index: int,
+        error_pid: int,
+        exit_code: int,
+        signal_name: str | None = None,
+    ) -> None:
+        super().__init__(msg, error_index, error_pid)
+        self.exit_code, self.signal_name = exit_code, signal_name
 
 
 def _run(function: Callable[..., object], index: int, args: tuple[Any, ...], failures: Any) -> None:
@@ -59,15 +71,16 @@ class ProcessContext:
             if not (code := failed.exitcode):
                 continue
             for process in self.processes:
-                process.kill(), process.join()
-            if code == 1 and self._failures[index][0].poll():
-                raise ProcessRaisedException(
-                    f"process {index} raised:\n{self._failures[index][0].recv()}", index, failed.pid
-                )
-            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"exit code {code}"
-            raise ProcessExitedException(
-                f"process {index} terminated with {how}", index, failed.pid
-            )
+                process.kill()
+                process.join()
+            receiver, _ = self._failures[index]
+            if code == 1 and receiver.poll():
+                message = f"process {index} raised:\n{receiver.recv()}"
+                raise ProcessRaisedException(message, index, failed.pid)
+            signal_name = signal.Signals(-code).name if code < 0 else None
+            how = f"signal {signal_name}" if signal_name else f"exit code {code}"
+            message = f"process {index} terminated with {how}"
+            raise ProcessExitedException(message, index, failed.pid, code, signal_name)
         return all(process.exitcode == 0 for process in self.processes)
 
 

@@ -118,6 +118,9 @@ if rank in (0, last):
     assert value == last == dist.get_global_rank(ends, dist.get_world_size(ends) - 1)
 else:
     assert dist.get_rank(ends) == -1
+reverse = dist.new_group(ranks[::-1], sort_ranks=False)
+dist.broadcast(value := torch.tensor(rank), group=reverse, group_src=0)
+assert (value, dist.get_rank(reverse)) == (last, last - rank)
 dist.barrier()
 dist.destroy_process_group()
 print("done", end=" ")

@@ -89,13 +89,16 @@ def test_a_fault_before_joining_ends_the_job():
     assert done.returncode != 0 and "early" in done.stderr
 
 
-def test_a_collective_that_a_rank_never_joins_times_out():
-    done = ranks(
-        2,
-        "-c",
-        JOINED.replace("TIMEOUT", "1") + "time.sleep(9999 * rank); dist.all_reduce(torch.ones(1))",
-    )
-    assert done.returncode != 0 and "all_reduce() timed out after 1 s on rank 0" in done.stderr
+@pytest.mark.parametrize(
+    ("timeout", "call", "name"),
+    [
+        ("1", "dist.all_reduce(torch.ones(1))", "all_reduce"),
+        ("9999", "dist.barrier(timeout=datetime.timedelta(seconds=1))", "barrier"),
+    ],
+)
+def test_a_collective_that_a_rank_never_joins_times_out(timeout, call, name):
+    done = ranks(2, "-c", JOINED.replace("TIMEOUT", timeout) + f"time.sleep(9999 * rank); {call}")
+    assert done.returncode != 0 and f"{name}() timed out after 1 s on rank 0" in done.stderr
 
 
 def test_a_checkpoint_being_written_leaves_the_earlier_one_whole(tmp_path):

@@ -43,6 +43,7 @@ def test_agrees(code):
 
 @table("""
     L(t, 0)
+    iter(L(t, timeout=1))
     L(t, shuffle=True, sampler=[0])
     L(t, persistent_workers=True)
     d.default_collate([None])
@@ -120,6 +121,17 @@ def test_workers_stop_when_their_iterator_is_dropped():
     assert next(batches).unique().item() in (0, 1, 2)
     del batches
     assert set(multiprocessing.active_children()) <= before
+
+
+def test_spawn_says_how_a_process_ended():
+    code = """
+import os, rushlight.multiprocessing as mp
+try:
+    mp.spawn(lambda index: os.kill(os.getpid(), 9 * index), nprocs=2, start_method="fork")
+except mp.ProcessExitedException as error:
+    print(error.error_index, error.exit_code, error.signal_name)
+"""
+    assert python("-c", code).stdout.split() == ["1", "-9", "SIGKILL"]
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver", "fork"])

@@ -15,7 +15,7 @@ from .._checks import warn
 from .._core import Tensor
 from .._dtypes import bfloat16, float16, float32, float64
 from .._types import DType
-from ._policies import FULL, LOW, POLICIES
+from ._policies import FULL, LOW, POLICIES, WIDEST
 
 Function = Callable[..., Any]
 
@@ -46,19 +46,20 @@ def _lowered(tensor: Tensor, dtype: DType) -> Tensor:
     return _thread.weights[key][1]
 
 
+def _is_castable(tensor: Tensor) -> bool:
+    return tensor.is_floating_point() and tensor.dtype is not float64
+
+
 def _cast(name: str, tensor: Tensor, arguments: tuple[Any, ...]) -> Tensor:
+    """One of the `arguments` of the operator `name`, as it is to be passed."""
     kind = tensor.device.type
-    if (
-        kind not in _thread.settings.enabled
-        or not tensor.is_floating_point()
-        or tensor.dtype is float64
-    ):
+    if kind not in _thread.settings.enabled or not _is_castable(tensor):
         return tensor
     policy = POLICIES[kind].get(name)
     if policy is LOW:
         return _lowered(tensor, get_autocast_dtype(kind))
     has_float32 = any(isinstance(other, Tensor) and other.dtype is float32 for other in arguments)
-    return tensor.to(float32) if policy is FULL or (policy and has_float32) else tensor
+    return tensor.to(float32) if policy is FULL or (policy is WIDEST and has_float32) else tensor
 
 
 @functools.cache
@@ -96,20 +97,15 @@ def get_autocast_dtype(device_type: str) -> DType:
 
 def set_autocast_enabled(device_type: str, enabled: bool) -> None:
     """Turn casting on or off for this thread, outside any block."""
-    others = _thread.settings.enabled - {_checked(device_type)}
-    _apply(
-        _thread.settings._replace(enabled=others | {_checked(device_type)} if enabled else others)
-    )
+    chosen, others = {_checked(device_type)}, _thread.settings.enabled
+    _apply(_thread.settings._replace(enabled=others | chosen if enabled else others - chosen))
 
 
 def set_autocast_dtype(device_type: str, dtype: DType) -> None:
     """Choose the lower precision on a type of device."""
     on_cpu, on_gpu = _thread.settings.dtypes
-    _apply(
-        _thread.settings._replace(
-            dtypes=(on_cpu, dtype) if _checked(device_type) == "cuda" else (dtype, on_gpu)
-        )
-    )
+    dtypes = (on_cpu, dtype) if _checked(device_type) == "cuda" else (dtype, on_gpu)
+    _apply(_thread.settings._replace(dtypes=dtypes))
 
 
 def is_autocast_cache_enabled() -> bool:
@@ -170,23 +166,17 @@ class autocast(_Block):
         enabled: bool = True,
         cache_enabled: bool | None = None,
     ) -> None:
-        self.device, self.fast_dtype = (
-            _checked(device_type),
-            dtype or get_autocast_dtype(device_type),
-        )
+        self.device = _checked(device_type)
+        self.fast_dtype = dtype or get_autocast_dtype(device_type)
         if enabled and self.device == "cuda" and not _has_gpu():
             warn("autocast is off, because CUDA is not available")
             enabled = False
-        if (
-            enabled
-            and self.fast_dtype not in (float16, bfloat16, float32)[: 2 + (self.device == "cuda")]
-        ):
+        usable = (float16, bfloat16, float32) if self.device == "cuda" else (float16, bfloat16)
+        if enabled and self.fast_dtype not in usable:
             warn(f"autocast is off, because it cannot run in {dtype}")
             enabled = False
-        self._enabled, self._caches = (
-            enabled,
-            is_autocast_cache_enabled() if cache_enabled is None else cache_enabled,
-        )
+        self._enabled = enabled
+        self._caches = is_autocast_cache_enabled() if cache_enabled is None else cache_enabled
 
     def _settle(self) -> None:
         _thread.settings = _thread.settings._replace(caches=self._caches)
@@ -205,9 +195,7 @@ def _cast_all(value: Any, device_type: str, dtype: DType) -> Any:
         return {key: _cast_all(item, device_type, dtype) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(_cast_all(item, device_type, dtype) for item in value)
-    is_float = (
-        isinstance(value, Tensor) and value.is_floating_point() and value.dtype is not float64
-    )
+    is_float = isinstance(value, Tensor) and _is_castable(value)
     return value.to(dtype) if is_float and value.device.type == device_type else value
 
 

@@ -7,9 +7,14 @@ from typing import Any
 
 from .._checks import warn
 from .._core import Tensor
-from .._dtypes import float16, float32
+from .._dtypes import float16, float32, float64
 from .._functions import stack, tensor
 from .autocast_mode import _has_gpu
+
+
+def _in_float32(scale: float) -> float:
+    """The loss is scaled in float32, so this is what the gradients are to be divided by."""
+    return tensor(scale, dtype=float64, device="cpu").float().item()
 
 
 class GradScaler:
@@ -101,14 +106,11 @@ class GradScaler:
         elif self._enabled and not self._is_finite:
             raise AssertionError("update() must follow step() or unscale_()")
         elif not all(self._is_finite.values()):
-            state.update(scale=state["scale"] * state["backoff_factor"], _growth_tracker=0)
+            shrunk = _in_float32(state["scale"] * state["backoff_factor"])
+            state.update(scale=shrunk, _growth_tracker=0)
         else:
             state["_growth_tracker"] = (state["_growth_tracker"] + 1) % state["growth_interval"]
-            grown = (
-                tensor(state["scale"], dtype=float32, device="cpu")
-                .mul(state["growth_factor"])
-                .item()
-            )
+            grown = _in_float32(state["scale"] * state["growth_factor"])
             if state["_growth_tracker"] == 0 and math.isfinite(grown):
                 state["scale"] = grown
         self._is_finite, self._stepped = {}, set()

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from .._checks import warn
@@ -19,6 +20,7 @@ Tensors = Sequence[Tensor]
 def _call(
     name: str, group: Any, async_op: bool, start: Callable[[Work, ProcessGroup], object]
 ) -> Work | None:
+    """Have `start` post a call's transfers, and then wait for them unless `async_op`."""
     if not isinstance(found := resolved(group), ProcessGroup):
         warn(f"{name}() does nothing on a rank outside its group")
         return None
@@ -38,7 +40,8 @@ def peer_in(
             f"the other rank is given twice: as {in_world}, and within the group as {in_group}"
         )
     if in_group is not None:
-        return get_group_rank(group, get_global_rank(group, in_group))
+        get_global_rank(group, in_group)  # raises if there is no such rank
+        return in_group
     if in_world is None and default is None:
         raise ValueError("the other rank must be given")
     return get_group_rank(group, default if in_world is None else in_world)  # type: ignore[arg-type]
@@ -72,18 +75,18 @@ def _fill(target: Tensor, source: Tensor) -> Tensor:
     return target.detach().copy_(source.detach().reshape(target.shape))
 
 
-def barrier(group: Any = None, async_op: bool = False, device_ids: Any = None) -> Work | None:
+def barrier(
+    group: Any = None,
+    async_op: bool = False,
+    device_ids: Any = None,
+    timeout: timedelta | None = None,
+) -> Work | None:
     """Wait until every rank is here. The GPUs `device_ids` finish their work first."""
     for device in device_ids or ():
         from ..cuda import synchronize
 
         synchronize(device)
-    return _call(
-        "barrier",
-        group,
-        async_op,
-        lambda work, group: work._requests.append(group.communicator.Ibarrier()),
-    )
+    return _call("barrier", group, async_op, lambda work, group: work._meet(timeout))
 
 
 def broadcast(
@@ -150,9 +153,8 @@ def all_gather_into_tensor(
     """all_gather(), into equal parts of the first dim."""
 
     def start(work: Work, group: ProcessGroup) -> None:
-        _gather_to_all(
-            work, group, _parts("output_tensor", output_tensor, None, group), input_tensor
-        )
+        targets = _parts("output_tensor", output_tensor, None, group)
+        _gather_to_all(work, group, targets, input_tensor)
 
     return _call("all_gather_into_tensor", group, async_op, start)
 
@@ -169,10 +171,9 @@ def gather(
 
     def start(work: Work, group: ProcessGroup) -> None:
         root = peer_in(group, dst, group_dst, 0)
-        for rank, target in enumerate(
-            _one_each("gather_list", gather_list, group, tensor) if group.rank() == root else ()
-        ):
-            work._receive(target, rank)
+        if group.rank() == root:
+            for rank, target in enumerate(_one_each("gather_list", gather_list, group, tensor)):
+                work._receive(target, rank)
         work._send(tensor, root)
 
     return _call("gather", group, async_op, start)
@@ -190,10 +191,9 @@ def scatter(
 
     def start(work: Work, group: ProcessGroup) -> None:
         root = peer_in(group, src, group_src, 0)
-        for rank, source in enumerate(
-            _one_each("scatter_list", scatter_list, group, tensor) if group.rank() == root else ()
-        ):
-            work._send(source, rank)
+        if group.rank() == root:
+            for rank, source in enumerate(_one_each("scatter_list", scatter_list, group, tensor)):
+                work._send(source, rank)
         work._receive(tensor, root)
 
     return _call("scatter", group, async_op, start)
@@ -270,12 +270,8 @@ def all_to_all_single(
     """all_to_all(), between parts of the first dim, which by default are equal."""
 
     def start(work: Work, group: ProcessGroup) -> None:
-        _exchange(
-            work,
-            group,
-            _parts("output", output, output_split_sizes, group),
-            _parts("input", input, input_split_sizes, group),
-        )
+        targets = _parts("output", output, output_split_sizes, group)
+        _exchange(work, group, targets, _parts("input", input, input_split_sizes, group))
 
     return _call("all_to_all_single", group, async_op, start)
 
@@ -304,15 +300,12 @@ def irecv(
     group_src: int | None = None,
 ) -> Work | None:
     """Start receiving a tensor with the same tag, from one rank or from any."""
-    is_any = src is None and group_src is None
-    return _call(
-        "recv",
-        group,
-        True,
-        lambda work, group: work._receive(
-            tensor, None if is_any else peer_in(group, src, group_src), tag
-        ),
-    )
+
+    def start(work: Work, group: ProcessGroup) -> None:
+        is_any = src is None and group_src is None
+        work._receive(tensor, None if is_any else peer_in(group, src, group_src), tag)
+
+    return _call("recv", group, True, start)
 
 
 def send(

@@ -23,14 +23,13 @@ class Backend(str):
 class ProcessGroup:
     """Some ranks, numbered afresh from 0."""
 
-    def __init__(self, communicator: Any, ranks: list[int], timeout: timedelta) -> None:
+    def __init__(
+        self, communicator: Any, ranks: list[int], timeout: timedelta, group_desc: str | None = None
+    ) -> None:
         # Users' messages have their own communicator, so that none is taken for a collective's.
         self.communicator, self.for_messages = communicator, communicator.Dup()
-        self.ranks, self.timeout, self._rank = (
-            ranks,
-            timeout.total_seconds(),
-            communicator.Get_rank(),
-        )
+        self.ranks, self._rank = ranks, communicator.Get_rank()
+        self.timeout, self.group_desc = timeout.total_seconds(), group_desc
 
     def rank(self) -> int:
         """This process's number in the group."""
@@ -111,41 +110,35 @@ def init_process_group(
     """
     if is_initialized():
         raise ValueError("init_process_group(): the default group already exists")
-    _check_options(
-        "init_process_group",
-        backend,
-        store=store,
-        pg_options=pg_options,
-        group_name=group_name or None,
-    )
+    unsupported = {"store": store, "pg_options": pg_options, "group_name": group_name or None}
+    _check_options("init_process_group", backend, **unsupported)
     world = mpi().COMM_WORLD
-    found = world.Get_rank(), world.Get_size()
-    asked = [
-        int(os.environ.get(name, own)) if given == -1 else given
-        for name, given, own in zip(("RANK", "WORLD_SIZE"), (rank, world_size), found)
-    ]
-    if tuple(asked) != found:
+    own_rank, size = world.Get_rank(), world.Get_size()
+    if rank == -1:
+        rank = int(os.environ.get("RANK", own_rank))
+    if world_size == -1:
+        world_size = int(os.environ.get("WORLD_SIZE", size))
+    if (rank, world_size) != (own_rank, size):
         raise RuntimeError(
-            f"init_process_group(): asked to be rank {asked[0]} of {asked[1]}, but MPI has rank "
-            f"{found[0]} "
-            f"of {found[1]}; start the ranks with `mpiexec -n {asked[1]} python -m rushlight`"
+            f"init_process_group(): asked to be rank {rank} of {world_size}, but MPI has rank "
+            f"{own_rank} of {size}; start the ranks with `mpiexec -n {world_size} python -m "
+            "rushlight`"
         )
-    if backend not in (None, "mpi") and found[0] == 0:
+    if backend not in (None, "mpi") and rank == 0:
         warn(f"the back end {backend!r} runs on MPI")
     if device_id is not None and str(device_id) != "cpu":
         from ..cuda import set_device
 
         set_device(device_id)
-    if found[1] > 1:
+    if size > 1:
         _end_job_on_uncaught_errors()
-    GroupMember.WORLD = ProcessGroup(world.Dup(), list(range(found[1])), timeout or DEFAULT_TIMEOUT)
+    GroupMember.WORLD = ProcessGroup(world.Dup(), list(range(size)), timeout or DEFAULT_TIMEOUT)
 
 
 def _check_options(operation: str, backend: str | None, **unsupported: Any) -> None:
-    if not all(
-        part.rpartition(":")[2] in ("mpi", "gloo", "nccl")
-        for part in (backend or "mpi").lower().split(",")
-    ):
+    # A back end may be named for each type of device, as in "cpu:gloo,cuda:nccl".
+    names = {part.rpartition(":")[2] for part in (backend or "mpi").lower().split(",")}
+    if not names <= {Backend.MPI, Backend.GLOO, Backend.NCCL}:
         raise ValueError(f"{operation}(): the back end {backend!r} is not mpi, gloo or nccl")
     for name, value in unsupported.items():
         if value is not None:
@@ -167,25 +160,31 @@ def new_group(
     use_local_synchronization: bool = False,
     group_desc: str | None = None,
     device_id: Any = None,
+    sort_ranks: bool = True,
 ) -> Any:
-    """A group of some of the world's ranks. Only they wait for each other here."""
+    """A group of some of the world's ranks.
+
+    Only they wait for each other here, as if `use_local_synchronization` were always set.
+    """
     _check_options("new_group", backend, pg_options=pg_options, device_id=device_id)
     world = resolved(None)
-    members = sorted(world.ranks if ranks is None else ranks)
+    members = list(world.ranks if ranks is None else ranks)
+    if sort_ranks:
+        members.sort()
     if not set(members) <= set(world.ranks) or len(set(members)) < len(members):
         raise ValueError(f"new_group(): {members} are not distinct ranks below {world.size()}")
     if world.rank() not in members:
         return GroupMember.NON_GROUP_MEMBER
     communicator = world.communicator.Create_group(world.communicator.Get_group().Incl(members))
-    made = ProcessGroup(communicator, members, timeout or timedelta(seconds=world.timeout))
-    vars(made)["group_desc"] = group_desc
-    return made
+    timeout = timeout or timedelta(seconds=world.timeout)
+    return ProcessGroup(communicator, members, timeout, group_desc)
 
 
 def destroy_process_group(group: Any = None) -> None:
     """Free a group, or the default one, after which init_process_group() may be called again."""
     if isinstance(found := resolved(group), ProcessGroup):
-        found.communicator.Free(), found.for_messages.Free()
+        found.communicator.Free()
+        found.for_messages.Free()
     if found is GroupMember.WORLD:
         GroupMember.WORLD = None
 

@@ -16,6 +16,8 @@ _ALONE_BYTES = 1 << 18  # from here, a gradient is reduced where it lies, with n
 
 
 class _Bucket:
+    """Gradients that are reduced together, in the slots of one vector. A lone one needs none."""
+
     def __init__(self, parameters: list[Tensor], as_views: bool) -> None:
         self.parameters, self.as_views = parameters, as_views
         self.flat = None
@@ -31,9 +33,8 @@ class _Bucket:
             self.slots = grads
         for grad, slot in zip(grads, self.slots):
             div(grad, group.size(), out=slot)
-        return distributed.all_reduce(
-            grads[0] if self.flat is None else self.flat, group=group, async_op=True
-        )
+        message = grads[0] if self.flat is None else self.flat
+        return distributed.all_reduce(message, group=group, async_op=True)
 
     def finish(self, used: set[Tensor]) -> None:
         for parameter, slot in zip(self.parameters, self.slots):
@@ -41,16 +42,18 @@ class _Bucket:
                 continue
             if self.as_views or self.flat is None:
                 parameter.grad = slot
+            elif parameter.grad is None:
+                parameter.grad = slot.clone()
             else:
-                parameter.grad = (
-                    slot.clone() if parameter.grad is None else parameter.grad.copy_(slot)
-                )
-        self.slots = self.slots if self.flat is not None else []
+                parameter.grad.copy_(slot)
+        if self.flat is None:
+            self.slots = []  # so that zero_grad() frees the gradient
 
 
 def _in_buckets(parameters: list[Tensor], capacity: float) -> list[list[Tensor]]:
     """In the order that they are likely to fill, since gradients come last layer first."""
-    full, filling = [], {}  # type: ignore[var-annotated]
+    full: list[list[Tensor]] = []
+    filling: dict[object, list[Tensor]] = {}
     for parameter in reversed(parameters):
         if parameter.nbytes >= _ALONE_BYTES and parameter.is_cpu:
             full.append([parameter])
@@ -104,46 +107,43 @@ class Reducer:
             self.is_running = True
             after_backward(self._finish)
 
+    def _was_sent(self, parameter: Tensor) -> bool:
+        sent = self.buckets[: len(self.started)]
+        return any(parameter is member for bucket in sent for member in bucket.parameters)
+
     def _note(self, parameter: Tensor) -> None:
         self.used.add(parameter)
         if not self.is_armed:
             return
         self.begin()
-        if any(
-            parameter is x
-            for bucket in self.buckets[: len(self.started) * (parameter in self.ready)]
-            for x in bucket.parameters
-        ):
+        if parameter in self.ready and self._was_sent(parameter):
             raise RuntimeError(
                 f"{self.names[parameter]!r} got a second gradient in one backward pass; give "
                 "checkpoint() use_reentrant=False"
             )
         self.ready.add(parameter)
         with no_grad():
-            while len(self.started) < len(self.buckets) and self.ready.issuperset(
-                self.buckets[len(self.started)].parameters
-            ):
-                self.started.append(self.buckets[len(self.started)].start(self.group))
-                self.started[-1].is_completed()
+            while len(self.started) < len(self.buckets):
+                bucket = self.buckets[len(self.started)]
+                if not self.ready.issuperset(bucket.parameters):
+                    break
+                self.started.append(bucket.start(self.group))
+                self.started[-1].is_completed()  # lets MPI begin
 
     @no_grad()
     def _finish(self) -> None:
         used, self.used = self.used, set()
-        if not self.allows_unused and (
-            missing := [name for x, name in self.names.items() if x not in self.ready]
-        ):
+        if not self.allows_unused and len(self.ready) < len(self.names):
+            missing = [name for x, name in self.names.items() if x not in self.ready]
             raise RuntimeError(
                 f"{missing!r:.500} got no gradient; pass find_unused_parameters=True to "
                 "DistributedDataParallel"
             )
-        works = self.started + [
-            bucket.start(self.group) for bucket in self.buckets[len(self.started) :]
-        ]
+        waiting = self.buckets[len(self.started) :]
+        works = self.started + [bucket.start(self.group) for bucket in waiting]
         if self.allows_unused:  # what no rank used keeps the gradient that it had
-            distributed.all_reduce(
-                counts := tensor([x in used for x in self.names], dtype=int32, device="cpu"),
-                group=self.group,
-            )
+            counts = tensor([x in used for x in self.names], dtype=int32, device="cpu")
+            distributed.all_reduce(counts, group=self.group)
             used = {x for x, count in zip(self.names, counts.tolist()) if count}
         for bucket, work in zip(self.buckets, works):
             work.wait()

@@ -16,6 +16,8 @@ from ..modules.module import Module
 from ._reducer import Reducer
 from .data_parallel import moved
 
+_MOST_JOINED = 1 << 16  # elements of a tensor that is broadcast in one message with others
+
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:
     if isinstance(value, Tensor):
@@ -55,12 +57,9 @@ class DistributedDataParallel(Module):
             raise ValueError(f"DistributedDataParallel(): a rank has one device, not {device_ids}")
         self.module, self.process_group = module, resolved(process_group)
         self.device_ids, self.output_device, self.dim = device_ids, output_device, dim
-        self.broadcast_buffers, self.require_backward_grad_sync = (
-            broadcast_buffers is not False,
-            True,
-        )
+        self.broadcast_buffers = broadcast_buffers is not False
         self.find_unused_parameters = find_unused_parameters or static_graph
-        self.require_forward_param_sync = True
+        self.require_backward_grad_sync = self.require_forward_param_sync = True
         trained: dict[Tensor, str] = {
             parameter: name
             for name, parameter in module.named_parameters()
@@ -68,11 +67,7 @@ class DistributedDataParallel(Module):
         }
         if init_sync:
             self._check_same_model()
-            self._copy_from_first(
-                itertools.chain(
-                    module.parameters(), module.buffers() if self.broadcast_buffers else ()
-                )
-            )
+            self._copy_from_first(tensor for _, tensor in self._shared_tensors())
         if not trained:
             raise RuntimeError("DistributedDataParallel(): no parameter requires a gradient")
         capacity = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
@@ -84,25 +79,23 @@ class DistributedDataParallel(Module):
             gradient_as_bucket_view,
         )
 
+    def _shared_tensors(self) -> Iterator[tuple[str, Tensor]]:
+        yield from self.module.named_parameters()
+        if self.broadcast_buffers:
+            yield from self.module.named_buffers()
+
     def _check_same_model(self) -> None:
-        named = itertools.chain(
-            self.module.named_parameters(),
-            self.module.named_buffers() if self.broadcast_buffers else (),
-        )
+        """Every rank raises, and not only one that differs, so that none is left waiting."""
         own = [
-            f"{name!r} of {x.dtype}{list(x.shape)}{' with no gradient' * (not x.requires_grad)}"
-            for name, x in named
+            f"{name!r} of {x.dtype}{list(x.shape)}{'' if x.requires_grad else ' with no gradient'}"
+            for name, x in self._shared_tensors()
         ]
-        distributed.broadcast_object_list(first := list(own), group=self.process_group, group_src=0)
-        difference = next(
-            (
-                pair
-                for pair in itertools.zip_longest(own, first, fillvalue="nothing")
-                if pair[0] != pair[1]
-            ),
-            None,
-        )
-        distributed.all_gather_object(differences := [], difference, self.process_group)  # type: ignore[var-annotated]
+        first = list(own)
+        distributed.broadcast_object_list(first, group=self.process_group, group_src=0)
+        pairs = itertools.zip_longest(own, first, fillvalue="nothing")
+        difference = next((pair for pair in pairs if pair[0] != pair[1]), None)
+        differences: list[Any] = []
+        distributed.all_gather_object(differences, difference, self.process_group)
         for rank, pair in enumerate(differences):
             if pair:
                 raise RuntimeError(
@@ -114,14 +107,13 @@ class DistributedDataParallel(Module):
         """Through .data, as it must not count as a write to what an earlier pass saved."""
         small: dict[Any, list[Tensor]] = {}
         for tensor in tensors:
-            if tensor.numel() > 1 << 16:
+            if tensor.numel() > _MOST_JOINED:
                 distributed.broadcast(tensor.data, group=self.process_group, group_src=0)
             else:
                 small.setdefault((tensor.dtype, tensor.device), []).append(tensor.data)
         for members in small.values():
-            distributed.broadcast(
-                flat := cat([x.flatten() for x in members]), group=self.process_group, group_src=0
-            )
+            flat = cat([x.flatten() for x in members])
+            distributed.broadcast(flat, group=self.process_group, group_src=0)
             for member, part in zip(members, flat.split([x.numel() for x in members])):
                 member.copy_(part.view(member.shape))
 

@@ -44,12 +44,9 @@ class Fetcher:
         """Begin an epoch."""
         self.stream: Iterator[Any] | None = None
         if isinstance(self.dataset, IterableDataset):
-            samples = iter(self.dataset)
-            self.stream = (
-                iter(BatchSampler(samples, self.batch_size, self.drop_last))
-                if self.is_batched
-                else samples
-            )
+            self.stream = iter(self.dataset)
+            if self.is_batched:
+                self.stream = iter(BatchSampler(self.stream, self.batch_size, self.drop_last))
 
     def fetch(self, indices: Any) -> Any:
         """Raises StopIteration at the end of a stream."""
@@ -61,9 +58,8 @@ class Fetcher:
         while type(dataset) is Subset:
             dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
         is_table = type(dataset) is TensorDataset and self.collate is default_collate
-        if is_table and set(map(type, indices)) == {
-            int
-        }:  # one gather, in place of a view of each row
+        if is_table and set(map(type, indices)) == {int}:
+            # One gather, in place of a view of each row and a stack of them.
             rows = tensor(list(indices), device="cpu")
             return [table[rows].contiguous() for table in dataset.tensors]
         return self.collate(samples_at(dataset, indices))

@@ -27,13 +27,9 @@ class _Writer(pickle.Pickler):
         if type(value) is not Tensor or not value.is_cpu or value.requires_grad or vars(value):
             return None
         is_whole = _core.is_dense(value) and value.untyped_storage().nbytes() == value.nbytes
-        dense = (
-            value
-            if is_whole
-            and min(value.stride(), default=0) >= 0
-            and not (value.is_conj() or value.is_neg())
-            else value.clone()
-        )
+        is_reversed = min(value.stride(), default=0) < 0
+        is_as_stored = is_whole and not (is_reversed or value.is_conj() or value.is_neg())
+        dense = value if is_as_stored else value.clone()
         write_storage(dense.untyped_storage(), self.file.write)
         return tuple(dense.shape), dense.dtype, dense.stride()
 
@@ -44,7 +40,8 @@ class _Reader(pickle.Unpickler):
         self.file = file
 
     def persistent_load(self, form: Any) -> Tensor:
-        tensor = _core.new_empty(form[0], form[1], CPU, form[2])
+        shape, dtype, strides = form
+        tensor = _core.new_empty(shape, dtype, CPU, strides)
         self.file.readinto(tensor.untyped_storage()._lend(True))
         return tensor
 

@@ -54,9 +54,9 @@ def _serve(
     parent, started = multiprocessing.parent_process(), None
     assert parent is not None
     with contextlib.suppress(EOFError, ConnectionError):
-        while parent.sentinel not in wait([connection, parent.sentinel]) and (
-            task := connection.recv()
-        ):
+        while parent.sentinel not in wait([connection, parent.sentinel]):
+            if (task := connection.recv()) is None:
+                return
             epoch, serial, indices = task
             try:
                 if started is None and prepare:
@@ -67,10 +67,8 @@ def _serve(
                 kind, packed = _BATCH, _transport.pack(fetcher.fetch(indices))
             except Exception as error:
                 has_ended = isinstance(error, StopIteration) and getattr(fetcher, "stream", None)
-                kind, packed = (
-                    _END if has_ended else _FAILURE,
-                    _transport.pack(_portable(error, number)),
-                )
+                kind = _END if has_ended else _FAILURE
+                packed = _transport.pack(_portable(error, number))
             _transport.send(connection, (epoch, serial, kind), *packed)
 
 
@@ -105,7 +103,8 @@ class Pool:
             process = context.Process(target=_serve, args=(theirs, *settings), daemon=True)
             with theirs:
                 process.start()
-            self.processes.append(process), self.connections.append(ours)  # type: ignore[func-returns-value]
+            self.processes.append(process)
+            self.connections.append(ours)
 
     def _give_up(self, reason: str) -> RuntimeError:
         _stop(os.getpid(), self.processes, self.connections, 0)
@@ -113,13 +112,12 @@ class Pool:
         return RuntimeError(reason)
 
     def _died(self, number: int) -> RuntimeError:
-        (process := self.processes[number]).join(_GRACE_SECONDS)
+        process = self.processes[number]
+        process.join(_GRACE_SECONDS)
         code = process.exitcode or 0
-        how = (
-            f"was killed by {signal.Signals(-code).name}"
-            if code < 0
-            else f"exited with status {code}"
-        )
+        how = f"exited with status {code}"
+        if code < 0:
+            how = f"was killed by {signal.Signals(-code).name}"
         return self._give_up(
             f"DataLoader worker {number} (pid {process.pid}) exited unexpectedly: it {how}"
         )
@@ -136,7 +134,7 @@ class Pool:
         while ready := wait(sources, timeout or None):
             number = min(map(sources.index, ready))
             try:
-                if number >= len(self.processes):
+                if number >= len(self.processes):  # a sentinel, and no answer is waiting
                     raise EOFError
                 epoch, *answer = _transport.receive(self.connections[number])
             except (EOFError, ConnectionError):

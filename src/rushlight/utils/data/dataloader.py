@@ -17,6 +17,42 @@ __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "persistent_workers")
 
 
+def _check_workers(
+    count: int, timeout: float, prefetch_factor: int | None, are_persistent: bool, context: Any
+) -> None:
+    if count < 0 or timeout < 0:
+        raise ValueError(f"DataLoader(): num_workers={count} or timeout={timeout} is negative")
+    if prefetch_factor is not None and prefetch_factor < 1:
+        raise ValueError(f"DataLoader(): prefetch_factor={prefetch_factor} is below 1")
+    if count == 0 and (prefetch_factor or are_persistent or context):
+        raise ValueError(
+            "DataLoader(): prefetch_factor, persistent_workers and multiprocessing_context need "
+            "num_workers above 0"
+        )
+
+
+def _check_sampling(
+    is_stream: bool,
+    batch_size: int | None,
+    shuffle: bool | None,
+    sampler: object,
+    batch_sampler: object,
+    drop_last: bool,
+) -> None:
+    has_sampler, has_batches = sampler is not None, batch_sampler is not None
+    if is_stream and (shuffle or has_sampler or has_batches):
+        fault = "an IterableDataset takes no shuffle, sampler or batch_sampler"
+    elif has_sampler and shuffle:
+        fault = "sampler and shuffle exclude each other"
+    elif has_batches and (batch_size != 1 or shuffle or has_sampler or drop_last):
+        fault = "batch_sampler excludes batch_size, shuffle, sampler and drop_last"
+    elif batch_size is None and drop_last:
+        fault = "drop_last needs a batch_size"
+    else:
+        return
+    raise ValueError(f"DataLoader(): {fault}")
+
+
 class DataLoader(Generic[Sample]):
     """Iterates over `dataset` in batches, made here or by `num_workers` other processes.
 
@@ -47,63 +83,36 @@ class DataLoader(Generic[Sample]):
         pin_memory_device: str = "",
         in_order: bool = True,
     ) -> None:
-        is_stream, has_sampler, has_batches = (
-            isinstance(dataset, IterableDataset),
-            sampler is not None,
-            batch_sampler is not None,
+        _check_workers(
+            num_workers, timeout, prefetch_factor, persistent_workers, multiprocessing_context
         )
-        faults = {
-            f"num_workers={num_workers} or timeout={timeout} is negative": min(num_workers, timeout)
-            < 0,
-            f"prefetch_factor={prefetch_factor} is below 1": prefetch_factor is not None
-            and prefetch_factor < 1,
-            "the options for workers need num_workers above 0": not num_workers
-            and (prefetch_factor or persistent_workers or multiprocessing_context),
-            "an IterableDataset takes no shuffle, sampler or batch_sampler": is_stream
-            and (shuffle or has_sampler or has_batches),
-            "sampler and shuffle exclude each other": has_sampler and shuffle,
-            "batch_sampler excludes batch_size, shuffle, sampler and drop_last": has_batches
-            and (batch_size != 1 or shuffle or has_sampler or drop_last),
-            "drop_last needs a batch_size": batch_size is None and drop_last,
-            f"pin_memory_device={pin_memory_device!r} is not a GPU": pin_memory_device.partition(
-                ":"
-            )[0]
-            not in ("", "cuda"),
-        }
-        for fault in filter(faults.get, faults):
-            raise ValueError(f"DataLoader(): {fault}")
+        is_stream = isinstance(dataset, IterableDataset)
+        _check_sampling(is_stream, batch_size, shuffle, sampler, batch_sampler, drop_last)
+        if pin_memory_device.partition(":")[0] not in ("", "cuda"):
+            raise ValueError(f"DataLoader(): pin_memory_device={pin_memory_device!r} is not a GPU")
         if isinstance(multiprocessing_context, str):
             import multiprocessing
 
             multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
-        if sampler is None:
-            sampler = (
-                itertools.repeat(None)
-                if is_stream
-                else RandomSampler(dataset, generator=generator)
-                if shuffle
-                else SequentialSampler(dataset)
-            )
-        if has_batches:
+        if is_stream:
+            sampler = itertools.repeat(None)
+        elif shuffle:
+            sampler = RandomSampler(dataset, generator=generator)
+        elif sampler is None:
+            sampler = SequentialSampler(dataset)
+        if batch_sampler is not None:
             batch_size = None
         elif batch_size is not None:
             batch_sampler = BatchSampler(sampler, batch_size, drop_last)
-        self.dataset, self.generator, self.sampler, self.batch_sampler = (
-            dataset,
-            generator,
-            sampler,
-            batch_sampler,
-        )
+        self.dataset, self.generator = dataset, generator
+        self.sampler, self.batch_sampler = sampler, batch_sampler
         self.batch_size, self.drop_last = batch_size, drop_last
         self.collate_fn = collate_fn or (
             default_convert if batch_sampler is None else default_collate
         )
         self.pin_memory, self.pin_memory_device = pin_memory, pin_memory_device
-        self.num_workers, self.worker_init_fn, self.multiprocessing_context = (
-            num_workers,
-            worker_init_fn,
-            multiprocessing_context,
-        )
+        self.num_workers, self.worker_init_fn = num_workers, worker_init_fn
+        self.multiprocessing_context = multiprocessing_context
         self.prefetch_factor = prefetch_factor or (2 if num_workers else None)
         self.timeout, self.persistent_workers, self.in_order = timeout, persistent_workers, in_order
         self._pool: Any = None
@@ -134,16 +143,18 @@ class DataLoader(Generic[Sample]):
         )
         # A seed is drawn even without workers, so that their number does not change the stream.
         if not self.num_workers:
+            if self.timeout:
+                raise AssertionError(
+                    f"DataLoader: timeout={self.timeout} needs num_workers above 0"
+                )
             draw_seed(self.generator)
             fetcher.start()
             return map(fetcher.fetch, tasks)
         from ._workers import Epoch, Pool
 
-        pool = (
-            self._pool
-            if self._pool and self._pool.close.alive
-            else Pool(self, fetcher, draw_seed(self.generator))
-        )
+        pool = self._pool
+        if pool is None or not pool.close.alive:
+            pool = Pool(self, fetcher, draw_seed(self.generator))
         self._pool = pool if self.persistent_workers else None
         return Epoch(self, pool, tasks)
 

@@ -121,9 +121,9 @@ class Subset(Dataset[Sample]):
         self.dataset, self.indices = dataset, indices
 
     def __getitem__(self, idx: Any) -> Sample:
-        return self.dataset[
-            [self.indices[i] for i in idx] if isinstance(idx, list) else self.indices[idx]
-        ]
+        if isinstance(idx, list):
+            return self.dataset[[self.indices[index] for index in idx]]
+        return self.dataset[self.indices[idx]]
 
     def __getitems__(self, indices: list[int]) -> list[Sample]:
         if type(self).__getitem__ is not Subset.__getitem__:

@@ -32,13 +32,8 @@ class DistributedSampler(Sampler[int]):
             raise ValueError(
                 f"DistributedSampler(): rank={rank} is not among {self.num_replicas} replicas"
             )
-        self.dataset, self.shuffle, self.seed, self.drop_last, self.epoch = (
-            dataset,
-            shuffle,
-            seed,
-            drop_last,
-            0,
-        )
+        self.dataset, self.shuffle, self.drop_last = dataset, shuffle, drop_last
+        self.seed, self.epoch = seed, 0
         self.num_samples = batch_count(len(dataset), self.num_replicas, drop_last)
         self.total_size = self.num_samples * self.num_replicas
 
@@ -48,13 +43,11 @@ class DistributedSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         size = len(self.dataset)
-        places = (arange(self.num_samples, device="cpu") * self.num_replicas + self.rank) % max(
-            size, 1
-        )
+        places = arange(self.num_samples, device="cpu") * self.num_replicas + self.rank
+        places %= max(size, 1)
         if self.shuffle:
-            places = randperm(
-                size, generator=Generator().manual_seed(self.seed + self.epoch), device="cpu"
-            )[places]
+            generator = Generator().manual_seed(self.seed + self.epoch)
+            places = randperm(size, generator=generator, device="cpu")[places]
         return iter(places.tolist())
 
     def __len__(self) -> int:

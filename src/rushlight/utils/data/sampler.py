@@ -52,12 +52,8 @@ class RandomSampler(Sampler[int]):
         num_samples: int | None = None,
         generator: Generator | None = None,
     ) -> None:
-        self.data_source, self.replacement, self._num_samples, self.generator = (
-            data_source,
-            replacement,
-            num_samples,
-            generator,
-        )
+        self.data_source, self.replacement = data_source, replacement
+        self._num_samples, self.generator = num_samples, generator
         _check_count("num_samples", self.num_samples)
 
     @property
@@ -65,10 +61,8 @@ class RandomSampler(Sampler[int]):
         return len(self.data_source) if self._num_samples is None else self._num_samples
 
     def __iter__(self) -> Iterator[int]:
-        size, generator = (
-            len(self.data_source),
-            self.generator or Generator().manual_seed(draw_seed()),
-        )
+        size = len(self.data_source)
+        generator = self.generator or Generator().manual_seed(draw_seed())
         # The rounds are PyTorch's, an empty last one too, so that a shared generator stays in step.
         length = 32 if self.replacement else size
         rounds, rest = divmod(self.num_samples, length)
@@ -89,10 +83,8 @@ class SubsetRandomSampler(Sampler[int]):
         self.indices, self.generator = indices, generator
 
     def __iter__(self) -> Iterator[int]:
-        yield from map(
-            self.indices.__getitem__,
-            ops.randperm(len(self), generator=self.generator, device="cpu").tolist(),
-        )
+        order = ops.randperm(len(self), generator=self.generator, device="cpu")
+        yield from map(self.indices.__getitem__, order.tolist())
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -115,9 +107,8 @@ class WeightedRandomSampler(Sampler[int]):
         self.num_samples, self.replacement, self.generator = num_samples, replacement, generator
 
     def __iter__(self) -> Iterator[int]:
-        yield from self.weights.multinomial(
-            len(self), self.replacement, generator=self.generator
-        ).tolist()
+        drawn = self.weights.multinomial(len(self), self.replacement, generator=self.generator)
+        yield from drawn.tolist()
 
     def __len__(self) -> int:
         return self.num_samples
@@ -132,10 +123,8 @@ class BatchSampler(Sampler[list[int]]):
         self.batch_size, self.drop_last = batch_size, drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        items = iter(self.sampler)
-        while len(batch := list(itertools.islice(items, self.batch_size))) >= (
-            self.batch_size if self.drop_last else 1
-        ):
+        items, fewest = iter(self.sampler), self.batch_size if self.drop_last else 1
+        while len(batch := list(itertools.islice(items, self.batch_size))) >= fewest:
             yield batch
 
     def __len__(self) -> int:
