@@ -114,13 +114,13 @@ class BasicIndexer {
   }
 
   void select(int64_t position) {
-    static Imported select_op("rushlight.ops.views", "select");
+    static Imported select_op("rushlight.ops.slices", "select");
     step(select_op, position);
     offset_ += position * source_->strides()[dim_++];
   }
 
   void slice(PyObject* item, bool is_whole_key) {
-    static Imported slice_op("rushlight.ops.views", "slice_dim");
+    static Imported slice_op("rushlight.ops.slices", "slice_dim");
     const int64_t size = source_->sizes[dim_], stride = source_->strides()[dim_];
     Py_ssize_t start, stop, interval;
     check(PySlice_Unpack(item, &start, &stop, &interval));

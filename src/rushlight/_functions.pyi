@@ -198,7 +198,7 @@ def celu_(*args: Any, **kwargs: Any) -> Tensor:
 def chain_matmul(*matrices: Tensor, out: Tensor | None = ...) -> Tensor:
     """linalg.multi_dot(), with the matrices spread out."""
 def channel_shuffle(input: Tensor, groups: _int) -> Tensor:
-    """The channels of `groups` equal groups, taken one from each in turn."""
+    """Cut dim 1 into `groups` runs, and deal their channels out in turn."""
 def cholesky(input: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
     """linalg.cholesky()."""
 def cholesky_inverse(input: Tensor, upper: _bool = ..., *, out: Any = ...) -> Tensor:
@@ -701,9 +701,9 @@ def permute_copy(input: Tensor, dims: Sequence[_int], *, out: Any = ...) -> Tens
 def pinverse(input: Tensor, rcond: _float = ...) -> Tensor:
     """linalg.pinv(), with `rcond` as the relative tolerance."""
 def pixel_shuffle(input: Tensor, upscale_factor: _int) -> Tensor:
-    """Each `upscale_factor` squared channels become one, that many times as high and as wide."""
+    """Spread channels over space: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
 def pixel_unshuffle(input: Tensor, downscale_factor: _int) -> Tensor:
-    """The inverse of pixel_shuffle()."""
+    """Gather space into channels: (..., c, h * r, w * r) becomes (..., c * r * r, h, w)."""
 def poisson(input: Tensor, generator: Generator | None = ...) -> Tensor:
     """Counts from Poisson distributions, whose rates are the elements."""
 def polar(abs: Tensor, angle: Tensor, *, out: Any = ...) -> Tensor:

@@ -27,11 +27,10 @@ DEFERRED = {
     "_removed": ("btrifact btrisolve eig gels gesv ifft irfft potrf potri potrs rfft symeig", ""),
     "nn.functional": (
         "",
-        """adaptive_avg_pool1d avg_pool1d bilinear celu celu_ channel_shuffle constant_pad_nd conv1d
-        conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity
-        grid_sampler grid_sampler_2d grid_sampler_3d group_norm layer_norm max_pool1d max_pool2d
-        max_pool3d pairwise_distance pdist pixel_shuffle pixel_unshuffle prelu rms_norm rrelu rrelu_
-        selu selu_ threshold threshold_""",
+        """adaptive_avg_pool1d avg_pool1d bilinear celu celu_ constant_pad_nd conv1d conv2d conv3d
+        conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity grid_sampler
+        grid_sampler_2d grid_sampler_3d group_norm layer_norm max_pool1d max_pool2d max_pool3d
+        pairwise_distance pdist prelu rms_norm rrelu rrelu_ selu selu_ threshold threshold_""",
     ),
     "amp": ("", "GradScaler autocast"),
     "amp.autocast_mode": (

@@ -188,9 +188,10 @@ class Work:
         while not has_happened():
             if (waited := time.monotonic() - start) > seconds:
                 ranks = self._group.ranks
+                own = ranks[self._group.rank()]
                 raise DistError(
-                    f"{self._name}() timed out after {seconds:g} s on rank {ranks[self._group.rank()]}:"
-                    f" one of the ranks {ranks!r:.200} has not joined it"
+                    f"{self._name}() timed out after {seconds:g} s on rank {own}: one of the ranks "
+                    f"{ranks!r:.200} has not joined it"
                 )
             # MPI moves data only while it is polled, so only a long wait sleeps, and briefly.
             if waited < _SPIN_SECONDS:

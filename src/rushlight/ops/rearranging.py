@@ -99,7 +99,7 @@ def _check_divides(name: str, factor: int, divisor: int, *sizes: int) -> None:
         )
 
 
-@primitive(FUNCTION)
+@primitive(FUNCTION, aliases=("nn.functional.pixel_shuffle",))
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread channels over space: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
     check_least_ndim("input", input, 3)
@@ -115,7 +115,7 @@ def _(grad: Tensor, upscale_factor: int) -> Tensor:
     return pixel_unshuffle(grad, upscale_factor)
 
 
-@primitive(FUNCTION)
+@primitive(FUNCTION, aliases=("nn.functional.pixel_unshuffle",))
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Gather space into channels: (..., c, h * r, w * r) becomes (..., c * r * r, h, w)."""
     check_least_ndim("input", input, 3)
@@ -131,7 +131,7 @@ def _(grad: Tensor, downscale_factor: int) -> Tensor:
     return pixel_shuffle(grad, downscale_factor)
 
 
-@primitive(FUNCTION, aliases=("native_channel_shuffle",))
+@primitive(FUNCTION, aliases=("native_channel_shuffle", "nn.functional.channel_shuffle"))
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Cut dim 1 into `groups` runs, and deal their channels out in turn."""
     check_least_ndim("input", input, 3)

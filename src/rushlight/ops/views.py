@@ -10,7 +10,6 @@ from .._declare import composite, view
 from .._forms import BOTH, IN_PLACE, INTERNAL, METHOD, PROPERTY
 from .._layout import contiguous_format
 from .._types import Dims, DType, Ints, Tensor
-from .slices import select, slice_dim  # noqa: F401
 
 
 def _with_dims(input: Tensor, dims: list[int] | tuple[int, ...]) -> Tensor:

@@ -69,7 +69,8 @@ class LRScheduler:
         groups = self.optimizer.param_groups
         if len(rates := list(rates)) != len(groups):
             raise ValueError(
-                f"{type(self).__name__} has rates for {len(rates)} of {len(groups)} parameter groups"
+                f"{type(self).__name__} has rates for {len(rates)} of {len(groups)} parameter "
+                "groups"
             )
         for group, rate in zip(groups, rates):
             set_rate(group, rate)

@@ -55,7 +55,7 @@ def celu(input: Tensor, alpha: _float = ..., inplace: _bool = ...) -> Tensor:
 def celu_(*args: Any, **kwargs: Any) -> Tensor:
     """celu() in place."""
 def channel_shuffle(input: Tensor, groups: _int) -> Tensor:
-    """The channels of `groups` equal groups, taken one from each in turn."""
+    """Cut dim 1 into `groups` runs, and deal their channels out in turn."""
 def conv1d(input: Tensor, weight: Tensor, bias: Tensor | None = ..., stride: _int | Sequence[_int] = ..., padding: Any = ..., dilation: _int | Sequence[_int] = ..., groups: _int = ...) -> Tensor:
     """Slides `weight` (out, in / groups, *kernel) over `input`, and sums the products.
 
@@ -253,9 +253,9 @@ def pairwise_distance(x1: Tensor, x2: Tensor, p: _float = ..., eps: _float = ...
 def pdist(input: Tensor, p: _float = ...) -> Tensor:
     """The `p`-norm distance of each row from each later row."""
 def pixel_shuffle(input: Tensor, upscale_factor: _int) -> Tensor:
-    """Each `upscale_factor` squared channels become one, that many times as high and as wide."""
+    """Spread channels over space: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
 def pixel_unshuffle(input: Tensor, downscale_factor: _int) -> Tensor:
-    """The inverse of pixel_shuffle()."""
+    """Gather space into channels: (..., c, h * r, w * r) becomes (..., c * r * r, h, w)."""
 def poisson_nll_loss(input: Tensor, target: Tensor, log_input: _bool = ..., full: _bool = ..., size_average: _bool | None = ..., eps: _float = ..., reduce: _bool | None = ..., reduction: str = ...) -> Tensor:
     """The negative log-likelihood of the counts `target`. `full` adds Stirling's log-factorial."""
 def prelu(input: Tensor, weight: Tensor) -> Tensor:

@@ -1,11 +1,11 @@
-"""Padding, and moving elements between channels and space."""
+"""Padding."""
 
 from __future__ import annotations
 
 from ..._core import new_empty
 from ..._declare import primitive
 from ..._forms import FUNCTION
-from ..._layout import contiguous_format, strides_in, suggested_format
+from ..._layout import strides_in, suggested_format
 from ..._types import Ints, Scalar, Tensor
 from ...ops._margins import cropped, extended
 from ._common import check_batch, function
@@ -64,43 +64,3 @@ def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | Non
     for margin in margins:
         input = extended(input, *margin, mode)
     return input
-
-
-def _check_factor(input: Tensor, factor: int, divided: Ints) -> None:
-    if input.ndim < 3 or factor < 1 or any(size % factor for size in divided):
-        raise RuntimeError(f"the shape {list(input.shape)} cannot be regrouped by {factor}")
-
-
-def _regrouped(input: Tensor, parts: Tensor, shape: Ints) -> Tensor:
-    """A copy of `parts` in `shape`, laid out as `input` is."""
-    merged = parts.clone(memory_format=contiguous_format).view(shape)
-    return merged.contiguous(memory_format=suggested_format(input))
-
-
-@function(top_level=True, node="PixelShuffleBackward0")
-def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
-    """Each `upscale_factor` squared channels become one, that many times as high and as wide."""
-    step = upscale_factor
-    _check_factor(input, step * abs(step), input.shape[-3:-2])
-    *batch, channels, height, width = input.shape
-    parts = input.unflatten(-3, (channels // step**2, step, step)).movedim((-4, -3), (-3, -1))
-    return _regrouped(input, parts, (*batch, channels // step**2, height * step, width * step))
-
-
-@function(top_level=True, node="PixelUnshuffleBackward0")
-def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
-    """The inverse of pixel_shuffle()."""
-    step = downscale_factor
-    _check_factor(input, step, input.shape[-2:])
-    *batch, channels, height, width = input.shape
-    parts = input.unflatten(-1, (width // step, step)).unflatten(-3, (height // step, step))
-    shape = (*batch, channels * step**2, height // step, width // step)
-    return _regrouped(input, parts.movedim((-3, -1), (-4, -3)), shape)
-
-
-@function(top_level=True, node="ChannelShuffleBackward0")
-def channel_shuffle(input: Tensor, groups: int) -> Tensor:
-    """The channels of `groups` equal groups, taken one from each in turn."""
-    _check_factor(input, groups, input.shape[1:2])
-    parts = input.unflatten(1, (groups, input.size(1) // groups)).transpose(1, 2)
-    return _regrouped(input, parts, input.shape)

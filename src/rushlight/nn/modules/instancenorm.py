@@ -85,18 +85,18 @@ class _LazyInstanceNorm(_LazyNormBase):
 
 
 class LazyInstanceNorm1d(_LazyInstanceNorm, InstanceNorm1d):
-    """A InstanceNorm1d that counts the channels of its first input."""
+    """An InstanceNorm1d that counts the channels of its first input."""
 
     cls_to_become = InstanceNorm1d
 
 
 class LazyInstanceNorm2d(_LazyInstanceNorm, InstanceNorm2d):
-    """A InstanceNorm2d that counts the channels of its first input."""
+    """An InstanceNorm2d that counts the channels of its first input."""
 
     cls_to_become = InstanceNorm2d
 
 
 class LazyInstanceNorm3d(_LazyInstanceNorm, InstanceNorm3d):
-    """A InstanceNorm3d that counts the channels of its first input."""
+    """An InstanceNorm3d that counts the channels of its first input."""
 
     cls_to_become = InstanceNorm3d
