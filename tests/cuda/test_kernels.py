@@ -69,6 +69,22 @@ def test_same_as_the_cpu(code):
     same_on_both(code)
 
 
+@pytest.mark.parametrize("dim", [None, 0, 1])
+@table("""
+    x = floats(300, 250) + 1e4
+    x = floats(300, 250); x[0, 0] = 1e9
+    x = floats(300, 250); x[:5] += 1e6
+    x = floats(300, 250).T.bfloat16()
+    x = floats(70_000, 2).fill_(0.1)
+    x = floats(300, 250); x[0, 1], x[-1, -1], x[9, 9] = inf, -inf, nan
+""")
+def test_a_large_variance_is_rounded_once(code, dim):
+    x = evaluate(f"{code}; x", Moved("cuda"))
+    exact = x.cpu().double().var(dim).to(x.dtype)
+    rounding = torch.finfo(x.dtype).eps
+    torch.testing.assert_close(x.var(dim).cpu(), exact, rtol=rounding, atol=0, equal_nan=True)
+
+
 EDGES = [-math.inf, -1e30, -3, -1, -0.5, -0.0, 0, 1e-20, 0.5, 1, 2, 50, 1e30]
 
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from .. import _core
+from .. import _libm as libm
 from .._checks import check_category, reduced_dims, warn
 from .._declare import composite, front, primitive, reduction
-from .._dtypes import bool_, float64, int64
-from .._forms import FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
-from .._types import Choice, Dims, Scalar, Tensor
+from .._dtypes import bool_, complex128, float64, int64
+from .._forms import COMPLEX, FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
+from .._types import Choice, Dims, Ints, Scalar, Tensor
 from .reduction import count_of, plus, total, with_dims_kept
 from .selection import where
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_WORTH_ONE_PASS = 1 << 16  # elements
 
 
 @reduction(combine=plus, identity=0, dtypes=INEXACT)
@@ -27,26 +30,50 @@ def total_squared_deviation(input: Tensor, centre: Tensor) -> Tensor:
     return deviation * deviation.conj()
 
 
-def _moments(
-    input: Tensor, dim: Dims | None, correction: float, keepdim: bool
-) -> tuple[Tensor, Tensor]:
-    """The variance and the mean, in two passes and in double precision."""
-    check_category(input.dtype, INEXACT, RuntimeError)
-    dims, count = reduced_dims(dim, input.ndim), count_of(input.shape, dim)
-    if count <= correction:
-        warn(f"the correction {correction} leaves {count} elements no degrees of freedom")
+@reduction(combine=plus, identity=0, dtypes=COMPLEX)
+def total_deviation_and_square(input: Tensor, centre: Tensor) -> Tensor:
+    """For real inputs. The two totals are the parts of one complex number."""
+    deviation = input.real - centre.real
+    return libm.make_complex(deviation, deviation * deviation)
+
+
+def _squares_in_two_passes(input: Tensor, dims: Ints, keepdim: bool, count: int) -> Tensor:
     wide = _core.promote_types(input.dtype, float64)
     mean = total(dims, True, wide, input).true_divide_(count)
     if input.dtype is wide:  # no digits to spare, so the mean's own rounding is taken out
         error = total_deviation(dims, True, wide, input, mean).true_divide_(count)
         mean += where(error.isfinite(), error, 0)
-    squares = total_squared_deviation(dims, keepdim, wide, input, mean, result_dtype=float64)
-    return squares.true_divide_(max(count - correction, 0)), mean.view(squares.shape)
+    return total_squared_deviation(dims, keepdim, wide, input, mean, result_dtype=float64)
+
+
+def _squares_in_one_pass(input: Tensor, dims: Ints, keepdim: bool, count: int) -> Tensor:
+    """Measured from the mean of a 64th of the elements, and then corrected.
+
+    That lies within 8 deviations of the true mean, so the correction cancels about 6 bits at most.
+    """
+    longest = max(dims, key=input.size)
+    sample = input.narrow(longest, 0, -(-input.size(longest) // 64))
+    centre = total(dims, True, float64, sample).true_divide_(count_of(sample.shape, dims))
+    sums = total_deviation_and_square(dims, keepdim, complex128, input, centre)
+    return sums.imag.addcmul(sums.real, sums.real, value=-1 / count)
+
+
+def _in_double(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
+    """The variance, in double precision."""
+    check_category(input.dtype, INEXACT, RuntimeError)
+    dims, count = reduced_dims(dim, input.ndim), count_of(input.shape, dim)
+    if count <= correction:
+        warn(f"the correction {correction} leaves {count} elements no degrees of freedom")
+    # Memory bounds a GPU's speed. A CPU is bound by arithmetic, and has no complex vectors.
+    is_memory_bound = input.is_cuda and input.numel() >= _WORTH_ONE_PASS
+    has_spare_bits = input.is_floating_point() and input.dtype is not float64
+    squares = _squares_in_one_pass if is_memory_bound and has_spare_bits else _squares_in_two_passes
+    return squares(input, dims, keepdim, count).true_divide_(max(count - correction, 0))
 
 
 @primitive(INTERNAL, name="var")
 def variance(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
-    return _moments(input, dim, correction, keepdim)[0].to(input.dtype.to_real())
+    return _in_double(input, dim, correction, keepdim).to(input.dtype.to_real())
 
 
 @variance.derivative("input")
@@ -57,7 +84,7 @@ def _through_variance(grad: Tensor, input: Tensor, dim: Dims | None, correction:
 
 @primitive(INTERNAL, name="std")
 def deviation(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
-    return _moments(input, dim, correction, keepdim)[0].sqrt_().to(input.dtype.to_real())
+    return _in_double(input, dim, correction, keepdim).sqrt_().to(input.dtype.to_real())
 
 
 @deviation.derivative("input")
