@@ -62,10 +62,8 @@ class Adagrad(Stepwise):
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
-        grad, rate = (
-            with_decay(grad, parameter, group),
-            group["lr"] / (1 + (step - 1) * group["lr_decay"]),
-        )
+        grad = with_decay(grad, parameter, group)
+        rate = group["lr"] / (1 + (step - 1) * group["lr_decay"])
         parameter.addcdiv_(
             grad, state["sum"].addcmul_(grad, grad).sqrt().add_(group["eps"]), value=-rate
         )

@@ -87,10 +87,8 @@ class LRScheduler:
     def _go_to(self, epoch: Any) -> None:
         """To the next step, or by the schedule's own formula to `epoch`."""
         self._step_count += 1
-        self.last_epoch, self._get_lr_called_within_step = (
-            self.last_epoch + 1 if epoch is None else epoch,
-            True,
-        )
+        self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self._get_lr_called_within_step = True
         rates = (
             self.get_lr() if epoch is None else getattr(self, "_get_closed_form_lr", self.get_lr)()
         )

@@ -117,5 +117,6 @@ class Stepwise(Optimizer):
                         parameter, -grad if group.get("maximize") else grad, state, group, step
                     )
         finally:
-            _core.grad_enabled(was_enabled), _core.casts(casts)
+            _core.grad_enabled(was_enabled)
+            _core.casts(casts)
         return loss

@@ -211,10 +211,8 @@ class NAdam(Stepwise):
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
-        (grad, mean, square), (first, second) = (
-            _averages(parameter, grad, state, group),
-            group["betas"],
-        )
+        grad, mean, square = _averages(parameter, grad, state, group)
+        first, second = group["betas"]
         now, following = (
             first * (1 - 0.96 ** (t * group["momentum_decay"]) / 2) for t in (step, step + 1)
         )
@@ -263,10 +261,8 @@ class RAdam(Stepwise):
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
-        (_, mean, square), (first, second) = (
-            _averages(parameter, grad, state, group),
-            group["betas"],
-        )
+        _, mean, square = _averages(parameter, grad, state, group)
+        first, second = group["betas"]
         rate, longest = group["lr"] / (1 - first**step), 2 / (1 - second) - 1
         length = longest - 2 * step * second**step / (1 - second**step)
         if length <= 5:

@@ -170,7 +170,8 @@ def _through_attend(
 ) -> tuple[Tensor, ...]:
     *inputs, grad = _for_kernel(grad.shape[:-2], query, key, value, grad)
     found = [_new_rows_like(x, x.size(-1)) for x in inputs]
-    found[1].zero_(), found[2].zero_()
+    found[1].zero_()
+    found[2].zero_()
     launch(
         "attention_gradients",
         *inputs,

@@ -85,9 +85,8 @@ def bin_means(input: Tensor, counts: Ints) -> Tensor:
     result = widened(input)
     if not any(size % count for size, count in zip(sizes, counts)):
         kernel = tuple(size // count for size, count in zip(sizes, counts))
-        result = _window_sums(result, Sliding.of(rank, kernel, kernel, 0, 1), counts) / math.prod(
-            kernel
-        )
+        sliding = Sliding.of(rank, kernel, kernel, 0, 1)
+        result = _window_sums(result, sliding, counts) / math.prod(kernel)
     else:
         for dim, count in enumerate(counts, -rank):
             result = _bin_means(result, dim, count)
@@ -117,12 +116,8 @@ def _lp_pool(rank: int) -> Body:
             raise ValueError("'norm_type' cannot be 0")
         if math.isinf(norm_type):
             sign = math.copysign(1, norm_type)
-            return (
-                window_maxima(input.abs() * sign, rank, kernel_size, stride, 0, 1, ceil_mode, True)[
-                    0
-                ]
-                * sign
-            )
+            settings = kernel_size, stride, 0, 1, ceil_mode
+            return window_maxima(input.abs() * sign, rank, *settings, True)[0] * sign
         taps = math.prod(per_dim("kernel_size", kernel_size, rank))
         means = mean_of(input**norm_type, kernel_size, stride, (0,), ceil_mode)
         # The root of an empty window has no slope, and passes none back.
@@ -141,9 +136,8 @@ def local_response_norm(
     if input.numel() == 0:
         return input
     sliding = Sliding.of(1, size, 1, size // 2, 1)
-    sums = _window_sums(
-        widened(input).square().transpose(1, -1), sliding, input.shape[1:2]
-    ).transpose(1, -1)
+    squares = widened(input).square().transpose(1, -1)
+    sums = _window_sums(squares, sliding, input.shape[1:2]).transpose(1, -1)
     means = sums.div(size, rounding_mode=None if input.is_floating_point() else "trunc")
     result = input / (means * alpha + k) ** beta
     return result.to(input.dtype) if input.is_floating_point() else result

@@ -98,12 +98,8 @@ def softmax_loss(
     """Its gradient is made in one pass, with none for the log-chances in between."""
     classes, shares = _classes_and_shares(input, target, weight, ignore_index)
     logs = input.log_softmax(_class_dim(input))
-    return (
-        _weighted(_picked(logs, classes, shares), shares, reduction, input.dtype),
-        logs,
-        classes,
-        shares,
-    )
+    loss = _weighted(_picked(logs, classes, shares), shares, reduction, input.dtype)
+    return loss, logs, classes, shares
 
 
 @softmax_loss.derivative("input")
@@ -115,12 +111,8 @@ def _(
     shares = shares.detach()
 
     def definition(input: Tensor) -> Tensor:
-        return _weighted(
-            _picked(input.log_softmax(_class_dim(input)), classes, shares),
-            shares,
-            reduction,
-            input.dtype,
-        )
+        logs = input.log_softmax(_class_dim(input))
+        return _weighted(_picked(logs, classes, shares), shares, reduction, input.dtype)
 
     return gradients_through(definition, (input,), grad)[0]
 
@@ -231,9 +223,9 @@ def _in_chunks(
     matrix, bias, weight = (x if x is None else x.to(wide) for x in (matrix, bias, weight))
 
     def losses(rows: Tensor, classes: Tensor) -> tuple[Tensor, ...]:
-        return softmax_loss(
-            linear(rows.to(wide), matrix, bias), classes, weight, ignore_index, "none"
-        )[::3]
+        logits = linear(rows.to(wide), matrix, bias)
+        each, _, _, shares = softmax_loss(logits, classes, weight, ignore_index, "none")
+        return each, shares
 
     size = _chunk_size(options, len(input), input.size(1), len(matrix))
     chunks = [
@@ -271,8 +263,7 @@ def linear_cross_entropy(
     ):
         raise RuntimeError(
             f"'linear_weight' of shape {list(linear_weight.shape)} does not suit the input of "
-            "shape "
-            f"{list(input.shape)}, or its bias"
+            f"shape {list(input.shape)}, or its bias"
         )
     if ignore_index is not None and target.shape == input.shape[:-1] + classes:
         raise RuntimeError(f"ignore_index={ignore_index} does not apply to a target of chances")

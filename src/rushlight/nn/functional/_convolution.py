@@ -337,10 +337,8 @@ def _transposed_convolution(rank: int) -> Body:
 
         `output_padding` lengthens the far end of each dim.
         """
-        sliding, extra = (
-            _sliding(rank, input, weight, stride, padding, dilation),
-            per_dim("output_padding", output_padding, rank, 0),
-        )
+        sliding = _sliding(rank, input, weight, stride, padding, dilation)
+        extra = per_dim("output_padding", output_padding, rank, 0)
         if any(more >= max(pair) for more, *pair in zip(extra, sliding.stride, sliding.dilation)):
             raise RuntimeError(
                 f"output_padding={list(extra)} must be below the stride or the dilation"

@@ -82,10 +82,8 @@ def grid_sample(
         )
     check_same_dtype(input=input, grid=grid)
     check_category(input.dtype, FLOAT)
-    planes, coordinates = (
-        widened(input).flatten(2),
-        widened(grid).flatten(1, -2).unsqueeze(1).unbind(-1)[::-1],
-    )
+    planes = widened(input).flatten(2)
+    coordinates = widened(grid).flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
     axes = [
         _taps(along, size, mode, padding_mode, bool(align_corners))
         for along, size in zip(coordinates, sizes)

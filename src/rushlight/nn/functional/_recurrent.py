@@ -32,10 +32,8 @@ def cell_of(
 
     def gated(drive: Tensor, state: State) -> State:
         split = [2 * state[0].size(-1), state[0].size(-1)]
-        (gates, offer), (own_gates, own_offer) = (
-            drive.split(split, -1),
-            linear(state[0], weight, bias).split(split, -1),
-        )
+        gates, offer = drive.split(split, -1)
+        own_gates, own_offer = linear(state[0], weight, bias).split(split, -1)
         reset, keep = (gates + own_gates).sigmoid().chunk(2, -1)
         offer = offer.addcmul(reset, own_offer).tanh()
         return (offer.addcmul(keep, state[0] - offer),)

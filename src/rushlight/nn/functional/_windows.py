@@ -120,10 +120,8 @@ def fold(
 ) -> Tensor:
     """Adds columns, as unfold() makes them, back into an image."""
     check_batch(input, 1)
-    sliding, sizes = (
-        Sliding.of(2, kernel_size, stride, padding, dilation),
-        per_dim("output_size", output_size, 2),
-    )
+    sliding = Sliding.of(2, kernel_size, stride, padding, dilation)
+    sizes = per_dim("output_size", output_size, 2)
     counts, taps = sliding.counts(sizes), math.prod(sliding.kernel)
     if input.size(-2) % taps or input.size(-1) != math.prod(counts):
         raise RuntimeError(

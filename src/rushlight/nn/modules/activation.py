@@ -324,10 +324,8 @@ class Hardtanh(Layer):
         min_value: float | None = None,
         max_value: float | None = None,
     ) -> None:
-        low, high = (
-            min_val if min_value is None else min_value,
-            max_val if max_value is None else max_value,
-        )
+        low = min_val if min_value is None else min_value
+        high = max_val if max_value is None else max_value
         if not low < high:
             raise AssertionError(f"Hardtanh(): min_val={low} must be below max_val={high}")
         super().__init__(min_val=low, max_val=high, inplace=inplace)

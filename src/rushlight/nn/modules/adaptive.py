@@ -51,10 +51,8 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
             n_clusters=len(cutoffs),
             head_size=ends[0] + len(cutoffs),
         )
-        self.head, self.tail = (
-            Linear(in_features, self.head_size, head_bias, device, dtype),
-            ModuleList(),
-        )
+        self.head = Linear(in_features, self.head_size, head_bias, device, dtype)
+        self.tail = ModuleList()
         for depth, (low, high) in enumerate(pairwise(ends), 1):
             sizes = pairwise((in_features, int(in_features // div_value**depth), high - low))
             self.tail.append(Sequential(*[Linear(*pair, False, device, dtype) for pair in sizes]))

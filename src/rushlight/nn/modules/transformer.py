@@ -67,10 +67,8 @@ class _Block(Layer):
                     dtype=dtype,
                 ),
             )
-        self.linear1, self.dropout = (
-            Linear(d_model, dim_feedforward, bias, device, dtype),
-            Dropout(dropout),
-        )
+        self.linear1 = Linear(d_model, dim_feedforward, bias, device, dtype)
+        self.dropout = Dropout(dropout)
         self.linear2 = Linear(dim_feedforward, d_model, bias, device, dtype)
         branches = range(1, len(self._attentions) + 2)
         for number in branches:

@@ -124,10 +124,8 @@ def pad_packed_sequence(
     blank = data.new_full(
         (total_length or len(is_step), is_step.size(1), *data.shape[1:]), padding_value
     )
-    padded, lengths = (
-        blank.index_put(is_step.to(data.device).nonzero(as_tuple=True), data),
-        is_step.sum(0),
-    )
+    padded = blank.index_put(is_step.to(data.device).nonzero(as_tuple=True), data)
+    lengths = is_step.sum(0)
     padded = padded.transpose(0, 1) if batch_first else padded
     if (order := sequence.unsorted_indices) is None:
         return padded, lengths
