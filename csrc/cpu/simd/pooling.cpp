@@ -1,5 +1,5 @@
-// The largest element of each window, with a vector's lanes on neighbouring windows, or on
-// neighbouring channels if those are nearer in memory.
+// The largest element of each window. A vector's lanes are on whichever are nearest in memory:
+// neighbouring windows, neighbouring channels, or the taps of one wide window.
 #include <limits>
 
 #include "cpu/simd/lanes.h"
@@ -27,6 +27,8 @@ struct Axis {
   bool holds(int64_t place) const { return 0 <= place && place < size; }
 };
 
+enum class Lanes { OnWindows, OnChannels, OnTaps };
+
 template <class T>
 class MaxPool {
  public:
@@ -41,7 +43,11 @@ class MaxPool {
   }
 
   void run() const {
-    input_.stride(1) == 1 && input_.size(1) >= kCount ? walk<true>() : walk<false>();
+    if (input_.stride(1) == 1 && input_.size(1) >= kCount) return walk<Lanes::OnChannels>();
+    const Axis& across = axes_[2];
+    const bool is_wide = across.step == sizeof(T) && across.dilation == 1 && across.stride > 2 &&
+                         across.taps >= 4 && window_size() >= 2 * kCount;
+    is_wide ? walk<Lanes::OnTaps>() : walk<Lanes::OnWindows>();
   }
 
  private:
@@ -50,21 +56,30 @@ class MaxPool {
   static constexpr int64_t kCount = kLanes<V>;
   static constexpr T kLeast = -std::numeric_limits<T>::infinity();
 
+  int64_t window_size() const {
+    return axes_[0].most_taps() * axes_[1].most_taps() * axes_[2].most_taps();
+  }
+
   // Each step is a line of the result along the lanes' dim.
-  template <bool kByChannel>
+  template <Lanes kLanesOn>
   void walk() const {
+    constexpr bool kByChannel = kLanesOn == Lanes::OnChannels;
+    constexpr int64_t kAtOnce = kLanesOn == Lanes::OnTaps ? 1 : kCount;
     constexpr int kDim = kByChannel ? 1 : 4;
     constexpr int kOthers[] = {kByChannel ? 4 : 3, kByChannel ? 3 : 2, kByChannel ? 2 : 1, 0};
     const int64_t length = values_.size(kDim);
-    const int64_t cost =
-        length * axes_[0].most_taps() * axes_[1].most_taps() * axes_[2].most_taps();
+    const int64_t cost = length * window_size();
     parallel_for(values_.numel() / length, 2 * kGrain / cost, [&](int64_t begin, int64_t end) {
       int64_t place[5], rest = begin;
       for (int dim : kOthers) place[dim] = rest % values_.size(dim), rest /= values_.size(dim);
       for (int64_t index = begin; index < end; ++index) {
-        for (place[kDim] = 0; place[kDim] < length; place[kDim] += kCount) {
-          const int64_t count = std::min(kCount, length - place[kDim]);
-          indices_ ? pool<kByChannel, true>(place, count) : pool<kByChannel, false>(place, count);
+        for (place[kDim] = 0; place[kDim] < length; place[kDim] += kAtOnce) {
+          if constexpr (kLanesOn == Lanes::OnTaps) {
+            pool_one(place);
+          } else {
+            const int64_t count = std::min(kCount, length - place[kDim]);
+            indices_ ? pool<kByChannel, true>(place, count) : pool<kByChannel, false>(place, count);
+          }
         }
         for (int dim : kOthers) {
           if (++place[dim] < values_.size(dim)) break;
@@ -133,6 +148,43 @@ class MaxPool {
       const auto found = cast_lanes<int64_t>(where < 0 ? Places{} : where);
       store_spaced(start_of(*indices_, place, 5, 8), indices_->strides[kDim] * 8, found, count);
     }
+  }
+
+  RL_INLINE void pool_one(const int64_t* place) const {
+    const auto& [deep, down, across] = axes_;
+    const char* plane = start_of(input_, place, 2, sizeof(T));
+    const auto [front, back] = deep.taps_inside(place[2], place[2]);
+    const auto [top, bottom] = down.taps_inside(place[3], place[3]);
+    const auto [left, right] = across.taps_inside(place[4], place[4]);
+    const int64_t begin = across.place(place[4], left), end = across.place(place[4], right);
+    const Places lanes = lane_numbers<Places>();
+    V best = splat<V>(kLeast);
+    Places where{};
+    for (int64_t i = front; i < back; ++i) {
+      for (int64_t j = top; j < bottom; ++j) {
+        const int64_t z = deep.place(place[2], i), y = down.place(place[3], j);
+        const char* line = plane + z * deep.step + y * down.step;
+        const int64_t first = (z * down.size + y) * across.size;
+        if (i == front && j == top) where = splat<Places>(first + begin);  // if all are -inf
+        for (int64_t x = begin; x < end; x += kCount) {
+          const V loaded = load_some<V>(line + x * sizeof(T), end - x);
+          const V value = lanes < Lane<Places>(end - x) ? loaded : splat<V>(kLeast);
+          const Places wins = (value > best) | (value != value);
+          best = wins ? value : best;
+          where = wins ? lanes + Lane<Places>(first + x) : where;
+        }
+      }
+    }
+    // As within a lane, the last NaN wins, or else the first of the largest.
+    const auto larger = [](auto a, auto b) { return a > b ? a : b; };
+    const auto smaller = [](Places a, Places b) { return a < b ? a : b; };
+    const Places late = splat<Places>(std::numeric_limits<Lane<Places>>::max());
+    Lane<Places> found = fold_lanes(best != best ? where : splat<Places>(-1), larger);
+    if (found < 0) found = fold_lanes(best == fold_lanes(best, larger) ? where : late, smaller);
+    const auto taken = [](V a, V b) { return a == kLeast ? b : a; };
+    const T value = fold_lanes(where == found ? best : splat<V>(kLeast), taken);
+    write(start_of(values_, place, 5, sizeof(T)), value);
+    if (indices_) write<int64_t>(start_of(*indices_, place, 5, 8), found);
   }
 
   const Array &values_, &input_, *indices_;

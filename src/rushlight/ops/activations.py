@@ -1,4 +1,4 @@
-"""The formulas of nn.functional's activations. They are loaded with nn."""
+"""The formulas of nn.functional's activations, and of Huber's loss. They are loaded with nn."""
 
 from __future__ import annotations
 
@@ -149,6 +149,24 @@ def softshrink(input: Tensor, lambd: Factor) -> Tensor:
 @softshrink.derivative("input")
 def _(grad: Tensor, input: Tensor, lambd: Tensor) -> Tensor:
     return where(input.abs() <= lambd, 0, grad)
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
+def huber(input: Tensor, target: Tensor, knee: Factor, divisor: Factor) -> Tensor:
+    """Of the difference: a parabola up to `knee`, and its tangents beyond."""
+    error = input - target
+    slope = hardtanh(error, -knee, knee)
+    return slope / divisor * (error - slope * 0.5)
+
+
+@huber.derivative("input")
+def _(grad: Tensor, input: Tensor, target: Tensor, knee: Tensor, divisor: Tensor) -> Tensor:
+    return grad * (hardtanh(input - target, -knee, knee) / divisor)
+
+
+@huber.derivative("target")
+def _(grad: Tensor, input: Tensor, target: Tensor, knee: Tensor, divisor: Tensor) -> Tensor:
+    return grad * (hardtanh(target - input, -knee, knee) / divisor)
 
 
 @pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="ThresholdBackward0")

@@ -7,16 +7,47 @@ from .._checks import check_category, reduced_dims
 from .._core import launch
 from .._declare import pointwise, primitive, reduction
 from .._dtypes import computed_in
-from .._forms import FLOAT, INEXACT, INTERNAL, PROMOTE, WITH_OUT
+from .._forms import FLOAT, INEXACT, INTERNAL, OUT, PROMOTE, WITH_OUT
 from .._layout import contiguous_format
-from .._types import Dims, DType, Tensor
+from .._types import Dims, DType, Ints, Tensor
 from .reduction import largest, plus, total_product, with_dims_kept
 from .selection import where
+
+_LEAST_ABREAST = 16  # rows that lie side by side, and so fill a vector
+
+
+@reduction(combine=plus, identity=0, dtypes=INEXACT)
+def total_exponential(input: Tensor, shift: Tensor) -> Tensor:
+    return (input - shift).exp()
+
+
+@pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT)
+def exponential_share(input: Tensor, peak: Tensor, total: Tensor) -> Tensor:
+    return (input - peak).exp() / total
+
+
+@pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT)
+def logarithmic_share(input: Tensor, peak: Tensor, log_total: Tensor) -> Tensor:
+    return input - peak - log_total
+
+
+def _normalised_abreast(input: Tensor, dims: Ints, as_logarithm: bool) -> Tensor:
+    """Three passes in memory's order cost less than transposing there and back."""
+    wide = computed_in(input.dtype)
+    peaks = largest(dims, True, wide, input)
+    totals = total_exponential(dims, True, wide, input, peaks)
+    result = _core.new_empty(input.shape, input.dtype, input.device)
+    if as_logarithm:
+        return logarithmic_share(input, peaks, totals.log_(), out=result)
+    return exponential_share(input, peaks, totals, out=result)
 
 
 def _normalised(input: Tensor, dim: int, dtype: DType | None, as_logarithm: bool) -> Tensor:
     dtype = dtype or input.dtype
     check_category(dtype, FLOAT)
+    dims = reduced_dims((dim,), input.ndim)
+    if dims and input.is_contiguous() and input.stride(dim) >= _LEAST_ABREAST:
+        return _normalised_abreast(input.to(dtype), dims, as_logarithm)
     rows = input.to(dtype).transpose(dim, -1)
     result = _core.new_empty(rows.shape, computed_in(dtype), input.device)
     is_ready = rows.dtype is result.dtype and rows.stride()[-1:] == (1,)
@@ -61,11 +92,6 @@ def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     if _core.grad_enabled():
         return (grad - result.exp() * total_grad).to(grad.dtype)
     return through_log_softmax(grad, result, total_grad).to(grad.dtype)
-
-
-@reduction(combine=plus, identity=0, dtypes=INEXACT)
-def total_exponential(input: Tensor, shift: Tensor) -> Tensor:
-    return (input - shift).exp()
 
 
 @primitive(WITH_OUT, aliases=("special.logsumexp",))

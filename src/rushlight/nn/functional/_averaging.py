@@ -71,8 +71,10 @@ def _avg_pool(rank: int) -> Body:
 
 def _bin_means(input: Tensor, dim: int, count: int) -> Tensor:
     places, ends = adaptive_bins(input, input.size(dim), count)
-    rows = input.transpose(dim, -1)[..., places.minimum(ends - 1)].masked_fill(places >= ends, 0)
-    return (rows.sum(-1) / (ends - places[:, :1]).squeeze(1)).transpose(dim, -1)
+    bins = input.index_select(dim, places.minimum(ends - 1).flatten()).unflatten(dim, places.shape)
+    trailing = [1] * (-1 - dim)
+    sums = bins.masked_fill((places >= ends).view(*places.shape, *trailing), 0).sum(dim)
+    return sums / (ends - places[:, :1]).view(count, *trailing)
 
 
 def bin_means(input: Tensor, counts: Ints) -> Tensor:

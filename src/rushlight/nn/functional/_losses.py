@@ -11,7 +11,7 @@ from ..._checks import broadcasts_to, check_category, check_same_dtype, warn
 from ..._declare import primitive
 from ..._forms import FLOAT, INTERNAL
 from ..._types import DType, Flag, Tensor
-from ...ops.activations import log_sigmoid
+from ...ops.activations import huber, log_sigmoid
 from ._common import function, widened
 
 
@@ -52,13 +52,14 @@ def reduced(
     return losses.to(dtype) if dtype and dtype.is_floating_point else losses
 
 
-def _differences(input: Tensor, target: Tensor) -> tuple[Tensor, DType]:
+def _paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor, DType]:
+    """The two in the precision to compute in, and the dtype of their loss."""
     if input.shape != target.shape:
         warn(
             f"the target of shape {list(target.shape)} broadcasts against the input of shape "
             f"{list(input.shape)}, which is likely a mistake"
         )
-    return widened(input) - widened(target), _core.result_type(input, target)
+    return widened(input), widened(target), _core.result_type(input, target)
 
 
 @function(node="MseLossBackward0")
@@ -71,11 +72,10 @@ def mse_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The squared differences."""
-    errors, dtype = _differences(input, target)
+    input, target, dtype = _paired(input, target)
     check_category(dtype, FLOAT)
-    return reduced(
-        errors.square(), chosen_reduction(size_average, reduce, reduction), dtype, weight
-    )
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return reduced((input - target).square(), reduction, dtype, weight)
 
 
 @function()
@@ -88,14 +88,9 @@ def l1_loss(
     weight: Tensor | None = None,
 ) -> Tensor:
     """The absolute differences."""
-    errors, dtype = _differences(input, target)
-    return reduced(errors.abs(), chosen_reduction(size_average, reduce, reduction), dtype, weight)
-
-
-def _rounded_off(errors: Tensor, knee: float) -> Tensor:
-    """Huber's function: a parabola up to `knee`, and its tangents beyond."""
-    slopes = errors.clamp(-knee, knee)
-    return slopes * (errors - slopes * 0.5)
+    input, target, dtype = _paired(input, target)
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return reduced((input - target).abs(), reduction, dtype, weight)
 
 
 @function(node="SmoothL1LossBackward0")
@@ -110,8 +105,8 @@ def smooth_l1_loss(
     """The absolute differences, rounded off by a parabola below `beta`."""
     if beta < 0:
         raise RuntimeError(f"'beta' must not be negative, but is {beta}")
-    errors, dtype = _differences(input, target)
-    losses = _rounded_off(errors, beta) / beta if beta else errors.abs()
+    input, target, dtype = _paired(input, target)
+    losses = huber(input, target, beta, beta) if beta else (input - target).abs()
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), dtype)
 
 
@@ -126,8 +121,8 @@ def huber_loss(
     """Half the squared differences, which grow only linearly past `delta`."""
     if delta <= 0:
         raise RuntimeError(f"'delta' must be positive, but is {delta}")
-    errors, dtype = _differences(input, target)
-    losses = _rounded_off(errors, delta)
+    input, target, dtype = _paired(input, target)
+    losses = huber(input, target, delta, 1)
     if weight is not None:  # unlike the other weighted means, this one divides by the count
         losses = reduced(losses, "none", None, weight)
     return reduced(losses, reduction, dtype)

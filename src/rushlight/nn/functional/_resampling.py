@@ -71,7 +71,7 @@ def _blended(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor
 
 def _blended_bytes(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor:
     """Images of bytes are resized in fixed point, with weights as fine as 16 bits can hold."""
-    bits = min(15 - math.frexp(float(weights.max()) + 2**-16)[1], 22)
+    bits = (15 - (weights.max() + 2**-16).frexp()[1]).clamp_max(22).to(int64)
     whole = (weights * 2**bits + 0.5 * weights.sign()).to(int64)
     return ((_blended(input, dim, places, whole) + (1 << bits - 1)) >> bits).clamp(0, 255).to(uint8)
 
