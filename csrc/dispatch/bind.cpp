@@ -1,5 +1,7 @@
 // Matches a call's arguments to an operator's parameters. Values that are already in their accepted
 // form pass here; Python converts the rest.
+#include <functional>
+
 #include "dispatch/op.h"
 #include "tensor/numbers.h"
 
@@ -14,6 +16,21 @@ constexpr std::pair<const char*, const char*> kSynonyms[] = {
 bool is_int64(PyObject* value) {
   int64_t number;
   return PyLong_CheckExact(value) && read_int(value, number);
+}
+
+// Programs repeat the same few sizes and dims, and finding their tuple is quicker than making it.
+Ref<> gathered(std::span<PyObject* const> values) {
+  constexpr int kBits = 8;
+  static PyObject* recent[1 << kBits];
+  uint64_t hash = 0;
+  for (PyObject* value : values) hash = (hash + uintptr_t(value)) * 0x9e3779b97f4a7c15;
+  PyObject*& known = recent[hash >> (64 - kBits)];
+  if (known && std::ranges::equal(items(known), values, std::equal_to{})) return share(known);
+  Ref<> tuple = make_tuple(values.size(), [&](size_t i) { return share(values[i]); });
+  // Anything else may be large, and must not outlive its call.
+  if (values.size() <= kMaxDims && std::ranges::all_of(values, is_int64))
+    replace(known, tuple.get());
+  return tuple;
 }
 
 bool note_tensor(Call& call, PyObject* value) {
@@ -60,7 +77,7 @@ bool is_accepted(Call& call, const Parameter& parameter, PyObject* value) {
 [[gnu::noinline]] PyObject* convert(Call& call, const Parameter& parameter, PyObject* value) {
   Ref<> converted;
   if (parameter.accepts == Accepts::Dims && PyLong_CheckExact(value)) {
-    converted = make_tuple(1, [&](size_t) { return share(value); });
+    converted = gathered({&value, 1});
   } else if (parameter.accepts == Accepts::Float && is_int64(value)) {
     converted = own(PyNumber_Float(value));
   } else if (PyList_CheckExact(value)) {
@@ -133,8 +150,7 @@ void bind(Call& call, PyObject* const* args, Py_ssize_t count, PyObject* keyword
                       !PyTuple_Check(args[last]) && !PyList_Check(args[last]);
   if (spread) {
     take_positional(call, args, last);
-    call.values[last] =
-        call.hold(make_tuple(count - last, [&](size_t i) { return share(args[last + i]); }));
+    call.values[last] = call.hold(gathered({args + last, args + count}));
   } else if (count > declaration.positional) {
     fail(ErrorKind::Type, "takes ", declaration.positional - is_method,
          " positional arguments at most, but got ", count - is_method);

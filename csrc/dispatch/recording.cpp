@@ -10,7 +10,7 @@ namespace rl {
 namespace {
 
 constexpr int kSlotBits = 8, kMaxSlots = 1 << kSlotBits;
-constexpr int kMaxKeyWords = 512, kMaxSteps = 256, kMaxResults = 64;
+constexpr int kMostWordsOfOne = 1 + 2 * kMaxDims, kMaxSteps = 256, kMaxResults = 64;
 // A replay holds all its temporaries to the end. Beyond this, Python's share is negligible anyway.
 constexpr int64_t kMaxTemporaryBytes = 1 << 20;
 
@@ -24,55 +24,81 @@ Set sets[1 << kSetBits];
 
 Set& set_for(uint64_t hash) { return sets[hash >> (64 - kSetBits)]; }
 
+// A word at a time, since memcmp's wide loads would wait for the stores that have just made the
+// key.
+bool same_words(std::span<const uint64_t> first, std::span<const uint64_t> second) {
+  if (first.size() != second.size()) return false;
+  uint64_t difference = 0;
+  for (size_t i = 0; i < first.size(); ++i) difference |= first[i] ^ second[i];
+  return difference == 0;
+}
+
 // Small numbers, which no object's address equals.
 enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupleTag };
 
 }  // namespace
 
-bool RecordingKey::add(PyObject* argument) {
-  if (argument == Py_None) {
-    words.push_back(0);
-  } else if (is_tensor(argument)) {
-    Tensor* tensor = as_tensor(argument);
-    tensors.push_back(tensor);
-    words.push_back(kTensorTag | uint64_t(tensor->dtype) << 3 | uint64_t(tensor->device()) << 8 |
-                    tensor->conj << 16 | tensor->neg << 17 | uint64_t(tensor->ndim) << 56);
-    words.append({reinterpret_cast<const uint64_t*>(tensor->sizes), 2 * size_t(tensor->ndim)});
-  } else if (PyLong_CheckExact(argument)) {
+[[gnu::always_inline]] inline uint64_t* RecordingKey::add_item(PyObject* item, uint64_t* next) {
+  if (next > words_ + kMaxWords - kMostWordsOfOne) return nullptr;
+  if (item == Py_None) {
+    *next++ = 0;
+  } else if (PyLong_CheckExact(item)) {
     int64_t value;
-    if (!read_int(argument, value)) return false;
-    words.push_back(kIntegerTag);
-    words.push_back(value);
-  } else if (PyTuple_Check(argument)) {
-    words.push_back(kTupleTag | uint64_t(items(argument).size()) << 48);
-    for (PyObject* item : items(argument)) {
-      if (words.size() > kMaxKeyWords || !add(item)) return false;
-    }
-  } else if (PyFloat_CheckExact(argument)) {
-    words.push_back(kFloatTag);
-    words.push_back(std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(argument)));
-  } else if (PyComplex_CheckExact(argument)) {
-    words.push_back(kComplexTag);
-    words.push_back(std::bit_cast<uint64_t>(PyComplex_RealAsDouble(argument)));
-    words.push_back(std::bit_cast<uint64_t>(PyComplex_ImagAsDouble(argument)));
+    if (!read_int(item, value)) return nullptr;
+    *next++ = kIntegerTag;
+    *next++ = value;
+  } else if (is_tensor(item)) {
+    Tensor* tensor = as_tensor(item);
+    tensors.push_back(tensor);
+    const std::span<const int64_t> dims(tensor->sizes, 2 * size_t(tensor->ndim));
+    *next++ = kTensorTag | uint64_t(tensor->dtype) << 3 | uint64_t(tensor->device()) << 8 |
+              tensor->conj << 16 | tensor->neg << 17 | uint64_t(tensor->ndim) << 56;
+    for (int64_t number : dims) *next++ = number;
   } else {
-    words.push_back(reinterpret_cast<uintptr_t>(argument));
-    objects.push_back(argument);
-    return !PyList_Check(argument);
+    return add_rare(item, next);
   }
-  return true;
+  return next;
+}
+
+[[gnu::always_inline]] inline uint64_t* RecordingKey::add(PyObject* argument, uint64_t* next) {
+  if (!PyTuple_Check(argument)) return add_item(argument, next);
+  if (next == words_ + kMaxWords) return nullptr;
+  *next++ = kTupleTag | uint64_t(items(argument).size()) << 48;
+  for (PyObject* item : items(argument)) {
+    if (!(next = add_item(item, next))) break;
+  }
+  return next;
+}
+
+[[gnu::noinline]] uint64_t* RecordingKey::add_rare(PyObject* item, uint64_t* next) {
+  if (PyTuple_Check(item)) return add(item, next);
+  if (PyList_Check(item)) return nullptr;
+  if (PyFloat_CheckExact(item)) {
+    *next++ = kFloatTag;
+    *next++ = std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(item));
+  } else if (PyComplex_CheckExact(item)) {
+    *next++ = kComplexTag;
+    *next++ = std::bit_cast<uint64_t>(PyComplex_RealAsDouble(item));
+    *next++ = std::bit_cast<uint64_t>(PyComplex_ImagAsDouble(item));
+  } else {
+    *next++ = reinterpret_cast<uintptr_t>(item);
+    objects.push_back(item);
+  }
+  return next;
 }
 
 bool RecordingKey::build(const void* declaration, std::span<PyObject* const> arguments) {
+  uint64_t* next = words_;
   // The defaults ride in the high bits, which an address leaves free.
-  words.push_back(reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 59 ^
-                  uint64_t(thread_state.default_device) << 54 ^
-                  uint64_t(thread_state.accelerator) << 49);
+  *next++ = reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 59 ^
+            uint64_t(thread_state.default_device) << 54 ^ uint64_t(thread_state.accelerator) << 49;
   for (PyObject* argument : arguments) {
-    if (!add(argument)) return false;
+    if (!(next = add(argument, next))) return false;
   }
-  for (uint64_t word : words) hash = std::rotl(hash, 11) + word;
-  hash = (hash ^ hash >> 32) * 0x9e3779b97f4a7c15;
+  end_ = next;
+  uint64_t mixed = 0;
+  for (uint64_t word : words()) mixed = std::rotl(mixed, 11) + word;
+  hash = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15;
   return true;
 }
 
@@ -103,7 +129,11 @@ Ref<> Recording::replay(const RecordingKey& key) const {
     if (step.kernel.name) {
       Operands operands;
       for (const Place& place : step.places) {
-        operands.add(place.array, place.slot == kConstant ? Address{} : slots.address_of(place));
+        if (place.slot == kConstant) {
+          operands.add(place.array, {});
+        } else {
+          operands.add(place.array, slots.address_of(place));
+        }
       }
       launch(step.kernel, operands, step.scalars, step.context);
       continue;
@@ -128,7 +158,7 @@ Recorder::Recorder(const RecordingKey& key) : recording_(new Recording) {
   static Origin last_number = 0;
   last_number = last_number % ((1 << (32 - kSlotBits)) - 1) + 1;
   number_ = last_number;
-  recording_->words_.assign(key.words.begin(), key.words.end());
+  recording_->words_.assign(key.words().begin(), key.words().end());
   for (PyObject* object : key.objects) recording_->objects_.push_back(share(object));
 }
 
@@ -234,7 +264,7 @@ Ref<> RecordingCache::replay(const RecordingKey& key) {
   for (int way = 0; way < kWays; ++way) {
     Recording* recording = set.recordings[way];
     if (set.hashes[way] != key.hash || !recording) continue;
-    if (!std::ranges::equal(recording->words_, key.words)) continue;
+    if (!same_words(recording->words_, key.words())) continue;
     // Another thread may evict the recording while a kernel runs.
     ++recording->holders_;
     const std::unique_ptr<Recording, decltype([](Recording* held) { let_go(held); })> held(

@@ -16,13 +16,23 @@ class RecordingKey {
   // False if an argument is of a kind that cannot be compared cheaply.
   bool build(const void* declaration, std::span<PyObject* const> arguments);
 
-  SmallVector<uint64_t, 64> words;
+  std::span<const uint64_t> words() const { return {words_, end_}; }
+
   SmallVector<Tensor*, 8> tensors;    // in order; they fill the first slots
   SmallVector<PyObject*, 8> objects;  // compared by identity, so a recording keeps them alive
   uint64_t hash = 0;
 
  private:
-  bool add(PyObject* argument);
+  static constexpr int kMaxWords = 640;
+
+  // Each writes at `next` and returns the new end, or null if there can be no key. The cursor is
+  // passed by value so that it stays in a register.
+  uint64_t* add(PyObject* argument, uint64_t* next);
+  uint64_t* add_item(PyObject* item, uint64_t* next);
+  uint64_t* add_rare(PyObject* item, uint64_t* next);
+
+  uint64_t* end_;
+  uint64_t words_[kMaxWords];
 };
 
 class Recording {

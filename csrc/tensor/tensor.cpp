@@ -14,11 +14,15 @@ constexpr int kSpareLimit = 256;
 Tensor* spare[kSpareLimit];
 int spare_count = 0;
 
+// The caller sets the storage and the geometry.
 Tensor* blank_tensor(PyTypeObject* type) {
   Tensor* tensor;
   if (type == tensor_type && spare_count > 0) {
     tensor = spare[--spare_count];
-    constexpr size_t kFirst = offsetof(Tensor, storage), kLast = offsetof(Tensor, inline_dims);
+    // It died with its references cleared. Zeroing them too would take a slow string instruction.
+    tensor->version = nullptr;
+    tensor->grad_state = nullptr;
+    constexpr size_t kFirst = offsetof(Tensor, origin), kLast = offsetof(Tensor, inline_dims);
     std::memset(reinterpret_cast<char*>(tensor) + kFirst, 0, kLast - kFirst);
     PyObject_Init(as_object(tensor), type);
     PyObject_GC_Track(tensor);

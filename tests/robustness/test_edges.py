@@ -25,3 +25,14 @@ def test_a_view_is_an_inference_tensor_on_every_call_or_on_none(view, made_in_mo
         f"    flags = [{view}.is_inference() for _ in range(2)]\n"
         "flags"
     )
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 101, 102, 103, 130])
+@pytest.mark.parametrize("ndim", [2, 64])
+def test_calls_around_the_longest_that_is_remembered(count, ndim):
+    parts = f"[floats(*[1] * {ndim - 1}, 2) for _ in range({count})]"
+    agrees(f"parts = {parts}; [torch.cat(x, -1).flatten() for x in (parts, parts[::-1])]")
+
+
+def test_spread_sizes_are_not_mistaken_for_earlier_ones():
+    agrees("[torch.empty(i, j, device='meta').shape for i in range(240, 270) for j in range(30)]")
