@@ -51,8 +51,8 @@ RL_INLINE V divide(V top, V bottom) {
     return divide_integers(top, bottom);
   } else {
     if constexpr (sizeof(T) >= 4) {
-      constexpr T kExact = T(1) << (sizeof(T) == 4 ? 31 : 51);
-      if (any((abs(top) | abs(bottom)) & T(-kExact))) return divide_by_lanes(top, bottom);
+      constexpr T kTooHigh = T(~uint64_t(0) << (sizeof(T) == 4 ? 31 : 51));  // to convert exactly
+      if (any((abs(top) | abs(bottom)) & kTooHigh)) return divide_by_lanes(top, bottom);
     }
     return divide_as_floats(top, bottom == 0 ? splat<V>(1) : bottom);
   }
