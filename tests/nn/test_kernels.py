@@ -129,8 +129,10 @@ def test_refuses(code, words):
 def test_attention_needs_no_matrix_of_scores():
     code = """
 import rushlight as torch
-x = torch.randn(12_000, 4, requires_grad=True)
-torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).sum().backward()
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+for length in (8, 12_000):
+    x = torch.randn(length, 4, requires_grad=True)
+    torch.nn.functional.scaled_dot_product_attention(x, x, x, is_causal=True).sum().backward()
+    print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
-    assert int(printed_by(code)) * 1024 < 12_000**2 * 4
+    before, after = map(int, printed_by(code).split())  # a sanitizer starts from hundreds of MB
+    assert (after - before) * 1024 < 12_000**2 * 4

@@ -60,18 +60,19 @@ RL_INLINE void butterfly8(const Points<T>* x, Points<T>* out, int64_t step) {
 template <class T>
 RL_INLINE void odd_butterfly(int radix, const Complex<T>* roots, Points<T>* x, Points<T>* out,
                              int64_t step) {
+  const int pairs = radix / 2;
   Points<T> total = x[0];
 #pragma GCC unroll 2
-  for (int j = 1; j <= radix / 2; ++j) {
+  for (int j = 1; j <= pairs; ++j) {
     const Points<T> sum = x[j] + x[radix - j];
     x[radix - j] = x[j] - x[radix - j];
     total = total + (x[j] = sum);
   }
   out[0] = total;
 #pragma GCC unroll 2
-  for (int k = 1; k <= radix / 2; ++k) {
+  for (int k = 1; k <= pairs; ++k) {
     Points<T> cosines = x[0].plus_scaled(x[1], roots[k].real), sines = x[radix - 1] * roots[k].imag;
-    for (int j = 2, power = k; j <= radix / 2; ++j) {
+    for (int j = 2, power = k; j <= pairs; ++j) {
       power += power + k < radix ? k : k - radix;
       cosines = cosines.plus_scaled(x[j], roots[power].real);
       sines = sines.plus_scaled(x[radix - j], roots[power].imag);
