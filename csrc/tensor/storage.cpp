@@ -1,6 +1,8 @@
 // Allocates, lends, moves and frees a storage's bytes.
 #include "tensor/storage.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "base/allocator.h"
@@ -108,6 +110,25 @@ void move_into(Storage* storage, Storage* target) {
   storage->borrowed = true;
 }
 
+// Arguments: descriptor, size, whether writes reach the file, and optionally an object to keep.
+// Unlike Python's mmap, it holds no descriptor.
+Ref<Storage> map_file(Arguments args) {
+  const int descriptor = int(to_int64(args[0]));
+  const int64_t nbytes = to_int64(args[1]);
+  const int flags = args.flag(2) ? MAP_SHARED : MAP_PRIVATE | MAP_NORESERVE;
+  void* data = mmap(nullptr, nbytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+  if (data == MAP_FAILED) {
+    PyErr_SetFromErrno(PyExc_OSError);
+    throw PythonError{};
+  }
+  const Ref<> mapping = own(PyCapsule_New(data, nullptr, [](PyObject* self) {
+    munmap(PyCapsule_GetPointer(self, nullptr), size_t(PyCapsule_GetContext(self)));
+  }));
+  check(PyCapsule_SetContext(mapping, reinterpret_cast<void*>(nbytes)));
+  const Ref<> owner = pack_tuple(mapping.get(), args.count > 3 ? args[3] : Py_None);
+  return borrow_storage(static_cast<char*>(data), nbytes, owner, false);
+}
+
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
   static Imported from_arguments("rushlight.storage", "from_arguments");
   return guarded([&] { return call_with_tuple(from_arguments, args, kwargs); });
@@ -199,6 +220,8 @@ void add_storage_type(PyObject* module) {
   storage_type =
       add_type(module, "UntypedStorage",
                {"rushlight.UntypedStorage", sizeof(Storage), 0, Py_TPFLAGS_DEFAULT, slots});
+  static PyMethodDef functions[] = {function_entry<map_file>("map_file"), {}};
+  check(PyModule_AddFunctions(module, functions));
 }
 
 }  // namespace rl

@@ -2,7 +2,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _core, _freshness, _lazy, _tensor, autograd, random, special, storage
+from . import _core, _freshness, _lazy, _names, _tensor, autograd, random, special, storage
 from ._core import Tensor, UntypedStorage
 from ._device import device, get_default_device, set_default_device
 from ._dtypes import (
@@ -93,6 +93,7 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 Storage = TypedStorage
 globals().update({kind.__name__: kind for kind in storage.CLASSES.values()})
+_names.publish(globals())
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -179,6 +179,9 @@ def from_list(data: object, dtype: DType | None = None, /) -> Any:
     """A tensor, or None if `data` is anything but nested lists of plain numbers."""
 
 def as_array(tensor: Tensor, kinds: tuple[Any, Any], /) -> Any: ...
+def map_file(
+    descriptor: int, nbytes: int, shared: bool, kept: object = None, /
+) -> UntypedStorage: ...
 def from_buffer(buffer: Any, dtype: DType, /) -> Tensor: ...
 def from_storage(storage: UntypedStorage, dtype: DType, /) -> Tensor:
     """An empty tensor at the start of the storage."""

@@ -74,9 +74,18 @@ class Generator:
         return Generator(self._device).set_state(self._state)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Generator, (self._device,), self.get_state()
+        offset = None if self._device.type == "cpu" else self._state.view(uint64)[1].item()
+        return Generator, (self._device,), (self.initial_seed(), offset, self.get_state())
 
-    __setstate__ = set_state
+    def __setstate__(self, state: Tensor | tuple[int, int | None, Tensor]) -> None:
+        """The bytes hold the seed and the offset too. Version 0.1 stored them alone."""
+        from ._utils import current_reader
+
+        data = state if isinstance(state, Tensor) else state[2]
+        if (reader := current_reader.get()) is None:
+            self.set_state(data)
+        elif not data.is_meta:
+            reader.once_filled(lambda: self.set_state(data))
 
 
 def _is_twister(state: Tensor) -> bool:

@@ -6,6 +6,7 @@ import sys
 
 from ._core import Method, Op, Tensor, make_op
 from ._declare import AS_IN_PLACE, EXPORTS
+from ._names import give_to
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ def on_first_use(
         if source is not None:
             module = _imported(f"{package}.{source}")
             value = EXPORTS[""].get(name) or getattr(module, name)
+            give_to(package, name, value)
         elif name in modules.split():
             value = _imported(f"{package}.{name}")
         elif (value := _in_place_function(vars(owner), name)) is None:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import mmap
+import contextlib
 import os
 import tempfile
+import threading
 import weakref
 from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any, BinaryIO
 
 from . import _core
 from ._core import UntypedStorage
-from ._dtypes import uint8
 
 
 def nameless_file() -> BinaryIO:
@@ -21,21 +21,33 @@ def nameless_file() -> BinaryIO:
     return tempfile.TemporaryFile()
 
 
-class _Mapping(mmap.mmap):
-    file: BinaryIO
+class _Region:
+    """Lives as long as a mapping. Another process finds it by its path, or is sent its file."""
+
+    def __init__(self, nbytes: int, place: BinaryIO | str) -> None:
+        self.nbytes, self.place = nbytes, place
 
     def __del__(self) -> None:
-        self.file.close()
+        if not isinstance(self.place, str):
+            self.place.close()
 
 
-_by_address: weakref.WeakValueDictionary[int, _Mapping] = weakref.WeakValueDictionary()
+_by_address: weakref.WeakValueDictionary[int, _Region] = weakref.WeakValueDictionary()
 shares_what_is_sent = False  # turned on by importing rushlight.multiprocessing
+# Each queue pickles in a thread of its own, and two must not move one storage to two places.
+_moving = threading.RLock()
+os.register_at_fork(
+    before=_moving.acquire,
+    after_in_parent=_moving.release,
+    after_in_child=_moving._at_fork_reinit,  # type: ignore[attr-defined]
+)
 
 
-def _mapped(file: BinaryIO, nbytes: int) -> UntypedStorage:
-    mapping = _Mapping(file.fileno(), nbytes)
-    mapping.file, storage = file, _core.from_buffer(mapping, uint8).untyped_storage()
-    _by_address[storage.data_ptr()] = mapping
+def map_shared(file: BinaryIO, nbytes: int, path: str | None = None) -> UntypedStorage:
+    """Without a path, the mapping takes over `file`."""
+    region = _Region(nbytes, path or file)
+    storage = _core.map_file(file.fileno(), nbytes, True, region)
+    _by_address[storage.data_ptr()] = region
     return storage
 
 
@@ -44,21 +56,32 @@ def is_shared(storage: UntypedStorage) -> bool:
 
 
 def share(storage: UntypedStorage) -> UntypedStorage:
-    if storage.device.type == "cpu" and storage.nbytes() and not is_shared(storage):
-        (file := nameless_file()).truncate(storage.nbytes())
-        storage._move_into(_mapped(file, storage.nbytes()))
+    with _moving:
+        if storage.device.type == "cpu" and storage.nbytes() and not is_shared(storage):
+            (file := nameless_file()).truncate(storage.nbytes())
+            storage._move_into(map_shared(file, storage.nbytes()))
     return storage
 
 
-def _received(handle: Any, nbytes: int) -> UntypedStorage:
-    return _mapped(open(handle.detach(), "r+b"), nbytes)
+def _received(place: Any, nbytes: int) -> UntypedStorage:
+    if not isinstance(place, str):
+        return map_shared(open(place.detach(), "r+b"), nbytes)
+    with open(place, "r+b") as file:
+        if (length := file.seek(0, os.SEEK_END)) < nbytes:
+            raise RuntimeError(f"the shared file {place!r} has {length} of {nbytes} bytes")
+        return map_shared(file, nbytes, place)
 
 
 def _sent(storage: UntypedStorage) -> Any:
-    mapping = _by_address.get((share(storage) if shares_what_is_sent else storage).data_ptr())
-    if mapping is None or len(mapping) != storage.nbytes():
+    if shares_what_is_sent:
+        # While a kernel works on it, it cannot move. A queue would drop the item for an exception.
+        with contextlib.suppress(RuntimeError):
+            share(storage)
+    region = _by_address.get(storage.data_ptr())
+    if region is None or region.nbytes != storage.nbytes():
         return storage.__reduce__()
-    return _received, (DupFd(mapping.file.fileno()), len(mapping))
+    place = region.place
+    return _received, (place if isinstance(place, str) else DupFd(place.fileno()), region.nbytes)
 
 
 ForkingPickler.register(UntypedStorage, _sent)

@@ -1,4 +1,4 @@
-"""How tensors are pickled and copied. Stored data names the `_rebuild` functions, so they stay."""
+"""How tensors are pickled and copied. Stored data names the functions in STORED, so they stay."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from contextvars import ContextVar
 from . import _core
 from ._core import Tensor
 from ._functions import empty_strided
+from ._layout import layout, strided
+from ._numpy import from_numpy
 from ._typed import TYPE_WORDS
 
 TYPE_CHECKING = False
@@ -20,10 +22,8 @@ if TYPE_CHECKING:
     from ._types import DType, Ints
 
 
-# Lets the reader of a file in the other byte order learn what a storage of bytes holds.
-on_untyped_storage: ContextVar[Callable[[Any, DType], None] | None] = ContextVar(
-    "on_untyped_storage", default=None
-)
+# The reader of the checkpoint that is being unpickled, if any.
+current_reader: ContextVar[Any] = ContextVar("current_reader", default=None)
 
 
 def _rebuild_tensor_v3(
@@ -38,8 +38,8 @@ def _rebuild_tensor_v3(
 ) -> Tensor:
     """Hooks are never stored, so `backward_hooks` is always empty."""
     bits = metadata or {}
-    if getattr(storage, "dtype", dtype) is not dtype and (notify := on_untyped_storage.get()):
-        notify(storage.untyped(), dtype)
+    if getattr(storage, "dtype", dtype) is not dtype and (reader := current_reader.get()):
+        reader.note_dtype(storage.untyped(), dtype)
     view = _core.restride(
         _core.from_storage(storage.untyped(), dtype), size, stride, storage_offset
     )
@@ -79,6 +79,33 @@ def _rebuild_meta_tensor_no_storage(
     dtype: DType, size: Ints, stride: Ints, requires_grad: bool
 ) -> Tensor:
     return empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
+
+
+def _rebuild_device_tensor_from_cpu_tensor(
+    data: Tensor, dtype: DType, device: Any, requires_grad: bool
+) -> Tensor:
+    """From a device such as XLA's, whose tensors have no storage."""
+    if data.nbytes > data.untyped_storage().nbytes():
+        raise RuntimeError(f"a tensor of shape {list(data.shape)} is larger than its storage")
+    if reader := current_reader.get():
+        device = reader.moved(data.untyped_storage(), str(device)).device
+    return data.to(device, dtype).requires_grad_(requires_grad)
+
+
+def _rebuild_device_tensor_from_numpy(
+    data: Any, dtype: DType, device: Any, requires_grad: bool
+) -> Tensor:
+    return _rebuild_device_tensor_from_cpu_tensor(from_numpy(data), dtype, device, requires_grad)
+
+
+def _get_layout(name: str) -> layout:
+    if name != repr(strided):
+        raise NotImplementedError(f"the layout {name} is not implemented")
+    return strided
+
+
+def _get_thnn_function_backend() -> None:
+    """PyTorch 1.0 kept the result in every layer, and nothing reads it."""
 
 
 def _rebuild_from_type_v2(
@@ -139,3 +166,8 @@ def copy_deeply(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     result = memo[id(tensor)] = _core.as_subclass(plain, type(tensor))
     result.grad = copy.deepcopy(tensor.grad, memo)
     return _restore(result, copy.deepcopy(state_of(tensor), memo))
+
+
+STORED = [value for name, value in globals().items() if name.startswith(("_rebuild", "_get"))]
+for _function in STORED:
+    _function.__module__ = "rushlight._utils"  # as in PyTorch, wherever this file is

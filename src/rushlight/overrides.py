@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ._core import Tensor
+from ._names import publish
 from ._overrides import handle_torch_function, has_torch_function
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "has_torch_function_variadic",
     "is_tensor_like",
 ]
+publish(globals())
 
 
 def has_torch_function_variadic(*values: object) -> bool:

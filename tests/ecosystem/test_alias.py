@@ -19,7 +19,7 @@ print(torch.nn.Tanh.__module__, torch.optim.AdamW.__module__, hasattr(torch, "ne
     assert printed_by(ALIASED + code).splitlines() == [
         "2.13.0+rushlight True True",
         "[True, True, True, False]",
-        "torch.nn.modules.activation torch.optim.adam False",
+        "torch.nn.modules.activation torch.optim.adamw False",
     ]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .._core import Tensor
 from .._lazy import on_first_use
+from .._names import publish
 from . import _node
 from ._engine import backward, grad
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
@@ -57,3 +58,6 @@ class Variable(metaclass=_EveryTensor):
                 f"Variable(): argument 'data' must be a Tensor, not {type(data).__name__}"
             )
         return data.detach().requires_grad_(requires_grad)
+
+
+publish(globals())

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .._core import Tensor
+from .._names import publish
 from . import _engine
 from ._hooks import RemovableHandle
 from ._node import Node
@@ -23,6 +24,7 @@ __all__ = [
     "save_on_cpu",
     "saved_tensors_hooks",
 ]
+publish(globals(), ["saved_tensors_hooks"])
 
 
 class GradientEdge(NamedTuple):

@@ -11,7 +11,8 @@ from types import ModuleType
 
 import rushlight
 
-from ._version import AS_PYTORCH
+from .. import _names
+from ._version import AS_PYTORCH, TorchVersion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,16 +23,17 @@ if TYPE_CHECKING:
 _FOLDER = os.path.join(os.path.dirname(__file__), "_alias")
 
 
-def _as_torch(name: str) -> str:
-    return "torch" + name.removeprefix("rushlight")
-
-
 def _rename_classes(module: ModuleType) -> None:
-    """Programs print these classes, and pickles and saved models name them by their modules."""
-    sys.modules.setdefault(_as_torch(module.__name__), module)
+    """Programs print these classes, and plain pickles name them by their modules."""
+    sys.modules.setdefault("torch" + module.__name__.removeprefix("rushlight"), module)
+    own = module.__name__.partition(".")[2]
+    if any(row[0] == own for row in _names.BOTH_WAYS + _names.PYTORCH_ALONE):
+        _names.answer_from_table(module)
+    if _names.is_private(module.__name__):  # the module that publishes its classes comes later
+        return
     for value in list(vars(module).values()):
-        if isinstance(value, type) and value.__module__ == module.__name__ != "rushlight._core":
-            value.__module__ = _as_torch(module.__name__)
+        if isinstance(value, type) and value.__module__ == module.__name__:
+            value.__module__ = _names.as_written(module.__name__, value.__name__)[0]
 
 
 class _RenamingLoader(SourceFileLoader):
@@ -82,9 +84,12 @@ def alias_as_torch() -> None:
     sys.meta_path.insert(0, _AliasImporter())
     vars(rushlight).update(__version__=AS_PYTORCH, torch=rushlight)
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] == "rushlight" and not name.startswith(__name__):
+        if name.partition(".")[0] == "rushlight":
             _rename_classes(module)
     if _FOLDER not in sys.path:
         sys.path.insert(not sys.flags.safe_path, _FOLDER)
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, [_FOLDER, *inherited])))
+
+
+_names.give_to(__name__, "TorchVersion", TorchVersion)

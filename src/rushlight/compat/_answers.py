@@ -17,7 +17,6 @@ from .._device import device
 from .._dtypes import dtype
 from .._layout import contiguous_format
 from .._size import Size
-from ._version import TorchVersion
 
 
 def _no(*args: Any) -> bool:
@@ -161,7 +160,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "nn.attention.flex_attention": {"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
     "onnx": {"is_in_onnx_export": _no},
     "profiler": {"record_function": _Region},
-    "torch_version": {"TorchVersion": TorchVersion},
     "types": {
         "Number": int | float | bool,
         "Device": device | str | int | None,
@@ -170,26 +168,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
     },
     "utils._pytree": {"register_pytree_node": _hint, "Context": Any},
     "xpu": _NO_DEVICE,
-}
-
-# Modules of PyTorch's whose contents are in another here.
-MOVED = {
-    "distributed.distributed_c10d": "distributed",
-    "utils.data._utils.collate": "utils.data",
-    **{
-        f"optim.{name}": "optim"
-        for name in [
-            "adadelta",
-            "adagrad",
-            "adamax",
-            "adamw",
-            "asgd",
-            "nadam",
-            "radam",
-            "rmsprop",
-            "rprop",
-        ]
-    },
 }
 
 INERT = {

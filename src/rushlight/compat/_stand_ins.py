@@ -1,18 +1,18 @@
-"""Makes the modules of _answers.py, which exist so that other libraries can be imported."""
+"""Makes the modules of _answers.py and _names.py, which exist for libraries and for pickles."""
 
 from __future__ import annotations
 
 import sys
-from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from ._answers import ANSWERS, INERT, MOVED
+from .._names import BOTH_WAYS, PYTORCH_ALONE, listed
+from ._answers import ANSWERS, INERT
 
 _MODULES = {
     path.rsplit(".", depth)[0]
-    for path in (*ANSWERS, *INERT, *MOVED)
+    for path in (*ANSWERS, *INERT, *(row[0] for row in BOTH_WAYS + PYTORCH_ALONE))
     if path
     for depth in range(path.count(".") + 1)
 }
@@ -44,12 +44,12 @@ _made: dict[str, ModuleType] = {}
 
 def _module(path: str) -> ModuleType:
     def attribute(name: str) -> Any:
-        if (value := member(path, name)) is None:
+        if (value := member(path, name)) is None and (
+            value := listed(f"torch.{path}", name)
+        ) is None:
             raise AttributeError(f"torch.{path}.{name} is not implemented in rushlight", name=name)
         return vars(module).setdefault(name, value)
 
-    if path in MOVED:
-        return import_module(f"rushlight.{MOVED[path]}")
     if path not in _made:
         module = _made[path] = ModuleType(f"torch.{path}")
         vars(module).update(ANSWERS.get(path, {}), __getattr__=attribute, __path__=[])

@@ -2,6 +2,7 @@
 
 from .._errors import OutOfMemoryError
 from .._lazy import on_first_use
+from .._names import publish
 from .._typed import typed_class as _typed_class
 from ._devices import (
     current_device,
@@ -62,3 +63,5 @@ LongTensor = _typed_class("Long", is_cuda=True)
 BoolTensor = _typed_class("Bool", is_cuda=True)
 
 __getattr__, __dir__ = on_first_use(__name__, "amp", {})
+
+publish(globals())

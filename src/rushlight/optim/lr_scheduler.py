@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from .._names import publish
 from ._cycles import (
     CosineAnnealingWarmRestarts,
     CyclicLR,
@@ -39,6 +40,7 @@ __all__ = [
     "SequentialLR",
     "StepLR",
 ]
+publish(globals())
 _LRScheduler = LRScheduler
 
 

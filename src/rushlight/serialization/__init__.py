@@ -1,15 +1,19 @@
 """PyTorch's checkpoint files. docs/files.md describes the format, and what `load` trusts."""
 
+from .._names import publish
 from ._globals import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
-from ._load import from_file, load
+from ._load import _load_from_bytes, from_file, load
+from ._reader import default_restore_location
 from ._save import save
 
 __all__ = [
     "add_safe_globals",
     "clear_safe_globals",
+    "default_restore_location",
     "from_file",
     "get_safe_globals",
     "load",
     "safe_globals",
     "save",
 ]
+publish(globals(), __all__)

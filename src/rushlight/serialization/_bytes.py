@@ -1,9 +1,8 @@
-"""Moving a storage's bytes to and from a stream, on any device, without a second copy."""
+"""Moving a storage's bytes to and from a stream, on any device, a piece at a time."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from .. import _core
 from .._core import Tensor, UntypedStorage
@@ -20,12 +19,14 @@ def as_bytes(storage: UntypedStorage) -> Tensor:
     return _core.restride(_core.from_storage(storage, uint8), (storage.nbytes(),))
 
 
-def write_storage(storage: UntypedStorage, write: Callable[[Any], object]) -> None:
+def write_storage(storage: UntypedStorage, write: Callable[[bytes], object]) -> None:
+    """Each piece is a copy, so that its checksum holds though another thread writes the storage."""
     whole = as_bytes(storage)
     in_memory = memoryview(storage._lend()) if whole.is_cpu else None
     for start in range(0, len(whole), _PIECE):
         span = slice(start, start + _PIECE)
-        write(in_memory[span] if in_memory else memoryview(whole[span].cpu().untyped_storage()))
+        piece = in_memory[span] if in_memory else memoryview(whole[span].cpu().untyped_storage())
+        write(bytes(piece))
 
 
 def read_storage(storage: UntypedStorage, read: Callable[[int], bytes]) -> None:

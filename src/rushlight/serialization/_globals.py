@@ -1,4 +1,4 @@
-"""The names by which checkpoints know classes and functions, and which of them are trusted."""
+"""The classes and functions that a checkpoint may use when no code from it is to run."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 from .. import _dtypes, _layout, _typed, _utils, storage
 from .._core import Tensor, UntypedStorage
 from .._device import device
+from .._names import stored_name
 from .._size import Size
 from ..nn.parameter import Parameter
 
@@ -22,45 +23,25 @@ def _latin1(text: str, encoding: str) -> bytes:
     return text.encode(encoding)
 
 
-_REBUILDERS = {name: value for name, value in vars(_utils).items() if name.startswith("_rebuild")}
+def _name_of(value: Any) -> Name:
+    """A dtype or a layout has no __qualname__."""
+    name = getattr(value, "__qualname__", None) or value.name
+    return stored_name(value, name) or (value.__module__, name)
+
+
+_CONSTANTS = (_typed.tensortype, _layout.layout, _layout.memory_format)
+_MENTIONED = [
+    *(Tensor, UntypedStorage, storage.TypedStorage, *_dtypes.BY_CODE, *storage.CLASSES.values()),
+    *(value for value in (vars(_typed) | vars(_layout)).values() if isinstance(value, _CONSTANTS)),
+]
+_CALLED = [Parameter, Size, device, OrderedDict, Counter, set, complex, bytes, bytearray]
 # What a file may call. The rest of the trusted names may only be mentioned.
-CALLABLE: dict[Name, Any] = {
-    ("torch._tensor", "_rebuild_from_type_v2"): _REBUILDERS.pop("_rebuild_from_type_v2"),
-    **{("torch._utils", name): function for name, function in _REBUILDERS.items()},
-    ("torch.nn.parameter", "Parameter"): Parameter,
-    ("torch", "Size"): Size,
-    ("torch", "device"): device,
-    ("collections", "OrderedDict"): OrderedDict,
-    ("collections", "Counter"): Counter,
-    ("_codecs", "encode"): _latin1,
-    **{("builtins", kind.__name__): kind for kind in (set, complex, bytes, bytearray)},
-}
-TRUSTED: dict[Name, Any] = {
-    **CALLABLE,
-    ("torch", "Tensor"): Tensor,
-    ("torch.storage", "UntypedStorage"): UntypedStorage,
-    ("torch.storage", "TypedStorage"): storage.TypedStorage,
-    **{("torch", dtype.name): dtype for dtype in _dtypes.BY_CODE},
-    **{("torch", kind.__name__): kind for kind in storage.CLASSES.values()},
-    **{
-        ("torch", name): value
-        for name, value in (vars(_typed) | vars(_layout)).items()
-        if isinstance(value, (_typed.tensortype, _layout.layout, _layout.memory_format))
-    },
-}
-_NAME_BY_ID = {id(value): name for name, value in TRUSTED.items() if name[0].startswith("torch")}
-# Old files from a GPU name its own storage classes, and Python 2 had another name for builtins.
-OLD_MODULES = {"torch.cuda": "torch", "__builtin__": "builtins"}
+CALLABLE: dict[Name, Any] = {_name_of(value): value for value in (*_utils.STORED, *_CALLED)}
+CALLABLE["_codecs", "encode"] = _latin1
+TRUSTED = CALLABLE | {_name_of(value): value for value in _MENTIONED}
 
-added: dict[Name, Any] = {}
-
-
-def stored_name(value: object, name: str | None = None) -> Name | None:
-    """What PyTorch calls one of this library's classes, functions or constants."""
-    root, dot, rest = (getattr(value, "__module__", None) or "").partition(".")
-    if id(value) in _NAME_BY_ID or root not in ("rushlight", "torch"):
-        return _NAME_BY_ID.get(id(value))
-    return f"torch{dot}{rest}", name or value.__qualname__  # type: ignore[attr-defined]
+_added: dict[Name, Any] = {}
+_blocks: list[safe_globals] = []
 
 
 def _named(entries: Iterable[Any]) -> dict[Name, Any]:
@@ -70,23 +51,24 @@ def _named(entries: Iterable[Any]) -> dict[Name, Any]:
             module, _, name = entry[1].rpartition(".")
             table[module, name] = entry[0]
         else:
-            table[stored_name(entry) or (entry.__module__, entry.__qualname__)] = entry
+            table[_name_of(entry)] = entry
     return table
 
 
 def add_safe_globals(safe_globals: Iterable[Any]) -> None:
     """Let load() use these classes and functions. A pair gives one with its dotted stored name."""
-    added.update(_named(safe_globals))
+    _added.update(_named(safe_globals))
 
 
 def get_safe_globals() -> list[Any]:
     """What add_safe_globals() has allowed."""
-    return list(added.values())
+    return list(allowed().values())
 
 
 def clear_safe_globals() -> None:
     """Forget what add_safe_globals() has allowed."""
-    added.clear()
+    _added.clear()
+    _blocks.clear()
 
 
 class safe_globals:
@@ -96,10 +78,13 @@ class safe_globals:
         self._entries = _named(safe_globals)
 
     def __enter__(self) -> None:
-        self._hidden = {name: added[name] for name in self._entries if name in added}
-        added.update(self._entries)
+        _blocks.append(self)
 
     def __exit__(self, *exception: object) -> None:
-        for name in self._entries:
-            added.pop(name, None)
-        added.update(self._hidden)
+        if self in _blocks:
+            _blocks.remove(self)
+
+
+def allowed() -> dict[Name, Any]:
+    """What has been added for good, and by the blocks that any thread is in."""
+    return _added | {name: x for block in _blocks.copy() for name, x in block._entries.items()}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import pickle
 from collections import Counter, OrderedDict
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar
 
 from .. import _utils
 from .._core import Tensor
+from .._names import as_written, find
 from .._size import Size
-from ._globals import CALLABLE, OLD_MODULES, TRUSTED, added
+from ._globals import CALLABLE, TRUSTED, allowed
 
 _CONTAINERS = (set, OrderedDict, Counter, Size, bytes, bytearray)
 _PLAIN_DATA = (list, tuple, dict, str, bytes)
@@ -31,13 +32,15 @@ class Restricted(pickle._Unpickler):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.added = allowed()
         # By identity: a tuple, its depth, and the items that hashing it would visit.
         self.tuples: dict[int, tuple[object, int, int]] = {}
 
     def find_class(self, module: str, name: str) -> Any:
-        for key in ((module, name), (OLD_MODULES.get(module, module), name)):
-            if key in added or key in TRUSTED:
-                return added[key] if key in added else TRUSTED[key]
+        modern = "builtins" if module == "__builtin__" else module  # as protocol 2 spells it
+        for key in ((module, name), as_written(modern, name)):
+            if key in self.added or key in TRUSTED:
+                return self.added[key] if key in self.added else TRUSTED[key]
         return self.find_unknown(module, name)
 
     def find_unknown(self, module: str, name: str) -> Any:
@@ -48,7 +51,7 @@ class Restricted(pickle._Unpickler):
         )
 
     def is_added(self, value: object) -> bool:
-        return any(value is entry for entry in added.values())
+        return any(value is entry for entry in self.added.values())
 
     def check_call(self, function: Any, args: Any) -> None:
         if not isinstance(args, tuple):
@@ -103,16 +106,13 @@ class Restricted(pickle._Unpickler):
         dispatch[_code] = _unused
 
 
-def trusting(pickle_module: Any) -> Any:
-    """The module's own unpickler, taught PyTorch's names."""
+@cache
+def trusting(unpickler: type) -> Any:
+    """An unpickler, taught PyTorch's names."""
 
-    class Trusting(pickle_module.Unpickler):  # type: ignore[misc]
+    class Trusting(unpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> Any:
-            if module.partition(".")[0] != "torch":
-                return super().find_class(module, name)
-            known = TRUSTED.get((OLD_MODULES.get(module, module), name))
-            # A whole model names some activations by where PyTorch compiled them.
-            _, dot, rest = module.replace("._C._nn", ".nn.functional").partition(".")
-            return super().find_class(f"rushlight{dot}{rest}", name) if known is None else known
+            ours = find(module, name)
+            return super().find_class(module, name) if ours is None else ours
 
     return Trusting

@@ -1,5 +1,7 @@
 """The handle that registering a hook returns."""
 
+from .._names import publish
 from ..autograd._hooks import RemovableHandle
 
 __all__ = ["RemovableHandle"]
+publish(globals(), __all__)

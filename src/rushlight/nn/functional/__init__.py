@@ -1,6 +1,7 @@
 """The layers of networks as functions. The stub beside this file lists the names."""
 
 from ..._declare import EXPORTS
+from ..._names import publish
 from . import (
     _activations,
     _attention,
@@ -24,3 +25,5 @@ from ._multihead import multi_head_attention_forward
 
 globals().update(EXPORTS["nn.functional"])
 __all__ = [*EXPORTS["nn.functional"], "multi_head_attention_forward"]
+
+publish(globals())

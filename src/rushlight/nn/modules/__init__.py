@@ -1,5 +1,6 @@
 """The layers. Their files have PyTorch's names, by which pickles and libraries find them."""
 
+from ..._names import publish
 from ..functional._classification import LinearCrossEntropyOptions
 from .activation import *
 from .adaptive import *
@@ -23,3 +24,5 @@ from .rnn import *
 from .sparse import *
 from .transformer import *
 from .upsampling import *
+
+publish(globals(), ["LinearCrossEntropyOptions"])

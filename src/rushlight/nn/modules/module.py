@@ -9,6 +9,7 @@ from typing import Any, Self
 from ... import _dtypes
 from ..._core import Tensor
 from ..._functions import empty_like
+from ..._names import publish
 from ...autograd import no_grad
 from ..parameter import Buffer, Parameter, clear_gradients
 from ._calls import (
@@ -18,12 +19,13 @@ from ._calls import (
     register_module_full_backward_hook,
     register_module_full_backward_pre_hook,
 )
-from ._state import _EXTRA_STATE_KEY_SUFFIX, State, _IncompatibleKeys
+from ._state import _EXTRA_STATE_KEY_SUFFIX, State, _IncompatibleKeys, _WrappedHook
 
 __all__ = [
     "_EXTRA_STATE_KEY_SUFFIX",
     "Module",
     "_IncompatibleKeys",
+    "_WrappedHook",
     "register_module_forward_hook",
     "register_module_forward_pre_hook",
     "register_module_full_backward_hook",
@@ -390,3 +392,6 @@ class Module(Calls, State):
             return f"{self._get_name()}({settings})"
         body = "\n".join([f"{self._get_name()}(", *filter(None, [settings]), *children])
         return indented(body) + "\n)"
+
+
+publish(globals(), __all__)
