@@ -110,8 +110,9 @@ Ref<> from_capsule(PyObject* capsule, PyObject* device_at) {
 Ref<> export_tensor(Arguments args) {
   const auto kind = int32_t(to_int64(args[1])), index = int32_t(to_int64(args[2]));
   const auto make = args.flag(3) ? to_capsule<Versioned> : to_capsule<Unversioned>;
-  const uint64_t flags = args.flag(4) ? kCopied : 0;
   const Tensor* tensor = expect_tensor(args[0]);
+  const uint64_t flags =
+      (args.flag(4) ? kCopied : 0) | (tensor->storage->read_only ? kReadOnly : 0);
   check_still_in_bounds(tensor);
   return make(alias_of(tensor), kind, index, flags);
 }

@@ -109,15 +109,19 @@ class _Walk:
         return _core.restride(flat, self.lengths).data
 
 
-def _as_tensor_or_none(data: Any) -> Tensor | None:
-    """A tensor itself, or one over another library's array on a GPU."""
+def _as_tensor_or_none(data: Any, copy: bool | None = None) -> Tensor | None:
+    """A tensor itself, or one over the array of a library other than NumPy."""
     if isinstance(data, Tensor):
         return data
-    if not hasattr(data, "__cuda_array_interface__"):
-        return None
-    from .utils.dlpack import from_cuda_array
+    if hasattr(data, "__cuda_array_interface__"):
+        from .utils.dlpack import from_cuda_array
 
-    return from_cuda_array(data)
+        return from_cuda_array(data)
+    if is_numpy(data) or not (hasattr(data, "__dlpack__") or type(data).__name__ == "PyCapsule"):
+        return None
+    from .utils.dlpack import from_dlpack
+
+    return from_dlpack(data, copy=copy)
 
 
 def _from_data(data: Any, dtype: DType | None, device: Device | None, copy: bool) -> Tensor:
@@ -171,12 +175,12 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -
     return _core.from_buffer(memory[offset : offset + length], uint8).view(dtype)
 
 
-def _shared_with(obj: Any, dtype: DType | None) -> Tensor | None:
+def _shared_with(obj: Any, dtype: DType | None, copy: bool | None) -> Tensor | None:
     """A tensor over the memory of `obj`, if it has any to share."""
     if isinstance(obj, _core.UntypedStorage):
         empty = _core.from_storage(obj, dtype or _core.default_dtype())
         return _core.restride(empty, (obj.nbytes() // empty.dtype.itemsize,))
-    if (shared := _as_tensor_or_none(obj)) is not None:
+    if (shared := _as_tensor_or_none(obj, False if copy is False else None)) is not None:
         return shared
     if is_numpy(obj):
         return from_any_array(obj)
@@ -197,7 +201,7 @@ def asarray(
     requires_grad: bool | None = None,
 ) -> Tensor:
     """`obj` as a tensor. It shares memory if it can; copy=True forbids that, False demands it."""
-    shared = _shared_with(obj, dtype)
+    shared = _shared_with(obj, dtype, copy)
     if shared is None:
         result = tensor(obj, dtype=dtype, device=device)
     else:

@@ -51,7 +51,16 @@ def from_numpy(array: NDArray[Any], /) -> Tensor:
     numpy = sys.modules.get("numpy")
     if numpy is None or not isinstance(array, numpy.ndarray):
         raise TypeError(f"from_numpy(): expected np.ndarray, not {type(array).__name__}")
-    return _core.from_buffer(array, _dtype_of(array))
+    shared = _core.from_buffer(array, _dtype_of(array))
+    if array.ndim and (1 in array.shape or not array.size):
+        # NumPy's buffers give contiguous strides to the dims whose strides address nothing.
+        strides = [
+            given // array.itemsize if given >= 0 and given % array.itemsize == 0 else made
+            for given, made in zip(array.strides, shared.stride())
+        ]
+        if tuple(strides) != shared.stride():
+            return _core.restride(shared, array.shape, strides, shared.storage_offset()).data
+    return shared
 
 
 def from_any_array(value: Any) -> Tensor:
@@ -81,8 +90,12 @@ def to_numpy(self: Tensor, *, force: bool = False) -> NDArray[Any]:
     return _core.as_array(self, _IN_NUMPY.get(self.dtype) or _numpy_kinds(self.dtype))
 
 
-def seed_global_stream(entropy: list[int]) -> None:
-    """Seed numpy.random's own functions."""
-    import numpy
+def global_stream() -> Any:
+    """numpy.random, whose own functions share one stream."""
+    import numpy.random
 
-    numpy.random.seed(numpy.random.SeedSequence(entropy).generate_state(4))
+    return numpy.random
+
+
+def seed_global_stream(entropy: list[int]) -> None:
+    global_stream().seed(global_stream().SeedSequence(entropy).generate_state(4))

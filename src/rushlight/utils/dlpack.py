@@ -77,13 +77,15 @@ def export(
         raise BufferError(f"__dlpack__(): cannot export to the device {dl_device}")
     if tensor.is_cpu and stream not in (None, -1):
         raise AssertionError(f"__dlpack__(): 'stream' must be None on the CPU, not {stream!r}")
-    # PyTorch aborts on a negative stride, and a consumer may write to what it is given.
-    is_unfit = min(tensor.stride(), default=0) < 0 or tensor.untyped_storage()._is_read_only()
+    # PyTorch aborts on a negative stride, and only a versioned capsule can say "read only".
+    is_versioned = bool(max_version and max_version[0] >= 1)
+    is_read_only = tensor.untyped_storage()._is_read_only() and not is_versioned
+    is_unfit = min(tensor.stride(), default=0) < 0 or is_read_only
     if is_unfit and copy is False:
         raise BufferError(
-            "__dlpack__(): a reversed or read-only tensor needs a copy to be exported"
+            "__dlpack__(): a reversed tensor, or a read-only one without max_version, needs a copy"
         )
-    is_copied, is_versioned = bool(copy or is_unfit), bool(max_version and max_version[0] >= 1)
+    is_copied = bool(copy or is_unfit)
     shared = tensor.clone() if is_copied else tensor
     if tensor.is_cuda and stream != -1:
         _hold_back(stream or _DEFAULT_STREAM, tensor.device)
@@ -98,14 +100,15 @@ def to_dlpack(tensor: Tensor) -> Any:
 def from_dlpack(ext_tensor: Any, *, device: Any = None, copy: bool | None = None) -> Tensor:
     """A tensor over the memory of another library's array, or of a capsule.
 
-    copy=True gives a copy instead, and copy=False refuses a `device` that would need one.
+    copy=True gives a copy instead, and copy=False raises where one would be needed.
     """
     capsule = ext_tensor
     if hasattr(ext_tensor, "__dlpack__"):
         kind, index = ext_tensor.__dlpack_device__()
         options = {"stream": _stream_number(_device_at(kind, index))} if kind == _GPU else {}
         try:
-            capsule = ext_tensor.__dlpack__(max_version=(1, 0), **options)
+            sharing = {"copy": False} if copy is False else {}
+            capsule = ext_tensor.__dlpack__(max_version=(1, 0), **sharing, **options)
         except TypeError:  # the protocol says to ask a producer from before 1.0 again
             capsule = ext_tensor.__dlpack__(**options)
     shared = _core.from_capsule(capsule, _device_at)
