@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable
 from multiprocessing import *  # noqa: F403
@@ -12,8 +15,10 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from . import _sharing
+from ._processes import end_all, signal_name
 
 _sharing.shares_what_is_sent = True
+_TERMINATION_SECONDS = 30  # for a handler of SIGTERM to save its work
 
 
 class ProcessException(Exception):
@@ -22,7 +27,10 @@ class ProcessException(Exception):
     def __init__(self, msg: str, error_index: int, error_pid: int) -> None:
         super().__init__(msg)
         self.error_index, self.error_pid = error_index, error_pid
-        self.pid = error_pid
+        self.msg, self.pid = msg, error_pid
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.msg, self.error_index, self.error_pid)
 
 
 class ProcessRaisedException(ProcessException):
@@ -43,12 +51,23 @@ class ProcessExitedException(ProcessException):
         super().__init__(msg, error_index, error_pid)
         self.exit_code, self.signal_name = exit_code, signal_name
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (*super().__reduce__()[1], self.exit_code, self.signal_name)
+
+
+def _end_with_parent() -> None:
+    parent: Any = multiprocessing.parent_process()
+    parent.join()
+    os.kill(os.getpid(), signal.SIGINT)
+
 
 def _run(function: Callable[..., object], index: int, args: tuple[Any, ...], failures: Any) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         function(index, *args)
     except Exception:
-        failures.send(traceback.format_exc()[-30_000:])  # no more than a pipe holds unread
+        text = traceback.format_exc().encode(errors="backslashreplace")
+        failures.send_bytes(text[-30_000:])  # no more than a pipe holds unread
         sys.exit(1)
 
 
@@ -62,25 +81,31 @@ class ProcessContext:
         """Their process ids."""
         return [process.pid for process in self.processes]
 
-    def join(self, timeout: float | None = None) -> bool:
-        """Wait for one to end, and say whether all have. If one failed, end the rest and raise."""
+    def join(self, timeout: float | None = None, grace_period: float | None = None) -> bool:
+        """Wait for one to end, and say whether all have. If one failed, end the rest and raise.
+
+        The rest have `grace_period` seconds to end by themselves, and as long again after SIGTERM.
+        """
         if running := {p.sentinel: p for p in self.processes if p.exitcode is None}:
             for sentinel in wait(list(running), timeout):
                 running[sentinel].join()
         for index, failed in enumerate(self.processes):
             if not (code := failed.exitcode):
                 continue
+            deadline = time.monotonic() + (grace_period or 0)
             for process in self.processes:
-                process.kill()
-                process.join()
+                process.join(max(deadline - time.monotonic(), 0))
+            end_all(self.processes, _TERMINATION_SECONDS if grace_period is None else grace_period)
             receiver, _ = self._failures[index]
             if code == 1 and receiver.poll():
-                message = f"process {index} raised:\n{receiver.recv()}"
+                message = (
+                    f"process {index} raised:\n{receiver.recv_bytes().decode(errors='ignore')}"
+                )
                 raise ProcessRaisedException(message, index, failed.pid)
-            signal_name = signal.Signals(-code).name if code < 0 else None
-            how = f"signal {signal_name}" if signal_name else f"exit code {code}"
+            name = signal_name(code)
+            how = f"signal {name}" if name else f"exit code {code}"
             message = f"process {index} terminated with {how}"
-            raise ProcessExitedException(message, index, failed.pid, code, signal_name)
+            raise ProcessExitedException(message, index, failed.pid, code, name)
         return all(process.exitcode == 0 for process in self.processes)
 
 

@@ -1,7 +1,8 @@
 """Datasets, and loading them in batches."""
 
+from ..._names import publish
 from ._collate import default_collate, default_convert
-from ._fetching import get_worker_info
+from ._fetching import WorkerInfo, get_worker_info
 from .dataloader import DataLoader
 from .dataset import (
     ChainDataset,
@@ -22,3 +23,5 @@ from .sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+
+publish(globals())

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..._functions import tensor
 from ._collate import default_collate
 from .dataset import IterableDataset, Subset, TensorDataset, samples_at
-from .sampler import BatchSampler
+from .sampler import once_through
 
 
 class WorkerInfo(NamedTuple):
@@ -39,19 +40,26 @@ class Fetcher:
     ) -> None:
         self.dataset, self.collate, self.is_batched = dataset, collate, is_batched
         self.batch_size, self.drop_last = batch_size, drop_last
+        self.is_stream = isinstance(dataset, IterableDataset)
+        self.stream: Iterator[Any] | None = None
 
     def start(self) -> None:
         """Begin an epoch."""
-        self.stream: Iterator[Any] | None = None
-        if isinstance(self.dataset, IterableDataset):
-            self.stream = iter(self.dataset)
-            if self.is_batched:
-                self.stream = iter(BatchSampler(self.stream, self.batch_size, self.drop_last))
+        if self.is_stream:
+            self.stream = once_through(self.dataset)
+
+    def _next_samples(self, stream: Iterator[Any]) -> Any:
+        if not self.is_batched:
+            return next(stream)
+        samples = list(itertools.islice(stream, self.batch_size))
+        if len(samples) < (self.batch_size if self.drop_last else 1):
+            raise StopIteration
+        return samples
 
     def fetch(self, indices: Any) -> Any:
         """Raises StopIteration at the end of a stream."""
         if self.stream is not None:
-            return self.collate(next(self.stream))
+            return self.collate(self._next_samples(self.stream))
         if not self.is_batched:
             return self.collate(self.dataset[indices])
         dataset = self.dataset

@@ -1,19 +1,22 @@
-"""Passing a batch to another process, as a file that has no name and so cannot be left behind."""
+"""A worker's messages. A batch goes as a file that has no name, and so cannot be left behind."""
 
 from __future__ import annotations
 
 import io
-import os
 import pickle
-from multiprocessing import reduction
-from multiprocessing.connection import Connection
+import socket
+import struct
+from collections.abc import Callable
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, BinaryIO
 
 from ... import _core
 from ..._core import Tensor
 from ..._device import CPU
 from ..._sharing import nameless_file
-from ...serialization._bytes import write_storage
+
+Header = tuple[int, int, int]  # an answer's epoch, serial number and kind
+_ANSWER = struct.Struct("4q")
 
 
 class _Writer(pickle.Pickler):
@@ -30,7 +33,7 @@ class _Writer(pickle.Pickler):
         is_reversed = min(value.stride(), default=0) < 0
         is_as_stored = is_whole and not (is_reversed or value.is_conj() or value.is_neg())
         dense = value if is_as_stored else value.clone()
-        write_storage(dense.untyped_storage(), self.file.write)
+        self.file.write(dense.untyped_storage()._lend())
         return tuple(dense.shape), dense.dtype, dense.stride()
 
 
@@ -56,17 +59,33 @@ def pack(value: object) -> tuple[BinaryIO, int]:
     return file, start
 
 
-def send(connection: Connection, header: tuple[Any, ...], file: BinaryIO, start: int) -> None:
-    with file:
-        connection.send((*header, start))
-        reduction.send_handle(connection, file.fileno(), os.getppid())
+def unpack(file: BinaryIO, start: int) -> Any:
+    file.seek(start)
+    outline = io.BytesIO(file.read())
+    file.seek(0)
+    return _Reader(outline, file).load()
 
 
-def receive(connection: Connection) -> tuple[Any, ...]:
-    """The header's items, and then the value."""
-    *header, start = connection.recv()
-    with open(reduction.recv_handle(connection), "rb") as file:
-        file.seek(start)
-        outline = io.BytesIO(file.read())
-        file.seek(0)
-        return *header, _Reader(outline, file).load()
+def send_answer(channel: socket.socket, header: Header, file: BinaryIO, start: int) -> None:
+    """As one small message, which arrives whole or not at all."""
+    rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", file.fileno())
+    channel.sendmsg([_ANSWER.pack(*header, start)], [rights], socket.MSG_NOSIGNAL)
+
+
+def receive_answer(channel: socket.socket) -> tuple[Header, BinaryIO, int]:
+    message, descriptors, _, _ = socket.recv_fds(channel, _ANSWER.size, 1)
+    if not message:
+        raise EOFError
+    if not descriptors:
+        raise RuntimeError("DataLoader: too many files are open to take a batch; see `ulimit -n`")
+    epoch, serial, kind, start = _ANSWER.unpack(message)
+    return (epoch, serial, kind), open(descriptors[0], "rb"), start
+
+
+def packed_task(task: object) -> bytes:
+    data = ForkingPickler.dumps(task)
+    return len(data).to_bytes(8) + data
+
+
+def read_task(read: Callable[[int], bytes]) -> Any:
+    return pickle.loads(read(int.from_bytes(read(8))))

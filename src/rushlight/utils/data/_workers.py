@@ -1,147 +1,135 @@
-"""Worker processes that make batches ahead of need."""
+"""Worker processes that make batches ahead of need, as the main process sees them."""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import multiprocessing
 import os
-import pickle
-import random
-import signal
+import select
+import socket
+import threading
 import time
-import traceback
 import weakref
 from collections import deque
 from collections.abc import Iterator
-from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from ..._numpy import seed_global_stream
-from ..._settings import set_num_threads
-from ...random import manual_seed
+from ..._numpy import global_stream
+from ..._processes import end_all, how_it_ended
 from . import _transport
-from ._fetching import Fetcher, WorkerInfo, this_worker
+from ._fetching import Fetcher
+from ._serving import BATCH, CHECK_SECONDS, END, FAILURE, serve
 
-_BATCH, _END, _FAILURE = range(3)
-_GRACE_SECONDS = 2  # for a worker to finish by itself
-
-
-def _seed_everything(base_seed: int, number: int) -> None:
-    random.seed(base_seed + number)
-    manual_seed(base_seed + number)
-    seed_global_stream([number, base_seed % 2**32, base_seed >> 32, 0])
+_GRACE_SECONDS = 5  # for each worker to finish the batch in hand
 
 
-def _portable(error: BaseException, number: int) -> BaseException:
-    """The error, or one that can be pickled, with the worker's traceback as a note."""
-    frames = "".join(traceback.format_exception(error))
-    try:
-        error = pickle.loads(pickle.dumps(error))
-    except Exception:
-        error = RuntimeError(f"{type(error).__name__}: {error}")
-    error.add_note(f"Raised in DataLoader worker process {number}:\n{frames}")
-    return error
-
-
-def _serve(
-    connection: Connection, fetcher: Fetcher, number: int, count: int, base_seed: int, prepare: Any
-) -> None:
-    """A task is an epoch, a serial number and the indices. None, or the parent's death, ends it."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
-    set_num_threads(1)
-    _seed_everything(base_seed, number)
-    this_worker.append(WorkerInfo(number, count, base_seed + number, fetcher.dataset))
-    parent, started = multiprocessing.parent_process(), None
-    assert parent is not None
-    with contextlib.suppress(EOFError, ConnectionError):
-        while parent.sentinel not in wait([connection, parent.sentinel]):
-            if (task := connection.recv()) is None:
-                return
-            epoch, serial, indices = task
-            try:
-                if started is None and prepare:
-                    prepare(number)
-                if started != epoch:
-                    fetcher.start()
-                    started = epoch
-                kind, packed = _BATCH, _transport.pack(fetcher.fetch(indices))
-            except Exception as error:
-                has_ended = isinstance(error, StopIteration) and getattr(fetcher, "stream", None)
-                kind = _END if has_ended else _FAILURE
-                packed = _transport.pack(_portable(error, number))
-            _transport.send(connection, (epoch, serial, kind), *packed)
-
-
-def _stop(
-    owner: int, processes: list[Any], connections: list[Connection], grace: float = _GRACE_SECONDS
-) -> None:
+def _stop(owner: int, processes: list[Any], channels: list[socket.socket], grace: float) -> None:
     if os.getpid() != owner:  # a forked child holds a copy of the pool
         return
-    for connection in connections:
-        with contextlib.suppress(OSError):
-            os.set_blocking(connection.fileno(), False)
-            connection.send(None)
-        connection.close()
-    deadline = time.monotonic() + grace
-    for process in processes:
-        process.join(max(deadline - time.monotonic(), 0))
-        process.kill()
-        process.join()
+    try:
+        for channel in channels:
+            with channel:
+                channel.shutdown(socket.SHUT_RDWR)  # closing would not do, as forks hold copies
+        for process in processes:
+            process.join(grace)
+    finally:
+        end_all(processes, CHECK_SECONDS)
 
 
 class Pool:
-    """The processes. They stop when it is closed or collected, or when this process ends."""
+    """The processes. They stop when it is closed or collected, or when this process ends.
+
+    Nothing here blocks but the wait for an answer, so a worker that cannot send is always relieved.
+    """
 
     def __init__(self, loader: Any, fetcher: Fetcher, base_seed: int) -> None:
         self.processes: list[Any] = []
-        self.connections: list[Connection] = []
-        self.close = weakref.finalize(self, _stop, os.getpid(), self.processes, self.connections)
-        self.epoch, context = 0, loader.multiprocessing_context or multiprocessing
+        self.channels: list[socket.socket] = []
+        self.unsent = [bytearray() for _ in range(loader.num_workers)]
+        self.epochs: weakref.WeakValueDictionary[int, Epoch] = weakref.WeakValueDictionary()
+        self.latest_epoch, self.is_stream, self.owner = 0, fetcher.is_stream, os.getpid()
+        # It stays set if an exception, such as Ctrl-C's, leaves a message or a record half made.
+        self.is_changing, self.lock = False, threading.RLock()
+        self.close = weakref.finalize(
+            self, _stop, self.owner, self.processes, self.channels, _GRACE_SECONDS
+        )
+        global_stream()  # or each forked worker would import NumPy anew
+        context = loader.multiprocessing_context or multiprocessing
         for number in range(loader.num_workers):
-            ours, theirs = context.Pipe()
+            ours, theirs = socket.socketpair()
+            ours.setblocking(False)
+            self.channels.append(ours)
             settings = fetcher, number, loader.num_workers, base_seed, loader.worker_init_fn
-            process = context.Process(target=_serve, args=(theirs, *settings), daemon=True)
+            process = context.Process(target=serve, args=(theirs, *settings), daemon=True)
             with theirs:
                 process.start()
             self.processes.append(process)
-            self.connections.append(ours)
+
+    def is_usable(self) -> bool:
+        if os.getpid() != self.owner:
+            return False
+        with self.lock:
+            return self.close.alive and not self.is_changing
 
     def _give_up(self, reason: str) -> RuntimeError:
-        _stop(os.getpid(), self.processes, self.connections, 0)
         self.close.detach()
+        _stop(self.owner, self.processes, self.channels, 0)
         return RuntimeError(reason)
 
     def _died(self, number: int) -> RuntimeError:
         process = self.processes[number]
-        process.join(_GRACE_SECONDS)
-        code = process.exitcode or 0
-        how = f"exited with status {code}"
-        if code < 0:
-            how = f"was killed by {signal.Signals(-code).name}"
+        process.join(CHECK_SECONDS)
+        how = how_it_ended(process.exitcode or 0)
         return self._give_up(
             f"DataLoader worker {number} (pid {process.pid}) exited unexpectedly: it {how}"
         )
 
-    def assign(self, number: int, serial: int, indices: Any) -> None:
+    def _send_some(self, number: int) -> None:
+        unsent = self.unsent[number]
         try:
-            self.connections[number].send((self.epoch, serial, indices))
+            with contextlib.suppress(BlockingIOError):
+                del unsent[: self.channels[number].send(unsent, socket.MSG_NOSIGNAL)]
         except ConnectionError:
-            raise self._died(number) from None
+            unsent.clear()  # collect() reports the worker's death, after any answers that it left
 
-    def collect(self, timeout: float) -> tuple[int, int, Any]:
-        """The next answer of this epoch, from any worker: its serial number, kind and value."""
-        sources: list[Any] = [*self.connections, *[process.sentinel for process in self.processes]]
-        while ready := wait(sources, timeout or None):
-            number = min(map(sources.index, ready))
-            try:
-                if number >= len(self.processes):  # a sentinel, and no answer is waiting
-                    raise EOFError
-                epoch, *answer = _transport.receive(self.connections[number])
-            except (EOFError, ConnectionError):
-                raise self._died(number % len(self.processes)) from None
-            if epoch == self.epoch:
-                return tuple(answer)
-        raise self._give_up(f"DataLoader timed out after {timeout} seconds")
+    def assign(self, number: int, task: tuple[int, int, Any]) -> None:
+        self.unsent[number] += _transport.packed_task(task)
+        self._send_some(number)
+
+    def _receive(self, number: int) -> None:
+        try:
+            (epoch, serial, kind), file, start = _transport.receive_answer(self.channels[number])
+        except (EOFError, ConnectionError):
+            raise self._died(number) from None
+        with file:
+            if (asker := self.epochs.get(epoch)) is not None:
+                asker.answers[serial] = kind, _transport.unpack(file, start)
+
+    def collect(self, timeout: float) -> None:
+        """Wait for an answer from any worker, and give it to the epoch that asked."""
+        deadline = time.monotonic() + (timeout or math.inf)
+        while True:
+            poll = select.poll()
+            for channel, unsent in zip(self.channels, self.unsent):
+                poll.register(channel, select.POLLIN | select.POLLOUT * bool(unsent))
+            seconds = min(max(deadline - time.monotonic(), 0), CHECK_SECONDS)
+            self.is_changing = False
+            ready = dict(poll.poll(seconds * 1000))
+            self.is_changing, has_answer = True, False
+            for number, channel in enumerate(self.channels):
+                events = ready.get(channel.fileno(), 0)
+                if events & select.POLLOUT:
+                    self._send_some(number)
+                if events & ~select.POLLOUT:
+                    self._receive(number)
+                    has_answer = True
+                elif not ready and self.processes[number].exitcode is not None:
+                    raise self._died(number)  # a child of its own keeps the socket open
+            if has_answer:
+                return
+            if time.monotonic() >= deadline:
+                raise self._give_up(f"DataLoader timed out after {timeout} seconds")
 
 
 class Epoch:
@@ -149,12 +137,17 @@ class Epoch:
 
     def __init__(self, loader: Any, pool: Pool, tasks: Iterator[Any]) -> None:
         self.loader, self.pool, self.tasks = loader, pool, enumerate(tasks)
-        self.turns = deque(range(loader.num_workers))  # of those whose streams have not ended
+        self.turns = deque(range(len(pool.processes)))  # of those whose streams have not ended
         self.worker_of: dict[int, int] = {}  # by serial number, oldest first
         self.answers: dict[int, tuple[int, Any]] = {}
-        pool.epoch += 1
-        for _ in range(loader.prefetch_factor * loader.num_workers):
-            self._assign()
+        self.has_ended = False
+        with pool.lock:
+            pool.is_changing = True
+            self.number = pool.latest_epoch = pool.latest_epoch + 1
+            pool.epochs[self.number] = self
+            for _ in range(loader.prefetch_factor * len(self.turns)):
+                self._assign()
+            pool.is_changing = False
 
     def _assign(self) -> None:
         if not self.turns or (task := next(self.tasks, None)) is None:
@@ -164,33 +157,54 @@ class Epoch:
             number = min(self.turns, key=list(self.worker_of.values()).count)
         self.turns.rotate(-1)
         self.worker_of[task[0]] = number
-        self.pool.assign(number, *task)
+        self.pool.assign(number, (self.number, *task))
+
+    def _next_answer(self) -> tuple[int, Any]:
+        while self.worker_of:
+            takes_any = self.answers and not self.loader.in_order
+            serial = next(iter(self.answers if takes_any else self.worker_of))
+            if serial not in self.answers:
+                self.pool.collect(self.loader.timeout)
+                continue
+            kind, value = self.answers.pop(serial)
+            number = self.worker_of.pop(serial)
+            if kind == END and number in self.turns:
+                self.turns.remove(number)
+            self._assign()
+            if kind != END:
+                return kind, value
+        self.has_ended = True
+        return END, None
+
+    def _check_pool(self) -> None:
+        if not self.pool.is_usable():
+            raise RuntimeError("the DataLoader's workers were stopped by an earlier fault")
+        if self.pool.is_stream and self.pool.latest_epoch != self.number:
+            raise RuntimeError(
+                "a later iterator of this DataLoader has restarted the stream in its persistent "
+                "workers; use another DataLoader for it, or persistent_workers=False"
+            )
 
     def __iter__(self) -> Iterator[Any]:
         return self
 
     def __next__(self) -> Any:
-        while self.worker_of:
-            if not self.pool.close.alive:
-                raise RuntimeError("the DataLoader's workers were stopped by an earlier fault")
-            takes_any = self.answers and not self.loader.in_order
-            serial = next(iter(self.answers if takes_any else self.worker_of))
-            if serial not in self.answers:
-                serial, kind, value = self.pool.collect(self.loader.timeout)
-                self.answers[serial] = kind, value
-                continue
-            kind, value = self.answers.pop(serial)
-            number = self.worker_of.pop(serial)
-            if kind == _END and number in self.turns:
-                self.turns.remove(number)
-            self._assign()
-            if kind == _BATCH:
-                return value
-            if kind == _FAILURE:  # the workers go on, since the caller may ask for the next batch
-                try:
-                    raise value
-                finally:
-                    del value  # or a cycle through its traceback would keep them for longer
+        if self.has_ended:
+            raise StopIteration
+        if os.getpid() != self.pool.owner:
+            raise RuntimeError("this DataLoader iterator belongs to the process that made it")
+        with self.pool.lock:
+            self._check_pool()
+            self.pool.is_changing = True
+            kind, value = self._next_answer()
+            self.pool.is_changing = False
+        if kind == BATCH:
+            return value
+        if kind == FAILURE:  # the workers go on, since the caller may ask for the next batch
+            try:
+                raise value
+            finally:
+                del value  # or a cycle through its traceback would keep them for longer
         if not self.loader.persistent_workers:
             self.pool.close()
         raise StopIteration

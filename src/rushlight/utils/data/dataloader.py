@@ -11,10 +11,18 @@ from ..._generator import Generator
 from ._collate import default_collate, default_convert, pinned
 from ._fetching import Fetcher, get_worker_info
 from .dataset import IterableDataset, Sample
-from .sampler import BatchSampler, RandomSampler, SequentialSampler, batch_count, draw_seed
+from .sampler import (
+    BatchSampler,
+    RandomSampler,
+    SequentialSampler,
+    batch_count,
+    draw_seed,
+    once_through,
+)
 
 __all__ = ["DataLoader", "default_collate", "default_convert", "get_worker_info"]
 _FIXED = ("dataset", "batch_size", "sampler", "batch_sampler", "drop_last", "persistent_workers")
+_STORED_CONTEXT = "_DataLoader__multiprocessing_context"
 
 
 def _check_workers(
@@ -51,6 +59,13 @@ def _check_sampling(
     else:
         return
     raise ValueError(f"DataLoader(): {fault}")
+
+
+class _InfiniteConstantSampler:
+    """A stream has no indices."""
+
+    def __iter__(self) -> Iterator[None]:
+        return itertools.repeat(None)
 
 
 class DataLoader(Generic[Sample]):
@@ -95,7 +110,7 @@ class DataLoader(Generic[Sample]):
 
             multiprocessing_context = multiprocessing.get_context(multiprocessing_context)
         if is_stream:
-            sampler = itertools.repeat(None)
+            sampler = _InfiniteConstantSampler()
         elif shuffle:
             sampler = RandomSampler(dataset, generator=generator)
         elif sampler is None:
@@ -123,6 +138,22 @@ class DataLoader(Generic[Sample]):
             raise ValueError(f"{name!r} cannot be changed once the DataLoader is built")
         super().__setattr__(name, value)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the workers, and with what PyTorch's class looks for."""
+        return vars(self) | {
+            "_pool": None,
+            "_iterator": None,
+            "_dataset_kind": int(isinstance(self.dataset, IterableDataset)),
+            "_IterableDataset_len_called": None,
+            "_DataLoader__initialized": True,
+            _STORED_CONTEXT: self.multiprocessing_context,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"in_order": True, **state, "_pool": None, "_is_built": True})
+        if _STORED_CONTEXT in state:
+            self.multiprocessing_context = vars(self).pop(_STORED_CONTEXT)
+
     @property
     def _index_sampler(self) -> Any:
         return self.sampler if self.batch_sampler is None else self.batch_sampler
@@ -133,7 +164,7 @@ class DataLoader(Generic[Sample]):
         return len(self._index_sampler)
 
     def _batches(self) -> Iterator[Any]:
-        tasks = iter(self._index_sampler)
+        tasks = once_through(self._index_sampler)
         fetcher = Fetcher(
             self.dataset,
             self.collate_fn,
@@ -153,7 +184,7 @@ class DataLoader(Generic[Sample]):
         from ._workers import Epoch, Pool
 
         pool = self._pool
-        if pool is None or not pool.close.alive:
+        if pool is None or not pool.is_usable():
             pool = Pool(self, fetcher, draw_seed(self.generator))
         self._pool = pool if self.persistent_workers else None
         return Epoch(self, pool, tasks)

@@ -17,6 +17,11 @@ def draw_seed(generator: Generator | None = None) -> int:
     return ops.empty((), dtype=int64, device="cpu").random_(generator=generator).item()
 
 
+def once_through(items: Iterable[Any]) -> Iterator[Any]:
+    """Never asks for __iter__() again, or for an item after the end: either may rewind `items`."""
+    return itertools.chain(map(next, itertools.repeat(iter(items))))
+
+
 def _check_count(name: str, count: object) -> None:
     if type(count) is not int or count < 1:
         raise ValueError(f"{name} should be a positive integer value, but got {name}={count!r}")
@@ -123,7 +128,7 @@ class BatchSampler(Sampler[list[int]]):
         self.batch_size, self.drop_last = batch_size, drop_last
 
     def __iter__(self) -> Iterator[list[int]]:
-        items, fewest = iter(self.sampler), self.batch_size if self.drop_last else 1
+        items, fewest = once_through(self.sampler), self.batch_size if self.drop_last else 1
         while len(batch := list(itertools.islice(items, self.batch_size))) >= fewest:
             yield batch
 
