@@ -20,6 +20,22 @@ def _is_rank() -> bool:
     return any(name in os.environ for name in _VARIABLES["RANK"])
 
 
+def _cores_of_launcher() -> int:
+    """What the ranks on this host have among them: in a cpuset, fewer than the host has."""
+    marks = tuple(f"{name}=".encode() for name in _VARIABLES["RANK"])
+    ancestor = os.getppid()
+    try:
+        while True:  # past any wrapper, which is bound as its rank is
+            with open(f"/proc/{ancestor}/environ", "rb") as file:
+                if not any(entry.startswith(marks) for entry in file.read().split(b"\0")):
+                    break
+            with open(f"/proc/{ancestor}/stat", "rb") as file:
+                ancestor = int(file.read().rpartition(b")")[2].split()[1])
+    except OSError:  # it is a daemon of another user's, or outside this container
+        pass
+    return len(os.sched_getaffinity(ancestor))
+
+
 def describe_rank() -> None:
     """Set the variables that scripts read, and take only this rank's share of the host's cores."""
     if not _is_rank():
@@ -28,8 +44,7 @@ def describe_rank() -> None:
         if given := next(filter(None, map(os.environ.get, names)), None):
             os.environ[wanted] = given
     neighbours, own = int(os.environ.get("LOCAL_WORLD_SIZE", 1)), get_num_threads()
-    cores = os.cpu_count() or 1
-    is_bound = len(os.sched_getaffinity(0)) * neighbours <= cores
+    is_bound = len(os.sched_getaffinity(0)) * neighbours <= _cores_of_launcher()
     if not os.environ.get("OMP_NUM_THREADS") and not is_bound:
         set_num_threads(max(own // neighbours, 1))
         os.environ["OMP_NUM_THREADS"] = str(get_num_threads())

@@ -1,6 +1,7 @@
 """Collective communication between processes, on MPI. See docs/distributed.md."""
 
 from .._lazy import on_first_use
+from .._names import publish
 from ._collectives import (
     P2POp,
     all_gather,
@@ -50,7 +51,10 @@ from ._objects import (
     scatter_object_list,
     send_object_list,
 )
-from ._work import DistError, ReduceOp, Work
+from ._presence import DistError
+from ._work import ReduceOp, Work
 
 all_gather_single, reduce_scatter_single = all_gather_into_tensor, reduce_scatter_tensor
 __getattr__, __dir__ = on_first_use(__name__, "", {})
+
+publish(globals())

@@ -24,11 +24,9 @@ def _call(
     if not isinstance(found := resolved(group), ProcessGroup):
         warn(f"{name}() does nothing on a rank outside its group")
         return None
-    start(work := Work(name, found), found)
-    if async_op:
-        return work
-    work.wait()
-    return None
+    work = Work(name, found)
+    work._run(start, async_op)
+    return work if async_op else None
 
 
 def peer_in(

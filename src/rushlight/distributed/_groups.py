@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 import os
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any
 
 from .._checks import warn
+from ._presence import GroupKey, enter, meet, tag_of
 
 DEFAULT_TIMEOUT = timedelta(minutes=30)
+_groups_made: dict[tuple[int, ...], Iterator[int]] = {}
 
 
 class Backend(str):
@@ -24,12 +29,13 @@ class ProcessGroup:
     """Some ranks, numbered afresh from 0."""
 
     def __init__(
-        self, communicator: Any, ranks: list[int], timeout: timedelta, group_desc: str | None = None
+        self, communicator: Any, key: GroupKey, timeout: timedelta, group_desc: str | None = None
     ) -> None:
         # Users' messages have their own communicator, so that none is taken for a collective's.
         self.communicator, self.for_messages = communicator, communicator.Dup()
-        self.ranks, self._rank = ranks, communicator.Get_rank()
+        self.key, self.ranks, self._rank = key, list(key[0]), communicator.Get_rank()
         self.timeout, self.group_desc = timeout.total_seconds(), group_desc
+        self.posting = threading.RLock()  # so that the pieces of two threads' calls do not mix
 
     def rank(self) -> int:
         """This process's number in the group."""
@@ -38,6 +44,12 @@ class ProcessGroup:
     def size(self) -> int:
         """How many ranks it has."""
         return len(self.ranks)
+
+
+def _new_key(ranks: Iterable[int]) -> GroupKey:
+    """The same on every member."""
+    members = tuple(ranks)
+    return members, next(_groups_made.setdefault(members, itertools.count()))
 
 
 class GroupMember:
@@ -113,6 +125,8 @@ def init_process_group(
     unsupported = {"store": store, "pg_options": pg_options, "group_name": group_name or None}
     _check_options("init_process_group", backend, **unsupported)
     world = mpi().COMM_WORLD
+    if mpi().Query_thread() != mpi().THREAD_MULTIPLE:
+        raise RuntimeError("init_process_group(): MPI must be started with MPI_THREAD_MULTIPLE")
     own_rank, size = world.Get_rank(), world.Get_size()
     if rank == -1:
         rank = int(os.environ.get("RANK", own_rank))
@@ -132,7 +146,10 @@ def init_process_group(
         set_device(device_id)
     if size > 1:
         _end_job_on_uncaught_errors()
-    GroupMember.WORLD = ProcessGroup(world.Dup(), list(range(size)), timeout or DEFAULT_TIMEOUT)
+    enter(world)
+    key, timeout = _new_key(range(size)), timeout or DEFAULT_TIMEOUT
+    meet("init_process_group", key, timeout.total_seconds())
+    GroupMember.WORLD = ProcessGroup(world.Dup(), key, timeout)
 
 
 def _check_options(operation: str, backend: str | None, **unsupported: Any) -> None:
@@ -168,16 +185,18 @@ def new_group(
     """
     _check_options("new_group", backend, pg_options=pg_options, device_id=device_id)
     world = resolved(None)
-    members = list(world.ranks if ranks is None else ranks)
+    members = list(map(operator.index, world.ranks if ranks is None else ranks))
     if sort_ranks:
         members.sort()
     if not set(members) <= set(world.ranks) or len(set(members)) < len(members):
         raise ValueError(f"new_group(): {members} are not distinct ranks below {world.size()}")
     if world.rank() not in members:
         return GroupMember.NON_GROUP_MEMBER
-    communicator = world.communicator.Create_group(world.communicator.Get_group().Incl(members))
-    timeout = timeout or timedelta(seconds=world.timeout)
-    return ProcessGroup(communicator, members, timeout, group_desc)
+    key, timeout = _new_key(members), timeout or timedelta(seconds=world.timeout)
+    meet("new_group", key, timeout.total_seconds())
+    chosen = world.communicator.Get_group().Incl(members)
+    communicator = world.communicator.Create_group(chosen, tag_of(key))
+    return ProcessGroup(communicator, key, timeout, group_desc)
 
 
 def destroy_process_group(group: Any = None) -> None:
