@@ -200,7 +200,8 @@ def give_to(module: str, name: str, value: Any) -> None:
         return
     parts = [base for base in value.__bases__ if _is_defined_privately(base)]
     for part in (value, *(base for base in parts if base.__subclasses__() == [value])):
-        for key, method in vars(part).items():
+        for key, member in vars(part).items():
+            method = member.__func__ if type(member) is staticmethod else member
             if type(method) is _Function and _is_defined_privately(method):
                 method.__module__, method.__qualname__ = module, f"{name}.{key}"
 

@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 CLASSES: dict[str, type] = {}
 
 
 class NamedResult(tuple[object, ...]):
     __slots__ = ()
     __match_args__: tuple[str, ...]
+
+    def __new__(cls, sequence: Any, unnamed: object = None) -> NamedResult:
+        """PyTorch's pickles also give the fields outside the tuple, of which there are none."""
+        return tuple.__new__(cls, sequence)
 
     def __repr__(self) -> str:
         fields = ",\n".join(f"{name}={value!r}" for name, value in zip(self.__match_args__, self))

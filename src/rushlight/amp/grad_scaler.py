@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from typing import Any
 
 from .._checks import warn
@@ -11,10 +12,24 @@ from .._dtypes import float16, float32, float64
 from .._functions import stack, tensor
 from .autocast_mode import _has_gpu
 
+# The attributes under which a pickle holds the keys of the state_dict().
+_STORED_AS = {
+    "scale": "_init_scale",
+    "growth_factor": "_growth_factor",
+    "backoff_factor": "_backoff_factor",
+    "growth_interval": "_growth_interval",
+    "_growth_tracker": "_init_growth_tracker",
+}
+
 
 def _in_float32(scale: float) -> float:
     """The loss is scaled in float32, so this is what the gradients are to be divided by."""
     return tensor(scale, dtype=float64, device="cpu").float().item()
+
+
+def _refresh_per_optimizer_state() -> dict[str, Any]:
+    """A pickled scaler names it, as the factory of a table that only PyTorch's class fills."""
+    return {}
 
 
 class GradScaler:
@@ -41,7 +56,7 @@ class GradScaler:
                 f"backoff_factor={backoff_factor} must be below 1, and "
                 f"growth_factor={growth_factor} above"
             )
-        self._enabled = enabled
+        self._device, self._enabled = device, enabled
         self._state: dict[str, Any] = {
             "scale": init_scale,
             "growth_factor": growth_factor,
@@ -52,6 +67,24 @@ class GradScaler:
         # Since the last update(): whose gradients are finite, and who stepped, by optimizer.
         self._is_finite: dict[int, bool] = {}
         self._stepped: set[int] = set()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the attributes that PyTorch's class has between steps."""
+        return vars(self) | {
+            **{stored: self._state[key] for key, stored in _STORED_AS.items()},
+            "_scale": None,
+            "_growth_tracker": None,
+            "_per_optimizer_states": defaultdict(_refresh_per_optimizer_state),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        own = vars(self)
+        own.update({"_device": "cuda", "_is_finite": {}, "_stepped": set(), **state})
+        for unused in ("_scale", "_growth_tracker", "_per_optimizer_states"):
+            own.pop(unused, None)
+        # PyTorch's scaler has no settings while it is off, and version 0.1 stored only `_state`.
+        settings = {key: own.pop(stored) for key, stored in _STORED_AS.items() if stored in own}
+        self._state = own.get("_state", GradScaler(enabled=False)._state) | settings
 
     def scale(self, outputs: Any) -> Any:
         """A loss, or a list or tuple of them, times the scale."""

@@ -34,6 +34,17 @@ class RemovableHandle:
         for table in self.tables:
             table.pop(self.id, None)
 
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.tables[0], self.id, tuple(self.tables[1:])
+
+    def __setstate__(self, state: Any) -> None:
+        if isinstance(state, dict):  # from version 0.1
+            vars(self).update(state)
+            return
+        first, self.id, *rest = state  # PyTorch stores None for a table that is gone
+        others = rest[0] if rest and isinstance(rest[0], tuple) else rest
+        self.tables = [{} if table is None else table for table in (first, *others)]
+
     def __enter__(self) -> RemovableHandle:
         return self
 

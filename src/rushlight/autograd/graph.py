@@ -77,6 +77,9 @@ class _Handles(RemovableHandle):
         for handle in self.handles:
             handle.remove()
 
+    def __getstate__(self) -> Any:
+        return vars(self)
+
 
 def register_multi_grad_hook(
     tensors: Sequence[Tensor], fn: Callable[[Any], None], *, mode: str = "all"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from types import FunctionType
 from typing import Any
@@ -126,13 +127,33 @@ class CyclicLR(_WithMomentum):
 
     def scale_fn(self, x: float) -> float:
         """The height of the cycle, or at the step, numbered `x`."""
-        if self._scale_fn_custom:
-            return self._scale_fn_custom(x)
-        return (
-            self.gamma**x
-            if self.mode == "exp_range"
-            else 0.5 ** ((x - 1) * (self.mode != "triangular"))
-        )
+        return (self._scale_fn_custom or self._scale_fn_ref)(x)
+
+    # Pickles name these, as in PyTorch.
+
+    @staticmethod
+    def _triangular_scale_fn(x: float) -> float:
+        return 1.0
+
+    @staticmethod
+    def _triangular2_scale_fn(x: float) -> float:
+        return 0.5 ** (x - 1)
+
+    @staticmethod
+    def _exp_range_scale_fn(gamma: float, x: float) -> float:
+        return gamma**x
+
+    @property
+    def _scale_fn_ref(self) -> Any:
+        height = getattr(self, f"_{self.mode}_scale_fn", None)
+        return partial(self._exp_range_scale_fn, self.gamma) if self.mode == "exp_range" else height
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_scale_fn_ref": self._scale_fn_ref}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        vars(self).pop("_scale_fn_ref", None)
 
     def get_lr(self) -> list[Any]:
         done, phase = divmod(self.last_epoch / self.total_size, 1)

@@ -23,11 +23,16 @@ class Layer(Module):
     """
 
     _shown = ""
+    # What the class computes, and PyTorch's class expects among an instance's pickled attributes.
+    _also_stored: tuple[str, ...] = ()
 
     def __init__(self, **settings: Any) -> None:
         super().__init__()
         for name, value in settings.items():
             setattr(self, name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {name: getattr(self, name) for name in self._also_stored}
 
     def _add_weight(
         self, name: str, shape: Any, is_wanted: object, device: Any, dtype: Any

@@ -32,6 +32,7 @@ class _ConvNd(Layer):
     _rank: int
     _function: Any
     transposed = False
+    _also_stored = ("transposed",)
 
     def __init__(
         self,

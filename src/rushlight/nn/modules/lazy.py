@@ -21,7 +21,17 @@ class LazyModuleMixin:
 
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._initialize_hook = self.register_forward_pre_hook(_on_first_call, with_kwargs=True)
+        # Pickles hold these hooks and handles, under PyTorch's names.
+        self._load_hook = self._register_load_state_dict_pre_hook(self._lazy_load_hook)
+        self._initialize_hook = self.register_forward_pre_hook(
+            self._infer_parameters, with_kwargs=True
+        )
+
+    def _lazy_load_hook(self, *arguments: Any) -> None:
+        """PyTorch gives the tensors their shapes here. Our load_state_dict() does that itself."""
+
+    def _infer_parameters(self, module: Any, args: Any, kwargs: Any = None) -> None:
+        _on_first_call(module, args, kwargs or {})
 
     def initialize_parameters(self, *args: Any, **kwargs: Any) -> None:
         """Given the arguments of forward(), materialize() and fill the module's own tensors."""
@@ -38,8 +48,8 @@ def _on_first_call(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         raise RuntimeError(
             f"{type(module).__name__}.initialize_parameters() left a tensor without a shape"
         )
-    module._initialize_hook.remove()
-    del module._initialize_hook
+    for name in vars(module).keys() & {"_initialize_hook", "_load_hook"}:
+        vars(module).pop(name).remove()
     if module.cls_to_become is not None:
         module.__class__ = module.cls_to_become
 

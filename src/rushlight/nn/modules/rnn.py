@@ -15,6 +15,7 @@ from ._layer import Layer, check_dims, reset_uniformly
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
 _ROLES = ("weight_ih", "weight_hh", "bias_ih", "bias_hh", "weight_hr")
+_STORED_LISTS = ("_all_weights", "_flat_weights_names", "_flat_weights")
 
 
 def _plain_mode(nonlinearity: str) -> str:
@@ -109,6 +110,17 @@ class RNNBase(Layer):
     def _weights(self, suffix: str) -> list[Any]:
         roles = zip(_ROLES, self._has_roles())
         return [getattr(self, role + suffix) if exists else None for role, exists in roles]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the lists of its weights that PyTorch's class keeps."""
+        roles = [role for role, exists in zip(_ROLES, self._has_roles()) if exists]
+        grouped = [[role + suffix for role in roles] for _, suffix in self._suffixes()]
+        names = [name for group in grouped for name in group]
+        weights = [getattr(self, name, None) for name in names]
+        return vars(self) | dict(zip(_STORED_LISTS, (grouped, names, weights)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: x for name, x in state.items() if name not in _STORED_LISTS})
 
     @property
     def all_weights(self) -> list[list[Tensor]]:

@@ -100,6 +100,8 @@ class TransformerEncoderLayer(_Block):
     """Self-attention, then a feed-forward network."""
 
     _attentions = ("self_attn",)
+    # It tells PyTorch which fused kernel may stand for the layer, and 0 is none.
+    activation_relu_or_gelu, _also_stored = 0, ("activation_relu_or_gelu",)
 
     def forward(
         self,

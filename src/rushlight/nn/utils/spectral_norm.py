@@ -37,6 +37,31 @@ class SpectralNorm(Recomputed):
         return weight / left.clone().dot(matrix @ right.clone())
 
 
+class SpectralNormStateDictHook:
+    """A model that PyTorch pickled has this hook, which notes the version of its tensors."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    def __call__(self, module: Any, state: Any, prefix: str, metadata: dict[str, Any]) -> None:
+        metadata.setdefault("spectral_norm", {})[f"{self.fn.name}.version"] = 1
+
+
+class SpectralNormLoadStateDictPreHook:
+    """And this one, for states from before 1.0, which have the weight and no right vector."""
+
+    def __init__(self, fn: SpectralNorm) -> None:
+        self.fn = fn
+
+    def __call__(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        key = prefix + self.fn.name
+        if {key, f"{key}_orig", f"{key}_u"} <= state.keys() and f"{key}_v" not in state:
+            original, left = state[f"{key}_orig"].detach(), state[f"{key}_u"]
+            matrix, norm = as_matrix(original, self.fn.dim), original.norm() / state.pop(key).norm()
+            right = matrix.pinverse() @ left
+            state[f"{key}_v"] = right * (norm / left.dot(matrix @ right))
+
+
 def spectral_norm(
     module: Any,
     name: str = "weight",
