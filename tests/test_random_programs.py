@@ -16,7 +16,8 @@ BATCHES = 20
 VIEWS = """{x}[{key}]; {x}.transpose({dim}, -1); {x}.unsqueeze({dim}); {x}.squeeze(); {x}.view(-1)
     {x}.reshape(-1); {x}.select({dim}, {i}); {x}.narrow({dim}, {i}, 1); {x}.diagonal()
     {x}.movedim({dim}, 0); {x}.unbind({dim})[{i}]; {x}.chunk(2, {dim})[-1]; {x}.conj(); {x}.real
-    {x}.tensor_split(2, {dim})[0]; {x}.unfold({dim}, 1, 2); {x}.view_as({x}); {x}.detach(); {x}.mT
+    {x}.tensor_split(2, {dim})[0]; {x}.unfold({dim}, 1, 2); {x}.view_as({x}); {x}.detach()
+    {x}.mT if {x}.ndim else {x}
     {x}[None].expand(2, *{x}.shape); {x}.contiguous(); {x}.flatten()"""
 COMPUTATIONS = """{x} * {like}; {x} + {like}; {like} - {x} * 2; {x}.sin(); {x}.tanh(); {x}.clone()
     {x}.sum({dim}); {x}.mean({dim}, True); {x} * {y}.sum(); {x}[{fancy}]; {x}.flip({dim}); {x} ** 2
@@ -27,7 +28,8 @@ WRITES = """{x}.add_({like}); {x}.mul_({like}); {x}.copy_({like}); {x}.mul_(0.5)
     {x}.masked_fill_(mask(*{x}.shape), 2); {x}[{key}] = 1.5; {x}[{key}] = {y}.sum(); {x}.neg_()
     {x}[{fancy}] = {y}.sum(); {x}[{fancy}] *= 3; {x}[{key}] += 1; {x}.data.add_(1)
     {x}.index_add_({dim}, torch.tensor([{i}, {i}]), torch.cat([{x}.narrow({dim}, 0, 1)] * 2, {dim}))
-    torch.no_grad()({x}.add_)(1)"""
+    torch.no_grad()({x}.add_)(1); {x}.detach_(); wanted({x}); {x}.detach_(); wanted({x})
+    {x}.requires_grad_(False)"""
 KINDS = [
     [line.strip() for line in text.replace("\n", ";").split(";")]
     for text in (VIEWS, COMPUTATIONS, WRITES)
@@ -38,23 +40,30 @@ class Machine:
     def __init__(self, library):
         self.library, self.inputs = library, Inputs(library)
         self.names = {"torch": library, "leaf": self.inputs.leaf, "mask": self.inputs.mask}
-        self.names["floats"] = self.inputs.floats
+        self.names |= {"floats": self.inputs.floats, "wanted": self.wanted}
+
+    def wanted(self, tensor):
+        """Make the tensor require a gradient, which is then compared too."""
+        if not any(tensor is leaf for leaf in self.inputs.leaves):
+            self.inputs.leaves.append(tensor)
+        tensor.requires_grad_()
 
     def run(self, line):
-        """The class of the error, if any."""
+        """The error, if any."""
         try:
             exec(line, self.names)
         except (RuntimeError, IndexError) as error:
-            return RuntimeError if isinstance(error, RuntimeError) else IndexError
+            return error
         return None
 
     def gradients(self, outputs, create_graph):
         outputs = [y for y in outputs if y is not None and y.requires_grad]
         seeds = [self.inputs.floats(*y.shape, dtype=y.dtype) for y in outputs]
+        leaves = [leaf for leaf in self.inputs.leaves if leaf.requires_grad]
         found = self.library.autograd.grad(
-            outputs, self.inputs.leaves, seeds, True, create_graph, materialize_grads=True
+            outputs, leaves, seeds, True, create_graph, materialize_grads=True
         )
-        return [grad + leaf * 0 for grad, leaf in zip(found, self.inputs.leaves)]
+        return [grad + leaf * 0 for grad, leaf in zip(found, leaves)]
 
 
 def random_line(chance, tensors, dtype):
@@ -95,8 +104,13 @@ def check_program(seed, lines):
         lines.append(line := pending.pop(0) if pending else random_line(chance, tensors, dtype))
         for name in tensors:  # with a stale history, PyTorch takes a view for a leaf
             theirs.run(f"{name}.grad_fn")
+            if "detach_" in line or "requires_grad_" in line:  # which keeps a stale view stale
+                ours.run(f"{name}.grad_fn")
         error = theirs.run(line)
-        assert (ours.run(line) is None) == (error is None)
+        if "INTERNAL ASSERT" in str(error):  # at a write to a view of what has been detached
+            return
+        own_error = ours.run(line)
+        assert (own_error is None) == (error is None), (own_error, error)
         if error and "=" not in line[:5]:  # PyTorch may have left a write half done
             return
     names = [name for name, value in theirs.names.items() if isinstance(value, torch.Tensor)]
@@ -110,12 +124,14 @@ def check_program(seed, lines):
         except RuntimeError:  # something that it saved was overwritten
             return
         outputs = [expected, ours.gradients(outputs[1], create_graph)]
+        for machine in theirs, ours:  # here, what was saved as a constant stays one
+            del machine.inputs.leaves[2:]
         assert_same(*[[g.detach() for g in grads] for grads in outputs[::-1]], strides=False)
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
 def test_random_programs(batch, full):
-    for seed in range(batch, 20_000 if full else 600, BATCHES):
+    for seed in range(batch, 20_000 if full else 1500, BATCHES):
         lines = []
         try:
             with warnings.catch_warnings(action="ignore"):

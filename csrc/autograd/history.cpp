@@ -55,7 +55,7 @@ void set_requires_grad(Tensor* tensor, bool value) {
     fail(ErrorKind::Runtime,
          "an inference tensor cannot require a gradient outside inference mode");
   }
-  if (!current_grad_fn(tensor)) {
+  if (!tensor->grad_fn && (value || !current_grad_fn(tensor))) {
     tensor->leaf_requires_grad = value;
   } else if (!value) {
     fail(ErrorKind::Runtime,
@@ -68,6 +68,7 @@ void set_history(Tensor* tensor, Node* node, uint32_t output_index) {
   const Ref<Node> old(std::exchange(tensor->grad_fn, new_reference(node)));
   const uint32_t old_index = std::exchange(tensor->output_index, output_index);
   tensor->view_version = tensor->version_count();
+  if (tensor->base) tensor->follows_base |= node && tensor->base->requires_grad();
   if (tensor->grad_state && tensor->grad_state->hooks) [[unlikely]] {
     call(history_changed, tensor, or_none(old.get()), integer(old_index));
   }
@@ -82,7 +83,7 @@ void rewrite_history(Tensor* target, Node* node, uint32_t output_index) {
 Node* current_grad_fn(Tensor* tensor) {
   static Imported rebuild_view("rushlight.autograd._views", "rebuild_view");
   if (tensor->base && tensor->view_version != tensor->version_count() &&
-      tensor->base->requires_grad()) [[unlikely]] {
+      (tensor->follows_base || tensor->base->requires_grad())) [[unlikely]] {
     check_view_is_ordinary(tensor, "is used after it or its base was written in place");
     call(rebuild_view, tensor);
   }
@@ -95,9 +96,11 @@ Ref<Node> gradient_receiver(Tensor* tensor) {
   if (!tensor->leaf_requires_grad) return {};
   GradState& state = tensor->ensure_grad_state();
   // A count of zero means that the accumulator is on its way out.
-  if (state.accumulator && Py_REFCNT(state.accumulator) > 0) return share(state.accumulator);
+  const auto has_one = [&] { return state.accumulator && Py_REFCNT(state.accumulator) > 0; };
+  if (has_one()) return share(state.accumulator);
   Ref<Node> node =
       new_node(reinterpret_cast<PyTypeObject*>(static_cast<PyObject*>(accumulator_class)));
+  if (has_one()) return share(state.accumulator);  // another thread ran during a collection
   node->variable = new_reference(tensor);
   node->sequence = INT64_MAX;  // runs as soon as its gradient is whole
   add_output(node, tensor);
@@ -168,9 +171,23 @@ void attach_view(Tensor* view, Tensor* source, bool one_of_several) {
   if (source->inference) return;
   view->base = new_reference(source->base ? source->base : source);
   view->view_version = view->version_count();
+  view->follows_base = source->follows_base && thread_state.grad_enabled;
   view->view_kind = !thread_state.grad_enabled ? ViewKind::WithoutGrad
                     : one_of_several           ? ViewKind::OneOfSeveral
                                                : source->view_kind;
+}
+
+void release_private_bases(PyObject* result) {
+  if (Py_REFCNT(result) > 1) return;
+  for (PyObject* item : PyTuple_Check(result) ? items(result) : std::span(&result, 1)) {
+    if (!is_tensor(item) || Py_REFCNT(item) > 1) continue;
+    Tensor* view = as_tensor(item);
+    if (!view->base || Py_REFCNT(view->base) > 1) continue;
+    if (view->view_kind == ViewKind::Ordinary) current_grad_fn(view);
+    view->view_kind = ViewKind::Ordinary;
+    view->follows_base = false;
+    Py_CLEAR(view->base);
+  }
 }
 
 void check_view_is_ordinary(const Tensor* view, const char* event) {

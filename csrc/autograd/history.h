@@ -30,6 +30,9 @@ void finish_node(Node* node, std::span<Tensor* const> results, bool written);
 void rename_new_node(PyObject* result, const Call& call, int64_t first_new_node);
 
 void attach_view(Tensor* view, Tensor* source, bool one_of_several);
+// `result` is a new tensor, or a tuple with some. One that is a view of a temporary which nothing
+// else can reach becomes an ordinary tensor, so the rules for writing to views do not bind it.
+void release_private_bases(PyObject* result);
 void check_view_is_ordinary(const Tensor* view, const char* event);
 // A copy that stands in for `tensor` in the graph.
 Ref<Tensor> copy_with_history(Tensor* tensor);

@@ -8,12 +8,12 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <thread>
 
+#include "cpu/quota.h"
 #include "cpu/watch.h"
 
 #if defined(__x86_64__)
@@ -48,16 +48,6 @@ void set_float_mode(uint64_t) {}
 void relax() {}
 #endif
 
-// The number at position `index` of a small text file, or 0.
-long long number_in_file(const char* path, int index) {
-  long long numbers[2] = {0, 0};
-  if (FILE* file = std::fopen(path, "r")) {
-    if (std::fscanf(file, "%lld %lld", &numbers[0], &numbers[1]) <= index) numbers[index] = 0;
-    std::fclose(file);
-  }
-  return numbers[index];
-}
-
 int default_thread_count() {
   const char* requested = std::getenv("OMP_NUM_THREADS");
   if (requested && std::atoi(requested) > 0) return std::min(std::atoi(requested), kMaxThreads);
@@ -66,13 +56,7 @@ int default_thread_count() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
 #endif
-  const auto obey_quota = [&](long long quota, long long period) {
-    if (quota > 0 && period > 0) count = std::min<long long>(count, divide_up(quota, period));
-  };
-  obey_quota(number_in_file("/sys/fs/cgroup/cpu.max", 0),
-             number_in_file("/sys/fs/cgroup/cpu.max", 1));
-  obey_quota(number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", 0),
-             number_in_file("/sys/fs/cgroup/cpu/cpu.cfs_period_us", 0));
+  count = std::min(count, cores_in_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
   return int(std::clamp<long long>(count, 1, kMaxThreads));
 }
 

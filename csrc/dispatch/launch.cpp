@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <chrono>
+#include <csignal>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -24,6 +26,9 @@ constexpr int64_t kLongKernel = 32768;
 // Only an expanded view has more. This many take hours, and leave room for the kernels' arithmetic.
 constexpr int64_t kMostElements = int64_t(1) << 48;
 
+// Ctrl-C waits this long for a write to end. After that, leaving it half done is the lesser harm.
+constexpr auto kPatience = std::chrono::seconds(5);
+
 // Python runs signal handlers on no other.
 bool on_main_thread() {
 #ifdef __APPLE__
@@ -31,6 +36,27 @@ bool on_main_thread() {
 #else
   return syscall(SYS_gettid) == getpid();
 #endif
+}
+
+// Whether Ctrl-C was pressed, and has Python's own handler. No code of the program runs.
+bool take_plain_interrupt() {
+  static Imported handler_of("_signal", "getsignal"), plain("_signal", "default_int_handler");
+  return call(handler_of, integer(SIGINT)).get() == plain && PyOS_InterruptOccurred();
+}
+
+// Notes that the writes under way have changed `storage`, if it is theirs.
+void note_written(const Storage* storage) {
+  for (Write* write = thread_state.write; write; write = write->outer) {
+    write->has_begun |= write->storage == storage;
+  }
+}
+
+// Whether a handler could see a half-written tensor during a kernel whose result is in `storage`.
+bool is_amid_write(const Storage* storage) {
+  for (const Write* write = thread_state.write; write; write = write->outer) {
+    if (write->has_begun || write->storage == storage) return true;
+  }
+  return false;
 }
 
 // Other threads may resize or repoint the tensors meanwhile, so their dims are copied and their
@@ -61,18 +87,27 @@ class WithoutGil {
   }
 
   // Lets Ctrl-C, or any handler that raises, end the kernel.
-  static void handle_signals(void* self) {
-    if (!on_main_thread()) return;
-    PyThreadState*& thread = static_cast<WithoutGil*>(self)->thread_;
-    PyEval_RestoreThread(thread);
-    const ThreadState of_kernel = std::exchange(thread_state, {});
-    const int status = PyErr_CheckSignals();
-    thread_state = of_kernel;
-    thread = PyEval_SaveThread();
-    if (status < 0) throw PythonError{};
+  static void check_signals(void* self) {
+    if (on_main_thread()) static_cast<WithoutGil*>(self)->handle_signals();
   }
 
  private:
+  void handle_signals() {
+    const Storage* result = operands_.addresses[0].storage;
+    const bool is_writing = is_amid_write(result);
+    if (is_writing && std::chrono::steady_clock::now() - start_ < kPatience) return;
+    PyEval_RestoreThread(thread_);
+    const ThreadState of_kernel = std::exchange(thread_state, {});
+    const int status = guarded([&] {
+      if (!is_writing) return void(check(PyErr_CheckSignals()));
+      if (take_plain_interrupt()) PyErr_SetNone(PyExc_KeyboardInterrupt), throw PythonError{};
+    });
+    thread_state = of_kernel;
+    thread_ = PyEval_SaveThread();
+    if (status < 0) note_written(result), throw PythonError{};
+  }
+
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   Operands& operands_;
   SmallVector<int64_t, 64> dims_;
   PyThreadState* thread_;
@@ -125,14 +160,20 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
   if (Recorder* recorder = thread_state.recorder) {
     recorder->note_launch(kernel, operands, scalars, context);
   }
-  if (device != Device::Cpu)
-    return launch_on_accelerator(device, kernel, operands, scalars, context);
-  if (!kernel.on_cpu) fail(ErrorKind::Value, "there is no kernel named '", kernel.name, "'");
-  const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
-  if (largest < kLongKernel) return kernel.on_cpu(arguments);
-  WithoutGil released(operands);
-  const Watch watch(WithoutGil::handle_signals, &released);
-  kernel.on_cpu(arguments);
+  if (device != Device::Cpu) {
+    launch_on_accelerator(device, kernel, operands, scalars, context);
+  } else {
+    if (!kernel.on_cpu) fail(ErrorKind::Value, "there is no kernel named '", kernel.name, "'");
+    const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
+    if (largest < kLongKernel) {
+      kernel.on_cpu(arguments);
+    } else {
+      WithoutGil released(operands);
+      const Watch watch(WithoutGil::check_signals, &released);
+      kernel.on_cpu(arguments);
+    }
+  }
+  note_written(operands.addresses[0].storage);
 }
 
 const char* intern(std::string_view name) {

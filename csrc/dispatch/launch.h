@@ -73,6 +73,18 @@ struct NamedKernel {
 // The one lasting copy of a name.
 const char* intern(std::string_view name);
 
+// Marks a scope that writes to a storage in place. Signal handlers wait for its kernels to end.
+struct Write {
+  explicit Write(const Storage* storage)
+      : storage(storage), outer(std::exchange(thread_state.write, this)) {}
+  Write(const Write&) = delete;
+  ~Write() { thread_state.write = outer; }
+
+  const Storage* storage;
+  Write* outer;
+  bool has_begun = false;  // so the old values are gone, even if the scope is left by an exception
+};
+
 // Runs `kernel` on the operands' device, unless that is meta. Long work releases the GIL.
 void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scalars = {},
             const Context& context = {});

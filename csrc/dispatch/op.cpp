@@ -64,6 +64,7 @@ Ref<> call_front(Call& call) {
 Ref<> call_composite(Call& call) {
   const int64_t first_new_node = next_sequence_number();
   Ref<> result = call_body(call);
+  release_private_bases(result);
   if (call.op->node_name != Py_None) rename_new_node(result, call, first_new_node);
   return result;
 }
@@ -115,7 +116,8 @@ Ref<> compute_into_out(Call& call) {
   }
   const bool same_dtype = declaration.has(kOutSameDType) ||
                           (declaration.dtype_index >= 0 && declaration.kind != Kind::Composite);
-  return rl::call(write_out, call.out, result, boolean(same_dtype));
+  return rl::call(write_out, call.out, result,
+                  integer(declaration.traits | (same_dtype ? uint32_t(kOutSameDType) : 0)));
 }
 
 Ref<> invoke(Call& call) {
@@ -163,16 +165,12 @@ Ref<> invoke(Call& call) {
   if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_RecursionError)) {
     throw PythonError{};
   }
-  PyObject *type, *value, *traceback;
-  PyErr_Fetch(&type, &value, &traceback);
-  PyErr_NormalizeException(&type, &value, &traceback);
-  const Ref<> held[] = {Ref(type), Ref(value), Ref(traceback)};
-  if (traceback) PyException_SetTraceback(value, traceback);
+  if (was_bound) abandon_recording();  // a replay would run the kernel that raised, unguarded
+  const Ref<> error = take_exception();
   const auto [positional, named] = pack_arguments(args, count, keywords);
-  Ref<> result = call(recover_call, op, positional, named, value, boolean(was_bound));
-  if (result != value) return result;
-  PyErr_Restore(new_reference(type), new_reference(value), new_reference(traceback));
-  throw PythonError{};
+  Ref<> result = call(recover_call, op, positional, named, error, boolean(was_bound));
+  if (result == error) raise_again(error);
+  return result;
 }
 
 PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObject* keywords) {

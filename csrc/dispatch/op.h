@@ -28,6 +28,8 @@ enum Trait : uint32_t {
   kEachDType = 1 << 9,        // every operand, not just the common dtype, must be supported
   kMayReturnInput = 1 << 10,  // a body with nothing to do gives back its first argument itself
   kNeedsTensor = 1 << 11,     // a formula's operands may not all be numbers
+  kOverlapOk = 1 << 14,       // an input that lies within what is written is copied, not refused
+  kUntied = 1 << 15,          // a view whose writes autograd does not connect with its base
 };
 
 // What a parameter takes without conversion.

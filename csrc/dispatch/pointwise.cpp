@@ -288,9 +288,13 @@ Ref<> call_pointwise(Call& call) {
   if (wants_grad && (declaration.differentiable || writes) && is_inexact(outputs[0]->dtype)) {
     node = start_node(call, writes ? outputs[0] : nullptr, common);
   }
-  inputs.run(loop, common, first_dtype, returns_mask, {outputs, count});
-  if (writes) std::for_each(outputs, outputs + count, finish_write);
-  if (node) finish_node(node, {outputs, count}, writes);
+  const auto run = [&] { inputs.run(loop, common, first_dtype, returns_mask, {outputs, count}); };
+  if (writes) {
+    write_to({outputs, count}, node, run);
+  } else {
+    run();
+    if (node) finish_node(node, {outputs, count}, false);
+  }
   if (count == 1) return writes ? share(outputs[0]) : std::move(held[0]);
   return make_tuple(count, [&](size_t k) { return share(outputs[k]); });
 }

@@ -89,9 +89,7 @@ Ref<> call_writer(Call& call) {
   make_writable(target, call.declaration.has(kAllowsExpanded));
   protect_inputs(call, target, 1, false);
   const Ref<Node> node = wants_grad ? start_node(call, target) : Ref<Node>();
-  run_on_plain_values(call);
-  finish_write(target);
-  if (node) finish_node(node, {&target, 1}, true);
+  write_to({&target, 1}, node, [&] { run_on_plain_values(call); });
   return share(target);
 }
 
@@ -124,6 +122,7 @@ Ref<> call_view(Call& call) {
   for (PyObject* item : results_in(views)) {
     Tensor* view = as_tensor(item);
     if (view->storage != input->storage) continue;  // reshape had to copy
+    if (call.declaration.has(kUntied)) continue;
     call.declaration.differentiable ? attach_view(view, input, PyTuple_Check(views))
                                     : share_version(view, input);
   }

@@ -154,7 +154,8 @@ Ref<> Recording::replay(const RecordingKey& key) const {
   return results_.empty() ? none() : result(0);
 }
 
-Recorder::Recorder(const RecordingKey& key) : recording_(new Recording) {
+Recorder::Recorder(const RecordingKey& key)
+    : recording_(new Recording), caller_(as_object(PyEval_GetFrame())) {
   static Origin last_number = 0;
   last_number = last_number % ((1 << (32 - kSlotBits)) - 1) + 1;
   number_ = last_number;
@@ -178,6 +179,12 @@ Origin Recorder::note_allocation(const Storage* storage) {
 }
 
 Origin Recorder::keep(const Tensor* persistent) {
+  // A finalizer, a signal handler or a debugger may run amid the body, and seed or draw. Any other
+  // tensor that it shares with the program has no origin, which spoils the recording anyway.
+  static Imported is_interlude("rushlight._checks", "has_outside_frames");
+  if (const Override<Recorder*> unseen(thread_state.recorder, nullptr); complete_) {
+    complete_ = call(is_interlude, or_none(caller_)).get() == Py_False;
+  }
   recording_->steps_.push_back({.persistent = share(const_cast<Tensor*>(persistent))});
   return add_slot(persistent->byte_offset(), 0);
 }
@@ -272,6 +279,12 @@ Ref<> RecordingCache::replay(const RecordingKey& key) {
     return recording->replay(key);
   }
   return {};
+}
+
+void RecordingCache::clear() {
+  for (Set& set : sets) {
+    for (Recording*& recording : set.recordings) let_go(std::exchange(recording, nullptr));
+  }
 }
 
 void RecordingCache::insert(const RecordingKey& key, std::unique_ptr<Recording> recording) {

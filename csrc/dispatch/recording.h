@@ -100,6 +100,7 @@ class Recorder {
   };
 
   std::unique_ptr<Recording> recording_;
+  PyObject* caller_;  // the frame that called the operator, which outlives this
   std::vector<Slot> slots_;
   Origin number_;
   bool complete_ = true;
@@ -110,6 +111,8 @@ class RecordingCache {
   // Null if nothing is remembered for `key`.
   static Ref<> replay(const RecordingKey& key);
   static void insert(const RecordingKey& key, std::unique_ptr<Recording> recording);
+  // For a change in a setting that bodies read and keys lack.
+  static void clear();
 
  private:
   static void let_go(Recording* recording);

@@ -35,7 +35,7 @@ void check_write_allowed(Tensor* target, bool recording) {
   if (!recording) return;
   if (target->base) {
     check_view_is_ordinary(target, "is being written in place");
-    if (target->base->leaf_requires_grad && !target->base->grad_fn) {
+    if (target->requires_grad() && !target->base->grad_fn) {
       fail(ErrorKind::Runtime,
            "a view of a leaf Variable that requires grad is being used in an in-place operation; "
            "write under torch.no_grad(), or clone() it first");
@@ -82,6 +82,7 @@ Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint) 
 void protect_inputs(Call& call, const Tensor* target, int first, bool elementwise) {
   const bool disjoint = call.declaration.has(kDisjoint);
   const auto is_at_risk = [&](const Tensor* input) {
+    if (call.declaration.has(kOverlapOk) && input->storage == target->storage) return true;
     const Overlap overlap = check_overlap(target, input, disjoint);
     return overlap == Overlap::Possible || (overlap == Overlap::Identical && !elementwise);
   };

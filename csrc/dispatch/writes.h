@@ -1,6 +1,8 @@
 // What must hold before a tensor is written, and what follows afterwards.
 #pragma once
 
+#include "autograd/history.h"
+#include "dispatch/launch.h"
 #include "dispatch/op.h"
 
 namespace rl {
@@ -25,5 +27,27 @@ void resize(Tensor* tensor, Geometry geometry);
 void resize_out(Tensor* out, Geometry geometry);
 // Counts the write in the tensor's version.
 void finish_write(Tensor* target);
+
+// Calls run(), which writes to `targets`, and tells autograd. `node` is the write's, or null. What
+// a signal handler raises meanwhile is held back until the graph agrees with the data.
+template <class Run>
+void write_to(std::span<Tensor* const> targets, Node* node, const Run& run) {
+  Ref<> interruption;
+  {
+    Write write(targets[0]->storage);
+    try {
+      run();
+    } catch (const PythonError&) {
+      if (!write.has_begun) throw;
+      interruption = take_exception();
+    }
+  }
+  std::ranges::for_each(targets, finish_write);
+  if (node) {
+    if (!interruption && PyErr_CheckSignals() < 0) interruption = take_exception();
+    finish_node(node, targets, true);
+  }
+  if (interruption) raise_again(interruption);
+}
 
 }  // namespace rl

@@ -60,6 +60,8 @@ PyMethodDef functions[] = {
     function_entry(
         "version_identity",
         [](Arguments args) { return own(PyLong_FromVoidPtr(expect_tensor(args[0])->version)); }),
+    function_entry("without_private_bases",
+                   [](Arguments args) { return release_private_bases(args[0]), share(args[0]); }),
     function_entry("mark_function_view",
                    [](Arguments args) {
                      Tensor* tensor = expect_tensor(args[0]);

@@ -165,8 +165,7 @@ void fill_directly(Tensor* view, PyObject* number) {
   make_writable(view, true);
   Operands operands;
   operands.add(view);
-  launch(fill, operands, {&value, 1});
-  finish_write(view);
+  write_to({&view, 1}, nullptr, [&] { launch(fill, operands, {&value, 1}); });
 }
 
 }  // namespace

@@ -88,6 +88,7 @@ PyMODINIT_FUNC PyInit__core() {
     add_tensor_type(module);
     add_node_type(module);
     add_op_types(module);
+    add_switch_type(module);
     add_tensor_functions(module);
     add_graph_functions(module);
     add_dlpack_functions(module);

@@ -7,6 +7,7 @@
 namespace rl {
 
 void add_tensor_type(PyObject* module);
+void add_switch_type(PyObject* module);
 void add_tensor_functions(PyObject* module);
 void add_graph_functions(PyObject* module);
 void add_dlpack_functions(PyObject* module);

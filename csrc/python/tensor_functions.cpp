@@ -2,6 +2,7 @@
 #include "dispatch/accelerator.h"
 #include "dispatch/launch.h"
 #include "dispatch/promotion.h"
+#include "dispatch/recording.h"
 #include "dispatch/writes.h"
 #include "python/module.h"
 #include "tensor/constants.h"
@@ -172,6 +173,7 @@ PyMethodDef functions[] = {
                      return tuple_of({{usage.now, usage.peak}});
                    }),
     function_entry("abandon_recording", [](Arguments) { abandon_recording(); }),
+    function_entry("forget_recordings", [](Arguments) { RecordingCache::clear(); }),
     function_entry<strides_following>("strides_following"),
     function_entry<broadcast_shapes>("broadcast_shapes"),
     function_entry<result_type>("result_type"),

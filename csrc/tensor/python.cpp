@@ -33,6 +33,21 @@ void sleep_forever() {
   while (true) pause();
 }
 
+Ref<> take_exception() {
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  const Ref<> held[] = {Ref(type), Ref(traceback)};
+  if (traceback) PyException_SetTraceback(value, traceback);
+  return Ref(value);
+}
+
+void raise_again(PyObject* exception) {
+  PyErr_Restore(new_reference(as_object(Py_TYPE(exception))), new_reference(exception),
+                PyException_GetTraceback(exception));
+  throw PythonError{};
+}
+
 void set_python_error() {
   try {
     throw;

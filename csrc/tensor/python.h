@@ -189,6 +189,10 @@ void destroy_in_turn(PyObject* object, void (*destroy)(PyObject*));
 // Sets the Python exception that matches the C++ exception being handled.
 void set_python_error();
 
+// Takes the Python exception that is set, so that Python can be called before it is raised again.
+Ref<> take_exception();
+[[noreturn]] void raise_again(PyObject* exception);
+
 // Runs `body` at the boundary with Python, where no C++ exception may pass.
 template <class Body>
 auto guarded(const Body& body) noexcept {

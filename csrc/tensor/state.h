@@ -15,6 +15,7 @@ inline constexpr int kMaxDevices = 18;
 inline bool is_accelerator(Device device) { return device >= Device::FirstAccelerator; }
 
 class Recorder;
+struct Write;
 
 struct ThreadState {
   bool grad_enabled = true;
@@ -24,6 +25,7 @@ struct ThreadState {
   Device accelerator = Device::FirstAccelerator;  // the one that is meant when none is named
   PyObject* operation = nullptr;   // the name of the outermost call, for errors that come later
   Recorder* recorder = nullptr;    // set while a primitive's body is being remembered
+  Write* write = nullptr;          // the innermost write in place that is under way
   PyObject* pack_saved = nullptr;  // from saved_tensors_hooks
   PyObject* casts = nullptr;  // autocast's dict: by operator, what becomes of each tensor argument
 };

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cstddef>
 
 #include "base/allocator.h"
 #include "tensor/constants.h"
@@ -63,6 +64,7 @@ void move_to_new_block(Storage* storage, int64_t nbytes) {
 }
 
 void deallocate(Storage* storage) {
+  if (storage->weak_references) PyObject_ClearWeakRefs(as_object(storage));
   release_block(storage);
   if (storage->owner) destroy_in_turn(storage->owner, Py_DecRef);  // it may borrow from another
   PyObject_Free(storage);
@@ -214,9 +216,16 @@ void add_storage_type(PyObject* module) {
       property_entry<Storage>("device", "Where the bytes are.",
                               [](Storage* self) { return share(device_object(self->device)); }),
       {}};
-  PyType_Slot slots[] = {slot(Py_tp_new, construct),           slot(Py_tp_dealloc, deallocate),
-                         slot(Py_tp_methods, methods),         slot(Py_tp_getset, properties),
-                         slot(Py_bf_getbuffer, export_buffer), {}};
+  static PyMemberDef members[] = {
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Storage, weak_references), READONLY, nullptr},
+      {}};
+  PyType_Slot slots[] = {slot(Py_tp_members, members),
+                         slot(Py_tp_new, construct),
+                         slot(Py_tp_dealloc, deallocate),
+                         slot(Py_tp_methods, methods),
+                         slot(Py_tp_getset, properties),
+                         slot(Py_bf_getbuffer, export_buffer),
+                         {}};
   storage_type =
       add_type(module, "UntypedStorage",
                {"rushlight.UntypedStorage", sizeof(Storage), 0, Py_TPFLAGS_DEFAULT, slots});

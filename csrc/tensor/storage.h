@@ -11,7 +11,8 @@ struct Storage {
   int64_t nbytes;
   int64_t allocated;  // what to give back to the allocator; 0 when the bytes are inline or borrowed
   PyObject* owner;    // keeps borrowed bytes, or an accelerator's, alive
-  int32_t pins;       // kernels at work without the GIL, and files being written
+  PyObject* weak_references;
+  int32_t pins;  // kernels at work without the GIL, and files being written
   Device device;
   bool resizable;
   bool borrowed;

@@ -51,7 +51,8 @@ struct Tensor {
   ViewKind view_kind;
   bool contiguous : 1, conj : 1, neg : 1, inference : 1;
   bool leaf_requires_grad : 1;
-  bool persistent : 1;  // keeps its storage for life, so a recording may refer to it
+  bool follows_base : 1;  // a view whose grad_fn leads to its base, not to a view that is a leaf
+  bool persistent : 1;    // keeps its storage for life, so a recording may refer to it
   int64_t inline_dims[2 * kInlineDims];
 
   Dims strides() const { return {sizes + ndim, ndim}; }

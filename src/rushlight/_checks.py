@@ -101,6 +101,16 @@ def warn(message: str, category: type[Warning] = UserWarning) -> None:
     warnings.warn(message, category, stacklevel=level)
 
 
+def has_outside_frames(caller: object) -> bool:
+    """Whether code from outside the package is running, within the frame `caller`."""
+    frame = sys._getframe().f_back
+    while frame is not None and frame is not caller:
+        if not frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
+            return True
+        frame = frame.f_back
+    return False
+
+
 def name_error(error: Exception, operation: str) -> Exception:
     """Put the operation that the user called, not one that it used, in front of the message."""
     is_ours = type(error).__module__.startswith("rushlight")

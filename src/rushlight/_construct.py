@@ -9,7 +9,7 @@ from ._checks import warn
 from ._core import Tensor, from_list
 from ._declare import composite
 from ._device import CPU, resolve
-from ._dtypes import plain_number, uint8
+from ._dtypes import int64, plain_number, uint8
 from ._forms import FACTORY, FUNCTION, METHOD
 from ._numpy import from_any_array, is_numpy
 from ._types import Device, DType
@@ -124,10 +124,20 @@ def _as_tensor_or_none(data: Any, copy: bool | None = None) -> Tensor | None:
     return from_dlpack(data, copy=copy)
 
 
+def _elements_of(storage: Any, dtype: DType) -> Tensor:
+    """A vector over all of a storage, typed or not."""
+    if getattr(storage, "dtype", dtype) is not dtype:
+        raise RuntimeError(f"the storage holds {storage.dtype}, and cannot be read as {dtype}")
+    empty = _core.from_storage(storage.untyped(), dtype)
+    return _core.restride(empty, (storage.nbytes() // dtype.itemsize,))
+
+
 def _from_data(data: Any, dtype: DType | None, device: Device | None, copy: bool) -> Tensor:
     result = from_list(data, dtype)
     if result is not None:
         return result if resolve(device) is CPU else result.to(resolve(device))
+    if hasattr(data, "untyped"):
+        data = _elements_of(data, dtype or getattr(data, "dtype", int64))
     if (shared := _as_tensor_or_none(data)) is not None:
         return shared.to(device or shared.device, dtype or shared.dtype, copy=copy)
     if is_numpy(data):
@@ -178,8 +188,7 @@ def frombuffer(buffer: Any, *, dtype: DType, count: int = -1, offset: int = 0) -
 def _shared_with(obj: Any, dtype: DType | None, copy: bool | None) -> Tensor | None:
     """A tensor over the memory of `obj`, if it has any to share."""
     if isinstance(obj, _core.UntypedStorage):
-        empty = _core.from_storage(obj, dtype or _core.default_dtype())
-        return _core.restride(empty, (obj.nbytes() // empty.dtype.itemsize,))
+        return _elements_of(obj, dtype or _core.default_dtype())
     if (shared := _as_tensor_or_none(obj, False if copy is False else None)) is not None:
         return shared
     if is_numpy(obj):

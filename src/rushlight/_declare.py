@@ -156,7 +156,7 @@ def exported(body: Body) -> Body:
         if has_torch_function([*args, *kwargs.values()]):
             return dispatch(function, args, kwargs)
         try:
-            return body(*args, **kwargs)
+            return _core.without_private_bases(body(*args, **kwargs))
         except Exception as error:
             name_error(error, body.__name__)
             raise

@@ -9,6 +9,10 @@ LAZY_BITS = 1 << 3  # the body deals with lazily conjugated or negated arguments
 WRITES = 1 << 4  # set for a primitive whose name ends in an underscore
 MAY_RETURN_INPUT = 1 << 10  # a primitive with nothing to do returns its first argument itself
 NEEDS_TENSOR = 1 << 11  # either operand of a formula may be a number, but not both
+OUT_KEEPS_SHAPE = 1 << 12  # an `out` with the right number of elements is filled as it is
+ANY_OUT = 1 << 13  # `out` may have any dtype
+OVERLAP_OK = 1 << 14  # an input that lies within the tensor written is copied, not refused
+UNTIED = 1 << 15  # a view whose writes autograd does not connect with its base
 
 # ---- Promotion rules for @pointwise; they combine with | ----
 

@@ -792,7 +792,7 @@ def result_type(tensor: Tensor | _complex, other: Tensor | _complex) -> _dtype:
     """The dtype in which arithmetic on two operands is done."""
 def rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = ..., eps: _float | None = ...) -> Tensor:
     """Divide by the root mean square over the last dims, whose sizes are `normalized_shape`."""
-def roll(input: Tensor, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ...) -> Tensor:
+def roll(input: Tensor, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] | None = ...) -> Tensor:
     """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
 def rot90(input: Tensor, k: _int = ..., dims: Sequence[_int] = ...) -> Tensor:
     """A copy turned `k` quarter turns, from the first of two dims towards the second."""
@@ -988,11 +988,11 @@ def unique_consecutive(input: Tensor, return_inverse: _bool = ..., return_counts
 def unravel_index(indices: Tensor, shape: _int | Sequence[_int]) -> tuple[Tensor, ...]:
     """For flat positions in a tensor of `shape`, a tensor of indices for each dim."""
 def unsafe_chunk(input: Tensor, chunks: _int, dim: _int = ...) -> tuple[Tensor, ...]:
-    """chunk(), with parts that may be written in place while a graph is recorded."""
+    """chunk(), with parts that may be written as those of unsafe_split() may."""
 def unsafe_split(input: Tensor, split_size: _int, dim: _int = ...) -> tuple[Tensor, ...]:
-    """split(), with parts that may be written in place while a graph is recorded."""
+    """split(), with parts that may be written in a graph, if `input` is not used again."""
 def unsafe_split_with_sizes(input: Tensor, split_sizes: Sequence[_int], dim: _int = ...) -> tuple[Tensor, ...]:
-    """split_with_sizes(), with parts that may be written in place while a graph is recorded."""
+    """split_with_sizes(), with parts that may be written as those of unsafe_split() may."""
 def unsqueeze(input: Tensor, dim: _int) -> Tensor:
     """Insert a dim of size 1."""
 def unsqueeze_copy(input: Tensor, dim: _int, *, out: Any = ...) -> Tensor:

@@ -125,8 +125,14 @@ class Members:
     def __sub__(self, other: Any, /) -> Tensor: ...
     def __truediv__(self, other: Any, /) -> Tensor: ...
     def __xor__(self, other: Any, /) -> Tensor: ...
+    @property
+    def _backward_hooks(self) -> Any: ...
+    @property
+    def _grad_fn(self) -> Any: ...
     @staticmethod
     def _make_subclass(cls: Any, data: Tensor, require_grad: _bool = ...) -> Tensor: ...
+    @property
+    def _post_accumulate_grad_hooks(self) -> Any: ...
     def abs(self) -> Tensor:
         """The absolute value of each element."""
     def abs_(self) -> Tensor:
@@ -560,6 +566,9 @@ class Members:
         """An old spelling of torch.linalg.solve(A, B)."""
     def get_device(self) -> _int:
         """The index of the accelerator that holds the tensor, or -1."""
+    @property
+    def grad_dtype(self) -> _dtype:
+        """The dtype of a leaf's gradient, which is always the leaf's own."""
     def greater(self, other: Tensor | _complex) -> Tensor:
         """Whether each element is greater than `other`."""
     def greater_(self, other: Tensor | _complex) -> Tensor:
@@ -1073,7 +1082,7 @@ class Members:
         """Whether retain_grad() applies to this tensor."""
     def rfft(self, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ...) -> Tensor:
         """An old spelling of torch.fft.rfftn(input)."""
-    def roll(self, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] = ...) -> Tensor:
+    def roll(self, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] | None = ...) -> Tensor:
         """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
     def rot90(self, k: _int = ..., dims: Sequence[_int] = ...) -> Tensor:
         """A copy turned `k` quarter turns, from the first of two dims towards the second."""
@@ -1312,11 +1321,11 @@ class Members:
     def unique_consecutive(self, return_inverse: _bool = ..., return_counts: _bool = ..., dim: _int | None = ...) -> Any:
         """unique() without the sorting: only equal neighbours are merged."""
     def unsafe_chunk(self, chunks: _int, dim: _int = ...) -> tuple[Tensor, ...]:
-        """chunk(), with parts that may be written in place while a graph is recorded."""
+        """chunk(), with parts that may be written as those of unsafe_split() may."""
     def unsafe_split(self, split_size: _int, dim: _int = ...) -> tuple[Tensor, ...]:
-        """split(), with parts that may be written in place while a graph is recorded."""
+        """split(), with parts that may be written in a graph, if `input` is not used again."""
     def unsafe_split_with_sizes(self, split_sizes: Sequence[_int], dim: _int = ...) -> tuple[Tensor, ...]:
-        """split_with_sizes(), with parts that may be written in place while a graph is recorded."""
+        """split_with_sizes(), with parts that may be written as those of unsafe_split() may."""
     def unsqueeze(self, dim: _int) -> Tensor:
         """Insert a dim of size 1."""
     def unsqueeze_(self, dim: _int) -> Tensor:
@@ -1336,6 +1345,9 @@ class Members:
         """The same memory in another shape, where one size may be -1; or as another dtype."""
     def view_as(self, other: Tensor) -> Tensor:
         """view() in the shape of `other`."""
+    @property
+    def volatile(self) -> _bool:
+        """Early PyTorch's flag for inference, which is always False."""
     @overload
     def vsplit(self, sections: _int) -> tuple[Tensor, ...]:
         """Equal groups of rows; or the views between indices."""

@@ -65,6 +65,26 @@ def _integer_parameter(position: int, name: str) -> Rule:
     return _converted(position, name, to_float, f"a floating point {name} for an integer one")
 
 
+def _factors_by_position(*patterns: str) -> Rule:
+    """A pattern has a word an argument: _ for a tensor, or the keyword that a number now has."""
+
+    def rule(args: list[Any], kwargs: dict[str, Any]) -> str | None:
+        are_tensors = [isinstance(arg, Tensor) and arg.ndim > 0 for arg in args]
+        for words in map(str.split, patterns):
+            fits = len(words) == len(args) and all(
+                isinstance(arg, Tensor) if word == "_" else not is_tensor and word not in kwargs
+                for word, arg, is_tensor in zip(words, args, are_tensors)
+            )
+            if fits:
+                factors = {word: arg for word, arg in zip(words, args) if word != "_"}
+                args[:] = [arg for word, arg in zip(words, args) if word == "_"]
+                kwargs.update(factors)
+                return f"the keyword {' and '.join(f'{name}=' for name in factors)}"
+        return None
+
+    return rule
+
+
 def _hundred_steps(args: list[Any], kwargs: dict[str, Any]) -> str | None:
     if (
         len(args) > 2
@@ -92,6 +112,14 @@ def _view_into_out(args: list[Any], kwargs: dict[str, Any]) -> str | None:
 
 _COPY_INTO = "copy into"
 _TABLE: dict[str, list[Rule]] = {
+    **{name: [_factors_by_position("_ alpha _")] for name in ("add", "sub")},
+    **{name: [_factors_by_position("_ value _ _")] for name in ("addcdiv", "addcmul")},
+    **{
+        name: [
+            _factors_by_position("beta _ alpha _ _", "beta _ _ _", "_ beta alpha _ _", "_ beta _ _")
+        ]
+        for name in ("addbmm", "addmm", "addmv", "addr", "baddbmm")
+    },
     "cat": [_renamed("seq", "tensors")],
     "chunk": [_renamed("tensor", "input")],
     "equal": [_renamed("tensor1", "input"), _renamed("tensor2", "other")],

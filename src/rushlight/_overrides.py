@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from . import _core
 from ._core import Tensor
+from ._settings import changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -13,11 +14,8 @@ if TYPE_CHECKING:
 
 def disabled(func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
     """As a subclass's __torch_function__, this gives plain results at no cost."""
-    was_enabled = _core.overrides_enabled(False)
-    try:
+    with changed((_core.overrides_enabled, False)):
         return func(*args, **(kwargs or {}))
-    finally:
-        _core.overrides_enabled(was_enabled)
 
 
 def _overriding(values: Iterable[Any]) -> Iterator[Any]:

@@ -5,10 +5,22 @@ from __future__ import annotations
 from . import _core
 from ._dtypes import dtype
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
 _interop_threads: int | None = None
-_deterministic = {"mode": False, "warn_only": False}
+_deterministic = {"mode": False, "warn_only": False, "fills": True}
 _matmul_precision = "highest"
 _warns_always = False
+
+
+class changed(_core.Switch):
+    """A context in which each of _core's settings has the value that it is paired with."""
+
+    def __init__(self, *changes: tuple[Callable[[Any], Any], Any]) -> None:
+        self._changes = changes
 
 
 def get_default_dtype() -> dtype:
@@ -58,11 +70,22 @@ def set_flush_denormal(mode: bool, /) -> bool:
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     """Ask for results that repeat from run to run, as those of every CPU operator do.
 
-    On a GPU, a scatter then sorts its indices, and applies duplicates in order.
+    Uninitialised memory is then filled with NaN, or with the largest integer. On a GPU, a scatter
+    sorts its indices, and applies duplicates in order.
     """
     if not isinstance(mode, bool) or not isinstance(warn_only, bool):
         raise TypeError(f"use_deterministic_algorithms(): expected bools: {mode!r}, {warn_only!r}")
-    _deterministic.update(mode=mode, warn_only=warn_only)
+    set_deterministic(mode=mode, warn_only=warn_only)
+
+
+def set_deterministic(**settings: bool) -> None:
+    if not settings.items() <= _deterministic.items():
+        _deterministic.update(settings)
+        _core.forget_recordings()
+
+
+def fills_new_memory() -> bool:
+    return _deterministic["mode"] and _deterministic["fills"]
 
 
 def are_deterministic_algorithms_enabled() -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import _core, _dtypes, _layout, _typed
+from ._checks import warn
 from ._core import Tensor
 from ._device import CPU, META, device_named
 from ._device import device as Device
@@ -33,6 +34,15 @@ def _only_real_element(self: Tensor, conversion: str) -> Any:
         _core.check_fits(number, _dtypes.float64)
         return number.real
     return number
+
+
+def _assignable(part: Any) -> property:
+    """A property that gives a view, made to fill that view when it is assigned to."""
+
+    def assign(self: Tensor, value: Any) -> None:
+        part.fget(self)[...] = value
+
+    return part.setter(assign)
 
 
 class TensorMethods:
@@ -115,6 +125,8 @@ class TensorMethods:
     def is_cuda(self: Tensor) -> bool:
         """Whether the elements are on a GPU."""
         return self.device.type == "cuda"
+
+    real, imag = _assignable(Tensor.real), _assignable(Tensor.imag)
 
     # The layouts and devices that no tensor has.
     is_sparse = is_sparse_csr = is_nested = is_quantized = is_mkldnn = False
@@ -304,6 +316,41 @@ class TensorMethods:
         _core.set_history(self, None, 0)
         return self.requires_grad_(False)
 
+    @property
+    def grad_dtype(self: Tensor) -> DType:
+        """The dtype of a leaf's gradient, which is always the leaf's own."""
+        if not self.is_leaf:
+            raise RuntimeError("grad_dtype: only a leaf has one")
+        return self.dtype
+
+    @grad_dtype.setter
+    def grad_dtype(self: Tensor, dtype: DType | None) -> None:
+        if dtype is not self.grad_dtype:
+            raise NotImplementedError(f"grad_dtype: {dtype} differs from the leaf's {self.dtype}")
+
+    @property
+    def volatile(self: Tensor) -> bool:
+        """Early PyTorch's flag for inference, which is always False."""
+        warn(_engine.NOT_VOLATILE)
+        return False
+
+    @volatile.setter
+    def volatile(self: Tensor, value: bool) -> None:
+        warn(_engine.NOT_VOLATILE)
+
+    @property
+    def _grad_fn(self: Tensor) -> Any:
+        return self.grad_fn
+
+    @_grad_fn.setter
+    def _grad_fn(self: Tensor, node: None) -> None:
+        if node is not None:
+            raise RuntimeError(f"_grad_fn: it can be set only to None, not to {node!r}")
+        self.detach_()
+
+    _grad = Tensor.grad
+    _backward_hooks = _hooks.table_property("on_gradient")
+    _post_accumulate_grad_hooks = _hooks.table_property("after_accumulating")
     register_hook = _hooks.register_hook
     register_post_accumulate_grad_hook = _hooks.register_post_accumulate_grad_hook
     retain_grad = _hooks.retain_grad

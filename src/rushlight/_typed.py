@@ -59,7 +59,9 @@ def _construct(
 ) -> Tensor:
     try:
         device = kwargs.pop("device", None) or device
-        args += tuple([kwargs.pop(key) for key in ("data", "size", "other") if key in kwargs])
+        if "size" in kwargs:
+            args += (Size(kwargs.pop("size")),)
+        args += tuple([kwargs.pop(key) for key in ("data", "other") if key in kwargs])
         if kwargs:
             raise TypeError(f"got the unexpected keywords {list(kwargs)}; use torch.tensor()")
         return _from_arguments(args, dtype, device, any_tensor=name == "Tensor")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from . import _core
 from ._core import Tensor
 from ._dtypes import can_cast
+from ._forms import ANY_OUT, OUT_KEEPS_SHAPE, SAME_OUT
 from .ops.memory import clone
 
 TYPE_CHECKING = False
@@ -37,7 +38,7 @@ def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
         )
     if result is target:
         return
-    _check_cast(result, target, same_dtype=False)
+    _check_cast(result, target, 0)
     history = result.grad_fn
     if history is None or target.dtype is not result.dtype or target._base is not None:
         target.copy_(result)
@@ -46,9 +47,9 @@ def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
         _core.set_history(target, history, result.output_nr)
 
 
-def _check_cast(result: Tensor, target: Tensor, same_dtype: bool) -> None:
+def _check_cast(result: Tensor, target: Tensor, traits: int) -> None:
     if result.dtype is not target.dtype and (
-        same_dtype or not can_cast(result.dtype, target.dtype)
+        traits & SAME_OUT or not (traits & ANY_OUT or can_cast(result.dtype, target.dtype))
     ):
         raise RuntimeError(
             f"result type {result.dtype} can't be cast to the desired output type {target.dtype}"
@@ -57,14 +58,16 @@ def _check_cast(result: Tensor, target: Tensor, same_dtype: bool) -> None:
         raise RuntimeError(f"the result is on {result.device}, and the output on {target.device}")
 
 
-def write_out(out: Tensor | tuple[Tensor, ...], result: object, same_dtype: bool) -> Any:
+def write_out(out: Tensor | tuple[Tensor, ...], result: object, traits: int) -> Any:
     outs = out if isinstance(out, tuple) else (out,)
     results = tuple(result) if isinstance(result, (tuple, list)) else (result,)
     if len(outs) != len(results) or isinstance(out, tuple) != isinstance(result, (tuple, list)):
         raise TypeError(f"argument 'out' must hold {len(results)} tensors, not {len(outs)}")
     for target, value in zip(outs, results):
-        _check_cast(value, target, same_dtype)
+        _check_cast(value, target, traits)
     for target, value in zip(outs, results):
+        if traits & OUT_KEEPS_SHAPE and target.numel() == value.numel():
+            value = value.view(target.shape)
         _core.resize(target, value.shape, _core.strides_following(value), True)
         target.copy_(value)
     return type(result)(outs) if isinstance(result, tuple) else out

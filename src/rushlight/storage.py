@@ -51,6 +51,9 @@ class _Elements:
 
     __len__ = size
 
+    def __sizeof__(self: Any) -> int:
+        return object.__sizeof__(self) + self.nbytes()
+
     def element_size(self) -> int:
         """The bytes in one element."""
         return getattr(self, "dtype", uint8).itemsize

@@ -7,6 +7,7 @@
 
 #include "cpu/lapack/openblas.h"
 #include "cpu/strided.h"
+#include "cpu/watch.h"
 
 namespace rl {
 
@@ -105,13 +106,27 @@ void for_each_matrix(const Launch& launch, const Body& body) {
   check_countable(largest);
   const StridedLoop loop(std::span(batches, count));
   const bool shares_batch = largest <= kSmallMatrix || loop.numel >= 2 * thread_count();
-  set_openblas_threads(shares_batch ? 1 : thread_count());
   const int64_t grain = std::max(kGrain / (16 * largest), loop.numel / kMaxOpenBlasThreads + 1);
+  const int wanted = shares_batch
+                         ? int(std::min<int64_t>(thread_count(), divide_up(loop.numel, grain)))
+                         : thread_count();
+  // The SVD's workspace is the largest: about seven times the matrix.
+  const size_t workspace = 8 * largest * itemsize(first.dtype) * (shares_batch ? wanted : 1);
+  const OpenBlasThreads threads(wanted, !shares_batch, workspace);
   visit<float, double, Complex<float>, Complex<double>>(first.dtype, [&]<class T>() {
-    parallel_for(loop.numel, shares_batch ? grain : loop.numel, [&](int64_t begin, int64_t end) {
+    const auto run = [&](int64_t begin, int64_t end) {
       loop.for_each(begin, end,
                     [&](char* const* pointers) { body(BatchItem<T>{launch, pointers}); });
-    });
+    };
+    if (threads.count() == 1) {
+      for (int64_t begin = 0; begin < loop.numel; begin += grain) {
+        if (begin > 0) Watch::poll();
+        run(begin, std::min(begin + grain, loop.numel));
+      }
+      return;
+    }
+    shares_batch ? parallel_for(loop.numel, grain, run)
+                 : on_deep_stack([&] { run(0, loop.numel); });
   });
 }
 

@@ -1,4 +1,5 @@
 // Triangular factorizations, and solving from them. See batch.h for the operands' layout.
+#include <limits>
 #include <optional>
 
 #include "base/allocator.h"
@@ -33,16 +34,27 @@ void swap_rows(Matrix<T> matrix, int first, int second) {
   }
 }
 
+// OpenBLAS multiplies by the reciprocal of a diagonal element, which for these is infinite.
 template <class T>
-int factor_tiny(T* data, auto known, int* pivots) {
-  const int size = known;
-  const Matrix<T> a{data, size, size};
+bool has_subnormal_diagonal(Matrix<T> a) {
+  bool found = false;
+  for (int k = 0; k < std::min(a.rows, a.columns); ++k) {
+    const RealOf<T> size = taxicab_size(read<T>(&a(k, k)));
+    found |= size > 0 && size < std::numeric_limits<RealOf<T>>::min();
+  }
+  return found;
+}
+
+template <class T>
+int factor_plainly(T* data, auto known_rows, auto known_columns, int* pivots) {
+  const int rows = known_rows, columns = known_columns, steps = std::min(rows, columns);
+  const Matrix<T> a{data, rows, columns};
   int status = 0;
 #pragma GCC unroll 4
-  for (int k = 0; k < size; ++k) {
+  for (int k = 0; k < steps; ++k) {
     int best = k;
 #pragma GCC unroll 4
-    for (int row = k + 1; row < size; ++row) {
+    for (int row = k + 1; row < rows; ++row) {
       best = taxicab_size(a(row, k)) > taxicab_size(a(best, k)) ? row : best;
     }
     pivots[k] = best + 1;
@@ -51,10 +63,10 @@ int factor_tiny(T* data, auto known, int* pivots) {
     const bool is_zero = pivot == T(0);
     if (is_zero && status == 0) status = k + 1;
 #pragma GCC unroll 4
-    for (int row = k + 1; row < size; ++row) {
+    for (int row = k + 1; row < rows; ++row) {
       const T factor = a(row, k) = is_zero ? a(row, k) : a(row, k) / pivot;
 #pragma GCC unroll 4
-      for (int column = k + 1; column < size; ++column) {
+      for (int column = k + 1; column < columns; ++column) {
         a(row, column) = a(row, column) - factor * a(k, column);
       }
     }
@@ -67,9 +79,9 @@ struct Triangle {
 };
 
 template <bool kDownward, class T>
-void substitute_tiny(Matrix<T> b, const T* a, auto known, Triangle triangle) {
+void substitute_plainly(Matrix<T> b, const T* a, auto known, Triangle triangle) {
   const int size = known;
-  const int down = triangle.adjoint ? size : 1, across = triangle.adjoint ? 1 : size;
+  const int64_t down = triangle.adjoint ? size : 1, across = triangle.adjoint ? 1 : size;
   // Counts rows and columns in the order in which they are solved.
   const auto place = [&](int i) { return kDownward ? i : size - 1 - i; };
   const auto entry = [&](int i, int j) {
@@ -77,23 +89,22 @@ void substitute_tiny(Matrix<T> b, const T* a, auto known, Triangle triangle) {
     return triangle.adjoint ? conjugate(stored) : stored;
   };
   for (T* column = b.data; column != b.data + b.numel(); column += size) {
-    T x[kTiny];
 #pragma GCC unroll 4
     for (int i = 0; i < size; ++i) {
       T rest = column[place(i)];
 #pragma GCC unroll 4
-      for (int j = 0; j < i; ++j) rest = rest - entry(i, j) * x[j];
-      column[place(i)] = x[i] = triangle.unit ? rest : rest / entry(i, i);
+      for (int j = 0; j < i; ++j) rest = rest - entry(i, j) * column[place(j)];
+      column[place(i)] = triangle.unit ? rest : rest / entry(i, i);
     }
   }
 }
 
 template <class T>
 void substitute(Matrix<T> b, Matrix<T> a, Triangle triangle) {
-  if (b.rows <= kTiny && b.columns <= kTiny) {
+  if ((b.rows <= kTiny && b.columns <= kTiny) || (!triangle.unit && has_subnormal_diagonal(a))) {
     return with_known_size(b.rows, [&](auto size) {
-      triangle.upper == triangle.adjoint ? substitute_tiny<true>(b, a.data, size, triangle)
-                                         : substitute_tiny<false>(b, a.data, size, triangle);
+      triangle.upper == triangle.adjoint ? substitute_plainly<true>(b, a.data, size, triangle)
+                                         : substitute_plainly<false>(b, a.data, size, triangle);
     });
   }
   std::optional<Scratch<T>> aligned;
@@ -108,6 +119,7 @@ void substitute(Matrix<T> b, Matrix<T> a, Triangle triangle) {
       reinterpret_cast<void (*)(int, int, int, int, int, int, int, Factor, T*, int, T*, int)>(
           openblas_symbol(std::string("cblas_") + kTypeLetter<T> + "trsm"));
   const auto solve = [&](Factor one) {
+    const OpenBlasCall call;
     trsm(kColumnMajor, kLeft, triangle.upper ? kUpper : kLower,
          triangle.adjoint ? kAdjoint : kPlain, triangle.unit ? kUnit : kNotUnit, b.rows, b.columns,
          one, a.data, a.pitch(), b.data, b.pitch());
@@ -138,15 +150,26 @@ void apply_pivots(Matrix<T> b, const int* pivots, int count, bool undo) {
   }
 }
 
-// Arrays: A [m, n], which becomes L and U; pivots [min(m, n)]; info.
+// Arrays: A [m, n], which becomes L and U; pivots [min(m, n)]; what A is a copy of, with any
+// strides; info.
 RL_KERNEL(lu) {
-  for_each_matrix(launch, []<class T>(BatchItem<T> item) {
+  const Array& original = launch.arrays[2];
+  for_each_matrix(launch, [&]<class T>(BatchItem<T> item) {
     const Matrix<T> a = item.matrix(0);
     int* pivots = item.template vector<int>(1);
-    item.report(
-        a.rows == a.columns && a.rows <= kTiny
-            ? with_known_size(a.rows, [&](auto size) { return factor_tiny(a.data, size, pivots); })
-            : lapack<T, "getrf">(a.rows, a.columns, a.data, a.pitch(), pivots));
+    if (a.rows == a.columns && a.rows <= kTiny) {
+      return item.report(with_known_size(
+          a.rows, [&](auto size) { return factor_plainly(a.data, size, size, pivots); }));
+    }
+    item.report(lapack<T, "getrf">(a.rows, a.columns, a.data, a.pitch(), pivots));
+    if (!has_subnormal_diagonal(a)) return;
+    for (int column = 0; column < a.columns; ++column) {
+      for (int row = 0; row < a.rows; ++row) {
+        a(row, column) =
+            read<T>(item.vector(2) + row * original.stride(-2) + column * original.stride(-1));
+      }
+    }
+    item.report(factor_plainly(a.data, a.rows, a.columns, pivots));
   });
 }
 

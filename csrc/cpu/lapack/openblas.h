@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <string>
 
 #include "base/dtype.h"
@@ -14,7 +15,28 @@ inline constexpr int kMaxOpenBlasThreads = 64;
 inline constexpr int kColumnMajor = 102;
 
 void* openblas_symbol(const std::string& name);
-void set_openblas_threads(int count);
+
+// Lives around each call into the library. A fork waits until none does.
+struct OpenBlasCall {
+  OpenBlasCall();
+  ~OpenBlasCall();
+};
+
+// The threads that work in the library during a kernel: its own, or ours that each call it. It ends
+// the process if it cannot map a buffer for each, so where memory is short there is just one.
+class OpenBlasThreads {
+ public:
+  OpenBlasThreads(int wanted, bool are_its_own, size_t workspace);
+  ~OpenBlasThreads();
+  int count() const { return count_; }
+
+ private:
+  int count_;
+};
+
+// Runs `work` where the stack is deep enough for the threaded routines, in another thread if need
+// be.
+void on_deep_stack(const std::function<void()>& work);
 
 // The letter that a routine's name has for its element type.
 template <class T>
@@ -34,6 +56,7 @@ int lapack(Arguments... arguments) {
   const char* name = kIsComplex<T> ? kComplex.text : kReal.text;
   static const auto routine = reinterpret_cast<int (*)(int, Arguments...)>(
       openblas_symbol(std::string("LAPACKE_") + kTypeLetter<T> + name));
+  const OpenBlasCall call;
   const int status = routine(kColumnMajor, arguments...);
   if (status < 0) {
     fail(ErrorKind::Runtime, "LAPACK's ", name,

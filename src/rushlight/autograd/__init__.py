@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from .._checks import warn
 from .._core import Tensor
 from .._lazy import on_first_use
 from .._names import publish
 from . import _node
-from ._engine import backward, grad
+from ._engine import NOT_VOLATILE, backward, grad
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
@@ -52,7 +53,11 @@ class _EveryTensor(type):
 class Variable(metaclass=_EveryTensor):
     """The wrapper that early PyTorch needed for gradients. It returns a plain tensor."""
 
-    def __new__(cls, data: Tensor, requires_grad: bool = False) -> Tensor:  # type: ignore[misc]
+    def __new__(  # type: ignore[misc]
+        cls, data: Tensor, requires_grad: bool = False, volatile: bool = False
+    ) -> Tensor:
+        if volatile:
+            warn(NOT_VOLATILE)
         if not isinstance(data, Tensor):
             raise TypeError(
                 f"Variable(): argument 'data' must be a Tensor, not {type(data).__name__}"

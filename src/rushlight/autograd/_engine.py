@@ -9,6 +9,7 @@ from .._core import Node, Tensor
 from ._gradients import materialized
 from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
 from ._node import AccumulateGrad
+from .grad_mode import enable_grad, no_grad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
     Edge = tuple[Node, int]
     Gradients = list[Tensor | None]
+
+
+NOT_VOLATILE = "volatile has no effect since PyTorch 0.4; use `with torch.no_grad():`"
+_RECORDING, _NOT_RECORDING = enable_grad(), no_grad()
 
 
 class GraphRoot(Node):
@@ -54,8 +59,7 @@ class Pass:
         wanted = self.wanted = None if self.targets is None else set(order)
         targets, sums, release = self.targets or (), self.sums, self.release
         is_watched = _core.anomaly_enabled()
-        was_enabled = _core.grad_enabled(create_graph)
-        try:
+        with _RECORDING if create_graph else _NOT_RECORDING:
             for node in order:
                 grads = sums.pop(node, None) or [None] * len(node._output_forms)
                 if node._hooks or is_watched or node in targets or type(node) is AccumulateGrad:
@@ -64,8 +68,6 @@ class Pass:
                     node._deliver(node._evaluate(grads, wanted), sums, release)
             for callback in self.afterwards:
                 callback()
-        finally:
-            _core.grad_enabled(was_enabled)
 
     def visit(self, node: Node, grads: Gradients) -> None:
         """The general step: hooks, capture, the node itself, and more hooks."""
@@ -81,6 +83,9 @@ class Pass:
                 self.captured[node] = list(grads)
             leads_on = any(following in self.wanted for following, _ in node.next_functions)
             if not leads_on and (self.capture or not is_leaf):
+                if hooks is not None and not self.capture:  # as the node of a leaf would
+                    grads = run_node_hooks(hooks.before, grads)
+                    run_node_hooks(hooks.after, [None] * len(node.next_functions), tuple(grads))
                 return
         if hooks is not None:
             grads = run_node_hooks(hooks.before, grads)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+from _thread import RLock
 from _weakref import ref
+from itertools import count
 
 from .._checks import warn
 from .._core import Node, Tensor
@@ -15,18 +18,21 @@ if TYPE_CHECKING:
     Hook = Callable[..., Any]
 
 
+# Held while a `.grad` is read and then changed, since backward may run in several threads.
+GRADIENTS_LOCK: Any = RLock()
+os.register_at_fork(after_in_child=GRADIENTS_LOCK._at_fork_reinit)
+_handle_ids = count()
+
+
 class RemovableHandle:
     """Puts a hook in a table until remove() is called, or its `with` block ends."""
-
-    next_id = 0
 
     def __init__(
         self, hooks_dict: dict[int, Any], hook: Hook | None = None, *, extra_dict: Any = ()
     ) -> None:
         """`extra_dict` is one or more other tables from which `id` is removed."""
-        self.id = RemovableHandle.next_id
+        self.id = next(_handle_ids)
         self.tables = [hooks_dict, *([extra_dict] if isinstance(extra_dict, dict) else extra_dict)]
-        RemovableHandle.next_id += 1
         if hook is not None:
             hooks_dict[self.id] = hook
 
@@ -77,14 +83,16 @@ class TensorHooks:
 
 
 def hooks_of_node(node: Node) -> NodeHooks:
-    node._hooks = node._hooks or NodeHooks()
+    new = NodeHooks()  # first, so that no other thread runs between the test and the assignment
+    node._hooks = node._hooks or new
     return node._hooks
 
 
 def _hooks_of_tensor(tensor: Tensor, operation: str) -> TensorHooks:
     if not tensor.requires_grad:
         raise RuntimeError(f"{operation}(): the tensor does not require a gradient")
-    tensor._hooks = tensor._hooks or TensorHooks()
+    new = TensorHooks()
+    tensor._hooks = tensor._hooks or new
     return tensor._hooks
 
 
@@ -104,6 +112,19 @@ def register_post_accumulate_grad_hook(self: Tensor, hook: Hook) -> RemovableHan
     if not self.is_leaf:
         raise RuntimeError("register_post_accumulate_grad_hook(): the tensor is not a leaf")
     return RemovableHandle(hooks.after_accumulating, hook)
+
+
+def table_property(kind: str) -> property:
+    """One of a leaf's tables of hooks, for libraries that clear or swap it; None while empty."""
+
+    def get(self: Tensor) -> dict[int, Hook] | None:
+        return getattr(self._hooks, kind, None) or None
+
+    def assign(self: Tensor, table: dict[int, Hook] | None) -> None:
+        self._hooks = self._hooks or TensorHooks()
+        setattr(self._hooks, kind, {} if table is None else table)
+
+    return property(get, assign)
 
 
 def retain_grad(self: Tensor) -> None:
@@ -180,4 +201,5 @@ def store_retained(hooks: NodeHooks, grads: Sequence[Tensor | None]) -> None:
     for index, reference in list(hooks.retaining.items()):
         tensor, grad = reference(), grads[index]
         if tensor is not None and grad is not None:
-            tensor.grad = grad.clone() if tensor.grad is None else tensor.grad + grad
+            with GRADIENTS_LOCK:
+                tensor.grad = grad.clone() if tensor.grad is None else tensor.grad + grad

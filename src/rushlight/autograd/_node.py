@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _core
 from .._core import Tensor
 from ._gradients import materialized
-from ._hooks import RemovableHandle, hooks_of_node
+from ._hooks import GRADIENTS_LOCK, RemovableHandle, hooks_of_node
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,14 +75,15 @@ class AccumulateGrad(Node):
         leaf = self.variable
         if grads[0] is None or not leaf.requires_grad:
             return ()
-        if leaf.grad is None:
-            # Asked before a local variable adds a reference.
-            is_unshared = not _core.grad_enabled() and _core.is_unshared(grads, 0)
-            leaf.grad = _in_layout_of(leaf, grads[0], is_unshared)
-        elif _core.grad_enabled():
-            leaf.grad = leaf.grad + grads[0]
-        else:
-            leaf.grad.add_(grads[0])
+        with GRADIENTS_LOCK:
+            if leaf.grad is None:
+                # Asked before a local variable adds a reference.
+                is_unshared = not _core.grad_enabled() and _core.is_unshared(grads, 0)
+                leaf.grad = _in_layout_of(leaf, grads[0], is_unshared)
+            elif _core.grad_enabled():
+                leaf.grad = leaf.grad + grads[0]
+            else:
+                leaf.grad.add_(grads[0])
         if leaf._hooks is not None:
             leaf._hooks.run_after_accumulating(leaf)
         return ()

@@ -6,6 +6,7 @@ import _thread
 
 from .. import _core
 from .._core import Tensor
+from .._settings import changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,12 +33,8 @@ class Packed:
         self._edge = _core.gradient_receiver(tensor), tensor.output_nr
         self._unpack = hooks.unpack_hook
         version = tensor._version
-        outer, was_enabled = _core.pack_saved(None), _core.grad_enabled(False)
-        try:
+        with changed((_core.pack_saved, None), (_core.grad_enabled, False)):
             self._payload = hooks.pack_hook(tensor)
-        finally:
-            _core.pack_saved(outer)
-            _core.grad_enabled(was_enabled)
         if tensor._version != version:
             raise RuntimeError("a saved tensor's pack hook modified the tensor in place")
 
@@ -50,19 +47,16 @@ class Packed:
         return tensor
 
 
-class saved_tensors_hooks:
+class saved_tensors_hooks(_core.Switch):
     """Within this context, nodes keep pack_hook(tensor), and call unpack_hook on it in backward."""
 
     def __init__(
         self, pack_hook: Callable[[Tensor], Any], unpack_hook: Callable[[Any], Tensor]
     ) -> None:
         self.pack_hook, self.unpack_hook = pack_hook, unpack_hook
-        self._outer: list[Any] = []
 
-    def __enter__(self) -> None:
+    @property
+    def _changes(self) -> Any:  # type: ignore[override]
         if refusals.messages:
             raise RuntimeError(refusals.messages[-1])
-        self._outer.append(_core.pack_saved(lambda tensor: Packed(tensor, self)))
-
-    def __exit__(self, *exception: object) -> None:
-        _core.pack_saved(self._outer.pop())
+        return ((_core.pack_saved, lambda tensor: Packed(tensor, self)),)

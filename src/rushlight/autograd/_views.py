@@ -31,6 +31,7 @@ class CopySlices(Node):
     base: Geometry
     view: Geometry
     write: Node
+    is_write_in_graph = False  # a gradient that uses the written values has an edge to it
 
     def name(self) -> str:
         return "torch::autograd::CopySlices"
@@ -41,6 +42,7 @@ class CopySlices(Node):
         grad, edges = grads[0], self.next_functions
         if grad is None:
             return [None] * len(edges)
+        self.is_write_in_graph |= _core.grad_enabled()
         frame = Frame(self.base, self.view)
         buffer = frame.zeros(grad.device)
         as_base = frame.lay(buffer, self.base).copy_(grad)
@@ -58,7 +60,8 @@ class CopySlices(Node):
         return [as_base, *others]
 
     def _release(self) -> None:
-        self.write._release()
+        if not self.is_write_in_graph:
+            self.write._release()
 
 
 def rebuild_view(view: Tensor) -> None:

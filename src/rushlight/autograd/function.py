@@ -134,7 +134,9 @@ class FunctionCtx(Node):
             return output.detach() if output.requires_grad else output
         # A tensor that was there before keeps its own place in the graph.
         if _is_among(output, inputs) or (
-            output.requires_grad and (output._base is None or not output.is_leaf)
+            output.requires_grad
+            and (output._base is None or not output.is_leaf)
+            and output.grad_fn is not self  # returned twice
         ):
             with no_grad():
                 output = output[...]

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
-
 from .. import _core
 
 TYPE_CHECKING = False
@@ -14,21 +12,8 @@ if TYPE_CHECKING:
     Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 
 
-class _Outer(_thread._local):
-    """What each of this thread's open blocks will restore. Generators close them in any order."""
-
-    def __init__(self) -> None:
-        self.modes: dict[_Mode, list[tuple[bool, bool]]] = {}
-
-
-_outer = _Outer()
-
-
-class _Mode:
+class _Mode(_core.Switch):
     """A setting for the length of a `with` block, or of each call of a decorated function."""
-
-    grad: bool
-    inference: bool | None = None
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         mode = super().__new__(cls)
@@ -36,20 +21,6 @@ class _Mode:
             mode.__init__()  # type: ignore[misc]
             return mode(args[0])
         return mode
-
-    def __enter__(self) -> None:
-        inference = _core.inference_enabled() if self.inference is None else self.inference
-        before = _core.grad_enabled(self.grad), _core.inference_enabled(inference)
-        _outer.modes.setdefault(self, []).append(before)
-
-    def __exit__(self, *exception: object) -> None:
-        if not (pending := _outer.modes.pop(self, None)):
-            return  # a generator opened the block in another thread
-        grad, inference = pending.pop()
-        if pending:
-            _outer.modes[self] = pending
-        _core.grad_enabled(grad)
-        _core.inference_enabled(inference)
 
     def __call__(self, function: Decorated) -> Decorated:
         import functools
@@ -85,13 +56,13 @@ class _Mode:
 class no_grad(_Mode):
     """Record nothing: results do not require a gradient."""
 
-    grad = False
+    _changes = ((_core.grad_enabled, False),)
 
 
 class enable_grad(_Mode):
     """Record again inside no_grad."""
 
-    grad = True
+    _changes = ((_core.grad_enabled, True),)
 
 
 class set_grad_enabled(_Mode):
@@ -100,7 +71,7 @@ class set_grad_enabled(_Mode):
     def __init__(self, mode: bool) -> None:
         if not isinstance(mode, bool):
             raise TypeError(f"set_grad_enabled(): argument 'mode' must be a bool, not {mode!r}")
-        self.grad = mode
+        self._changes = ((_core.grad_enabled, mode),)
         self._before: bool | None = _core.grad_enabled(mode)
 
     def _undo_immediate_effect(self) -> None:
@@ -121,7 +92,7 @@ class inference_mode(_Mode):
     """As no_grad, and the tensors made inside can never enter a graph that saves them."""
 
     def __init__(self, mode: bool = True) -> None:
-        self.grad, self.inference = not mode, bool(mode)
+        self._changes = (_core.grad_enabled, not mode), (_core.inference_enabled, bool(mode))
 
 
 def is_grad_enabled() -> bool:

@@ -67,7 +67,7 @@ def _cleared_of_non_finite(matrices: Tensor, counted: Tensor) -> Tensor:
 
 
 @composed("lu")
-def _lu(A: Tensor, pivots: Tensor, info: Tensor) -> None:
+def _lu(A: Tensor, pivots: Tensor, original: Tensor, info: Tensor) -> None:
     rows, columns = A.shape[-2:]
     if rows == columns and _is_batched(A):
         table, outputs = _table(A), (pivots.data_ptr(), info.data_ptr())

@@ -32,7 +32,7 @@ def factor_lu(A: Tensor) -> Tensors:
     check_matrices(A)
     check_precise(A)
     factors, pivots, info = working_copy(A), new_vectors(A, min(A.shape[-2:]), int32), new_status(A)
-    launch("lu", factors, pivots, info)
+    launch("lu", factors, pivots, A, info)
     return factors, pivots, info
 
 

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from math import nan
+
 from .. import _core
 from .._core import new_empty
 from .._declare import primitive
 from .._device import resolve
-from .._forms import FACTORY, FUNCTION, LAZY_BITS, METHOD, OUT
+from .._forms import FACTORY, FUNCTION, INEXACT, LAZY_BITS, METHOD, OUT
 from .._layout import strides_in, strides_like
+from .._settings import fills_new_memory
 from .._types import Device, DType, Ints, MemoryFormat, Scalar, Tensor, TensorOrScalar
 
 SIZED = FUNCTION | FACTORY | OUT
 LIKE = FUNCTION | FACTORY | LAZY_BITS
 NEW = METHOD | FACTORY | LAZY_BITS
+
+
+def uninitialised(new: Tensor) -> Tensor:
+    """New memory as users get it, which must not differ from run to run in deterministic mode."""
+    if fills_new_memory():
+        bits = 8 * new.itemsize - new.dtype.is_signed
+        new.fill_(nan if new.dtype.category & INEXACT else 2**bits - 1)
+    return new
 
 
 @primitive(SIZED)
@@ -24,9 +35,8 @@ def empty(
     memory_format: MemoryFormat | None = None,
 ) -> Tensor:
     """A tensor whose elements are whatever the memory held."""
-    return new_empty(
-        size, dtype or _core.default_dtype(), resolve(device), strides_in(memory_format, size)
-    )
+    strides = strides_in(memory_format, size)
+    return uninitialised(new_empty(size, dtype or _core.default_dtype(), resolve(device), strides))
 
 
 @primitive(SIZED)
@@ -60,7 +70,8 @@ def empty_like(
 ) -> Tensor:
     """An uninitialised tensor with `input`'s shape and, by default, its dtype and layout."""
     strides = strides_like(input, memory_format)
-    return new_empty(input.shape, dtype or input.dtype, resolve(device or input.device), strides)
+    device = resolve(device or input.device)
+    return uninitialised(new_empty(input.shape, dtype or input.dtype, device, strides))
 
 
 @primitive(LIKE)
@@ -147,7 +158,7 @@ def empty_strided(
         raise RuntimeError(
             f"'stride' {list(stride)} must have an entry, not negative, for each of {list(size)}"
         )
-    return new_empty(size, dtype or _core.default_dtype(), resolve(device), stride)
+    return uninitialised(new_empty(size, dtype or _core.default_dtype(), resolve(device), stride))
 
 
 @primitive(NEW)

@@ -7,7 +7,7 @@ from .._checks import check_broadcasts_to, warn
 from .._core import launch, new_empty
 from .._declare import composite, primitive
 from .._device import CPU, META, resolve
-from .._forms import BOTH, EXPANDED_OK, INTERNAL, LAZY_BITS, MAY_RETURN_INPUT, METHOD
+from .._forms import BOTH, EXPANDED_OK, INTERNAL, LAZY_BITS, MAY_RETURN_INPUT, METHOD, OVERLAP_OK
 from .._layout import (
     contiguous_format,
     has_format,
@@ -44,7 +44,7 @@ def copy_(input: Tensor, other: Tensor, non_blocking: bool = False) -> Tensor:
 copy_.passes_gradient("other")
 
 
-@primitive(BOTH | EXPANDED_OK, node="FillBackward2")
+@primitive(BOTH | EXPANDED_OK | OVERLAP_OK, node="FillBackward2")
 def fill_(input: Tensor, value: TensorOrScalar) -> Tensor:
     """Set every element to a number, or to the value of a 0-dim tensor."""
     if isinstance(value, Tensor):

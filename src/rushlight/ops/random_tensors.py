@@ -7,7 +7,7 @@ from .._checks import check_category
 from .._core import launch
 from .._declare import front, primitive
 from .._dtypes import computed_in, float64, int64
-from .._forms import FLOAT, FUNCTION, INEXACT, INTERNAL, REAL, SAME_OUT, WITH_OUT
+from .._forms import ANY_OUT, FLOAT, FUNCTION, INEXACT, INTERNAL, REAL, SAME_OUT, WITH_OUT
 from .._generator import Generator, state_of
 from .._types import Choice, Device, DType, Ints, MemoryFormat, Tensor, TensorOrScalar
 from .creation import LIKE, SIZED, empty, empty_like
@@ -142,7 +142,7 @@ def randperm(
     return result
 
 
-@primitive(WITH_OUT, node_if={"p": "BernoulliBackward2"})
+@primitive(WITH_OUT | ANY_OUT, node_if={"p": "BernoulliBackward2"})
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
 ) -> Tensor:

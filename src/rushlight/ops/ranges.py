@@ -9,9 +9,11 @@ from .._checks import check_category, check_ndim, warn
 from .._core import launch
 from .._declare import composite, primitive
 from .._dtypes import complex128, float64, int64
-from .._forms import ANY_DTYPE, BOOL, FLOAT, FUNCTION, INTEGER, INTEGRAL
+from .._forms import ANY_DTYPE, BOOL, FLOAT, FUNCTION, INTEGER, INTEGRAL, OUT_KEEPS_SHAPE
 from .._types import Device, DType, Scalar, Tensor, TensorOrScalar
 from .creation import SIZED, empty
+
+RANGE = SIZED | OUT_KEEPS_SHAPE
 
 
 def _check_steps(start: Scalar, end: Scalar, step: Scalar) -> None:
@@ -26,7 +28,7 @@ def _check_steps(start: Scalar, end: Scalar, step: Scalar) -> None:
         raise RuntimeError(f"the length overflows 64 bits when counting {bounds}")
 
 
-@primitive(SIZED)
+@primitive(RANGE)
 def arange(
     start: Scalar = 0,
     end: Scalar | None = None,
@@ -54,7 +56,7 @@ def arange(
     return result
 
 
-@primitive(SIZED, name="range")
+@primitive(RANGE, name="range")
 def closed_range(
     start: Scalar,
     end: Scalar,
@@ -129,7 +131,7 @@ def _ends(
     return start, end, dtype or natural
 
 
-@primitive(SIZED)
+@primitive(RANGE)
 def linspace(
     start: TensorOrScalar,
     end: TensorOrScalar,
@@ -146,7 +148,7 @@ def linspace(
     return _spaced(start, end, steps, dtype, device)
 
 
-@primitive(SIZED)
+@primitive(RANGE)
 def logspace(
     start: TensorOrScalar,
     end: TensorOrScalar,

@@ -58,8 +58,9 @@ def _(grad: Tensor, k: int, dims: Ints) -> Tensor:
 
 
 @primitive()
-def roll(input: Tensor, shifts: Dims, dims: Dims = ()) -> Tensor:
+def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
+    dims = dims or ()
     if not dims and len(shifts) == 1:
         return roll(input.reshape(-1), shifts, 0).view(input.shape)
     if not shifts or len(shifts) != len(dims):
@@ -74,7 +75,7 @@ def roll(input: Tensor, shifts: Dims, dims: Dims = ()) -> Tensor:
 
 
 @roll.derivative("input")
-def _(grad: Tensor, shifts: Dims, dims: Dims) -> Tensor:
+def _(grad: Tensor, shifts: Dims, dims: Dims | None) -> Tensor:
     return roll(grad, [-shift for shift in shifts], dims)
 
 

@@ -8,6 +8,7 @@ from .._declare import composite
 from .._forms import BOTH, METHOD
 from .._layout import preserve_format, strides_in, suggested_format
 from .._types import Ints, MemoryFormat, Tensor
+from .creation import uninitialised
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,11 @@ def resize_(input: Tensor, size: Ints, *, memory_format: MemoryFormat | None = N
         raise RuntimeError("cannot resize variables that require grad")
     _core.check_write_allowed(input, False)
     if size != input.shape or memory_format is not None:
+        storage = input.untyped_storage()
+        kept = -(-storage.nbytes() // input.itemsize)
         _core.resize(input, size, strides_in(memory_format, size), False)
+        if (added := storage.nbytes() // input.itemsize - kept) > 0:
+            uninitialised(restride(_core.from_storage(storage, input.dtype), (added,), None, kept))
         _core.finish_write(input)
     return input
 

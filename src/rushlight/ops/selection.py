@@ -16,6 +16,7 @@ from .._forms import (
     INTERNAL,
     METHOD,
     OUT,
+    OVERLAP_OK,
     PROMOTE,
     REAL,
     SAME_DTYPE,
@@ -60,7 +61,7 @@ def where_method(input: Tensor, condition: Tensor, other: TensorOrScalar) -> Cho
     return where, condition, input, other
 
 
-@pointwise(PROMOTE, INTERNAL | EXPANDED_OK, node="MaskedFillBackward0")
+@pointwise(PROMOTE, INTERNAL | EXPANDED_OK | OVERLAP_OK, node="MaskedFillBackward0")
 def fill_where(input: Tensor, mask: Mask, value: Fill) -> Tensor:
     return value if mask else input
 

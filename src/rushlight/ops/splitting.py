@@ -6,7 +6,7 @@ from .._checks import check_least_ndim, wrap_dim
 from .._core import restride
 from .._declare import composite, view
 from .._dtypes import int64
-from .._forms import FUNCTION, INTERNAL, METHOD
+from .._forms import BOTH, FUNCTION, INTERNAL, METHOD, UNTIED
 from .._types import Ints, Tensor, Tensors
 from .joining import cat
 from .slices import slice_dim
@@ -114,26 +114,27 @@ def _sliced(input: Tensor, lengths: Ints | list[int], dim: int) -> Tensors:
     return tuple(parts)
 
 
-def _writable(input: Tensor, parts: Tensors, dim: int) -> Tensors:
-    return _sliced(input, [part.size(dim) for part in parts], dim)
-
-
-@composite()
+@view(BOTH | UNTIED)
 def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> Tensors:
-    """split(), with parts that may be written in place while a graph is recorded."""
-    return _writable(input, split_evenly(input, split_size, dim), dim)
+    """split(), with parts that may be written in a graph, if `input` is not used again."""
+    return split_evenly(input, split_size, dim)
 
 
-@composite()
+@view(BOTH | UNTIED)
 def unsafe_split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> Tensors:
-    """split_with_sizes(), with parts that may be written in place while a graph is recorded."""
-    return _writable(input, split_with_sizes(input, split_sizes, dim), dim)
+    """split_with_sizes(), with parts that may be written as those of unsafe_split() may."""
+    return split_with_sizes(input, split_sizes, dim)
 
 
-@composite()
+@view(BOTH | UNTIED, node="UnsafeSplitBackward0")
 def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> Tensors:
-    """chunk(), with parts that may be written in place while a graph is recorded."""
-    return _writable(input, chunk(input, chunks, dim), dim)
+    """chunk(), with parts that may be written as those of unsafe_split() may."""
+    return chunk(input, chunks, dim)
+
+
+unsafe_split.has_derivatives_of(split_evenly)
+unsafe_split_with_sizes.has_derivatives_of(split_with_sizes)
+unsafe_chunk.has_derivatives_of(chunk)
 
 
 @composite(INTERNAL)

@@ -4,6 +4,6 @@ from .._lazy import on_first_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import checkpoint, data, dlpack, hooks
+    from . import checkpoint, data, deterministic, dlpack, hooks
 else:
-    __getattr__, __dir__ = on_first_use(__name__, "checkpoint data dlpack hooks", {})
+    __getattr__, __dir__ = on_first_use(__name__, "checkpoint data deterministic dlpack hooks", {})
