@@ -2,11 +2,14 @@
 
 import copy
 import io
+import itertools
+import sys
 
 import pytest
 import torch
 
 import rushlight
+from rushlight import _core
 from tests.oracle import compared, refuses, table
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -111,11 +114,93 @@ def test_other_dtypes(code, dtype):
     )
 
 
-def scheduled(library, code, steps, saved=None):
+@pytest.mark.parametrize("dtype", [rushlight.float16, rushlight.bfloat16], ids=str)
+@pytest.mark.parametrize("size", [2**-13, 2**13])
+@table("""
+    SGD(p, 1e-6, 0.99)
+    ASGD(p, 1e-6)
+    Adam(p, 0.01)
+    Adam(p, 0.01, amsgrad=True)
+    Adamax(p, 0.01)
+    NAdam(p, 0.01)
+    RAdam(p, 1e-6)
+    Adagrad(p, 0.01)
+    Adadelta(p)
+    RMSprop(p, 0.001, centered=True)
+    Rprop(p, 0.01)
+    Adafactor(p, eps=(1e-30, 1))
+    Muon(p, 0.01)
+""")
+def test_16_bit_weights_move_as_wide_ones(code, dtype, size):
+    def moved(dtype):
+        weight, state = rushlight.zeros(2, 2, dtype=dtype), None
+        for slope in (1, 1, 0, 0, -1, 1, 1):
+            optimizer = eval(code, vars(rushlight.optim), {"p": [weight]})
+            if state:
+                optimizer.load_state_dict(state)
+            weight.grad = rushlight.full_like(weight, slope * size)
+            optimizer.step()
+            state = optimizer.state_dict()
+        return weight.float()
+
+    rushlight.testing.assert_close(moved(dtype), moved(rushlight.float32), rtol=0.03, atol=2e-7)
+
+
+def test_centred_rmsprop_under_a_steady_gradient():
+    weight = rushlight.zeros(100)
+    weight.grad = rushlight.linspace(0.1, 1, 100)
+    optimizer = rushlight.optim.RMSprop([weight], alpha=0.6, centered=True)
+    for _ in range(60):
+        optimizer.step()
+    assert weight.isfinite().all()
+
+
+def test_line_search_backs_out_of_where_the_loss_is_undefined():
+    weight = rushlight.tensor([3.0], requires_grad=True)
+    optimizer = rushlight.optim.LBFGS([weight], 50, max_eval=100, line_search_fn="strong_wolfe")
+
+    def closure():
+        optimizer.zero_grad()
+        (loss := (weight - weight.log()).sum()).backward()
+        return loss
+
+    optimizer.step(closure)
+    assert weight.item() == pytest.approx(1, abs=0.01)
+
+
+@OPTIMIZERS
+def test_loaded_state_is_a_copy(code):
+    weights, state, _ = descend(rushlight, code, 2)
+    before = copy.deepcopy(state["state"])
+    descend(rushlight, code, 2, (weights, state))
+    rushlight.testing.assert_close(state["state"], before, rtol=0, atol=0)
+
+
+def test_an_interrupt_leaves_the_modes_as_they_were():
+    weight = rushlight.ones(1)
+    weight.grad = rushlight.ones(1)
+    optimizer, modes = rushlight.optim.SGD([weight]), (_core.grad_enabled, _core.casts)
+
+    def interrupt(frame, event, function):
+        if event == "c_return" and function in modes and next(calls) == nth:
+            raise KeyboardInterrupt
+
+    for nth in range(6):  # noqa: B007
+        calls = itertools.count()
+        with rushlight.autocast("cpu"):
+            with pytest.raises(KeyboardInterrupt):
+                sys.setprofile(interrupt)
+                optimizer.step()
+            assert rushlight.is_grad_enabled() and _core.casts()
+
+
+def scheduled(library, code, steps, saved=None, loads_first=False):
     groups = [{"params": library.ones(1, requires_grad=True), "lr": rate} for rate in (0.1, 0.5)]
     optimizer = library.optim.SGD(groups, momentum=0.9)
+    if loads_first:
+        optimizer.load_state_dict(saved[0])
     scheduler, history = eval(code, vars(library.optim.lr_scheduler), {"o": optimizer}), []
-    for part, state in zip((optimizer, scheduler), saved or ()):
+    for part, state in list(zip((optimizer, scheduler), saved or ()))[loads_first:]:
         part.load_state_dict(state)
     for step in range(steps):
         optimizer.step()
@@ -167,6 +252,9 @@ def test_schedulers(code):
             rtol=1e-9,
             atol=1e-12,
         )
+    for done in (2, 4) if "Plateau" not in code else ():
+        saved = scheduled(rushlight, code, done)[1]
+        assert scheduled(rushlight, code, 13 - done, saved, loads_first=True)[0] == ours[done:]
 
 
 @table("""

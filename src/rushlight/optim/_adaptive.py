@@ -8,12 +8,23 @@ from typing import Any
 from .. import _functions as ops
 from .._core import Tensor
 from .._limits import finfo
-from ._stepwise import Group, State, Stepwise, accumulate_square, number, with_decay
+from ._stepwise import (
+    Group,
+    State,
+    Stepwise,
+    accumulate_square,
+    number,
+    wide_zeros_like,
+    widened,
+    with_decay,
+)
 from .optimizer import ParamsT
 
 
 def _filled_like(parameter: Tensor, value: float) -> Tensor:
-    return ops.full_like(parameter, complex(value, value) if parameter.is_complex() else value)
+    return wide_zeros_like(parameter).fill_(
+        complex(value, value) if parameter.is_complex() else value
+    )
 
 
 class Adagrad(Stepwise):
@@ -159,6 +170,7 @@ class RMSprop(Stepwise):
         square = accumulate_square(state["square_avg"], grad, group["alpha"])
         if group["centered"]:
             square = square - state["grad_avg"].lerp_(grad, 1 - group["alpha"]).square()
+            square.clamp_min_(0)  # a steady gradient's variance may round to less
         change = grad / square.sqrt().add_(group["eps"])
         if group["momentum"] > 0:
             change = state["momentum_buffer"].mul_(group["momentum"]).add_(change)
@@ -195,14 +207,15 @@ class Rprop(Stepwise):
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
         return {
-            "prev": ops.zeros_like(parameter),
+            "prev": wide_zeros_like(parameter),
             "step_size": _filled_like(parameter, group["lr"]),
         }
 
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
-        agreement, sizes, (shrink, grow) = grad * state["prev"], state["step_size"], group["etas"]
+        sizes, (shrink, grow) = state["step_size"], group["etas"]
+        agreement = grad.sign() * state["prev"]  # two small gradients' product would underflow
         sizes.copy_(
             ops.where(agreement < 0, sizes * shrink, ops.where(agreement > 0, sizes * grow, sizes))
         )
@@ -242,10 +255,10 @@ class Adafactor(Stepwise):
         if parameter.is_complex():
             raise RuntimeError(f"Adafactor does not take parameters of {parameter.dtype}")
         if parameter.ndim < 2:
-            return {"variance": ops.zeros_like(parameter)}
+            return {"variance": wide_zeros_like(parameter)}
         return {
-            "row_var": ops.zeros_like(parameter[..., :1]),
-            "col_var": ops.zeros_like(parameter[..., :1, :]),
+            "row_var": wide_zeros_like(parameter[..., :1]),
+            "col_var": wide_zeros_like(parameter[..., :1, :]),
         }
 
     def _update(
@@ -253,6 +266,7 @@ class Adafactor(Stepwise):
     ) -> None:
         floor, least_size = group["eps"]
         floor = finfo(parameter.dtype).eps if floor is None else floor
+        grad = widened(grad)
         squares, intake, root = grad.square(), step ** group["beta2_decay"], math.sqrt(grad.numel())
         if parameter.ndim < 2:
             estimate = state["variance"].lerp_(squares, intake)
@@ -264,6 +278,7 @@ class Adafactor(Stepwise):
                 * state["col_var"].lerp_(squares.mean(-2, True), intake)
             )
         change = grad * estimate.clamp_min(floor**2).rsqrt_()
-        size = (parameter.norm() / root).clamp_min_(least_size) * min(group["lr"], step**-0.5)
+        length = parameter.norm(dtype=grad.dtype)
+        size = (length / root).clamp_min_(least_size) * min(group["lr"], step**-0.5)
         parameter.mul_(1 - group["lr"] * group["weight_decay"])
         parameter.sub_(change.mul_(size / (change.norm() / (root * group["d"])).clamp_min_(1)))

@@ -9,7 +9,7 @@ from itertools import pairwise
 from types import FunctionType
 from typing import Any
 
-from ._scheduling import LRScheduler, per_group, set_rate
+from ._scheduling import LRScheduler, building_on, per_group, set_rate
 from .optimizer import Optimizer
 
 
@@ -72,8 +72,10 @@ class _WithMomentum(LRScheduler):
             per_group("max_momentum", highest, optimizer),
             per_group("base_momentum", base, optimizer),
         )
-        for group, top, bottom in zip(optimizer.param_groups, *bounds) if cycles and is_new else ():
-            group.update(max_momentum=top, base_momentum=bottom)
+        if cycles and is_new:
+            with building_on(optimizer):
+                for group, top, bottom in zip(optimizer.param_groups, *bounds):
+                    group.update(max_momentum=top, base_momentum=bottom)
 
     def _set_momentum(self, group: dict[str, Any], value: float) -> None:
         group.update(
@@ -105,12 +107,12 @@ class CyclicLR(_WithMomentum):
         self._prepare_momentum(
             optimizer, cycle_momentum, base_momentum, max_momentum, last_epoch == -1
         )
-        for group, rate in (
-            zip(optimizer.param_groups, per_group("base_lr", base_lr, optimizer))
-            if last_epoch == -1
-            else ()
-        ):
-            set_rate(group, rate)
+        if last_epoch == -1:
+            with building_on(optimizer):
+                for group, rate in zip(
+                    optimizer.param_groups, per_group("base_lr", base_lr, optimizer)
+                ):
+                    set_rate(group, rate)
         self.max_lrs, self.mode, self.gamma = per_group("max_lr", max_lr, optimizer), mode, gamma
         self.total_size = float(
             step_size_up + (step_size_up if step_size_down is None else step_size_down)
@@ -221,16 +223,13 @@ class OneCycleLR(_WithMomentum):
         self._prepare_momentum(
             optimizer, cycle_momentum, base_momentum, max_momentum, last_epoch == -1
         )
-        for group, peak in (
-            zip(optimizer.param_groups, per_group("max_lr", max_lr, optimizer))
-            if last_epoch == -1
-            else ()
-        ):
-            group.update(
-                initial_lr=peak / div_factor,
-                max_lr=peak,
-                min_lr=peak / div_factor / final_div_factor,
-            )
+        if last_epoch == -1:
+            with building_on(optimizer):
+                for group, peak in zip(
+                    optimizer.param_groups, per_group("max_lr", max_lr, optimizer)
+                ):
+                    start = peak / div_factor
+                    group.update(initial_lr=start, max_lr=peak, min_lr=start / final_div_factor)
         low, rise = ("initial_lr", "max_momentum"), float(pct_start * total) - 1
         corners = [
             (0, *low),

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from .._checks import warn
@@ -31,6 +32,57 @@ def set_rate(group: dict[str, Any], rate: Any) -> None:
         group["lr"] = rate
 
 
+_SCHEDULED = (
+    "lr",
+    "momentum",
+    "betas",
+    "initial_lr",
+    "max_lr",
+    "min_lr",
+    "max_momentum",
+    "base_momentum",
+)
+
+
+def _scheduled(groups: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [
+        {name: _copied(group[name]) for name in _SCHEDULED if name in group} for group in groups
+    ]
+
+
+class _Restart:
+    """What building schedulers did to an optimizer that was already under way.
+
+    Each takes its first step when it is built. If it then loads a state, the run was being resumed,
+    and that step is taken back. Settings that were loaded or set by hand meanwhile are left alone.
+    """
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self.groups = list(optimizer.param_groups)
+        self.was_under_way = all("initial_lr" in group for group in self.groups)
+        self.before = self.after = _scheduled(self.groups)
+
+    def is_latest_change(self, optimizer: Optimizer) -> bool:
+        is_same = list(map(id, self.groups)) == list(map(id, optimizer.param_groups))
+        return is_same and _scheduled(self.groups) == self.after
+
+    def undo(self, optimizer: Optimizer) -> None:
+        if self.was_under_way and self.is_latest_change(optimizer):
+            for group, settings in zip(self.groups, self.before):
+                set_rate(group, settings["lr"])
+                group.update(settings, lr=group["lr"])
+
+
+@contextmanager
+def building_on(optimizer: Optimizer) -> Iterator[None]:
+    """Around whatever a scheduler's constructor does to the optimizer."""
+    restart = vars(optimizer).get("_restart")
+    if restart is None or not restart.is_latest_change(optimizer):
+        restart = vars(optimizer)["_restart"] = _Restart(optimizer)
+    yield
+    restart.after = _scheduled(restart.groups)
+
+
 class LRScheduler:
     """Sets an optimizer's learning rates at each step(). A subclass defines get_lr().
 
@@ -47,10 +99,12 @@ class LRScheduler:
                 raise KeyError(
                     f"last_epoch={last_epoch} resumes, but group {number} has no 'initial_lr'"
                 )
-            group.setdefault("initial_lr", _copied(group["lr"]))
-        self.base_lrs = [_copied(group["initial_lr"]) for group in optimizer.param_groups]
-        self.last_epoch = last_epoch
-        self._initial_step()
+        with building_on(optimizer):
+            for group in optimizer.param_groups:
+                group.setdefault("initial_lr", _copied(group["lr"]))
+            self.base_lrs = [_copied(group["initial_lr"]) for group in optimizer.param_groups]
+            self.last_epoch = last_epoch
+            self._initial_step()
 
     def _attach(self, optimizer: Optimizer) -> None:
         if not isinstance(optimizer, Optimizer):
@@ -111,8 +165,10 @@ class LRScheduler:
         return {name: value for name, value in vars(self).items() if name not in self._unsaved}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take over a state_dict(). The rates themselves come with the optimizer's."""
+        """Take over a state_dict(). The rates come with the optimizer's, loaded before or after."""
         vars(self).update(state_dict)
+        if restart := vars(self.optimizer).pop("_restart", None):
+            restart.undo(self.optimizer)
 
 
 class _Combined(LRScheduler):
@@ -179,13 +235,14 @@ class SequentialLR(_Combined):
         super().__init__(optimizer, schedulers)
         self._milestones, self.last_epoch = milestones, last_epoch + 1
         # Each scheduler took a first step when it was built, and only the first one's is to count.
-        self._set_rates([group["initial_lr"] for group in optimizer.param_groups])
         waiting = list(schedulers)
         for scheduler in waiting:
             waiting += getattr(scheduler, "_schedulers", ())
             if not isinstance(scheduler, _Combined):
                 scheduler.last_epoch -= 1
-        self._initial_step()
+        with building_on(optimizer):
+            self._set_rates([group["initial_lr"] for group in optimizer.param_groups])
+            self._initial_step()
 
     def _initial_step(self) -> None:
         self._due_at(0)._initial_step()

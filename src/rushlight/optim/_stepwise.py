@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
-from .._dtypes import float32, float64
+from .._dtypes import computed_in, float32, float64
 from .._functions import tensor, view_as_real, zeros_like
 from ..autograd import enable_grad
 from .optimizer import Optimizer, ParamsT
@@ -36,8 +36,18 @@ def number(value: float) -> Tensor:
     )
 
 
+def widened(tensor: Tensor) -> Tensor:
+    return tensor.to(computed_in(tensor.dtype))
+
+
+def wide_zeros_like(parameter: Tensor) -> Tensor:
+    """In 16 bits, small squares would round to zero and running means would stop moving."""
+    return zeros_like(parameter, dtype=computed_in(parameter.dtype))
+
+
 def with_decay(grad: Tensor, parameter: Tensor, group: Group) -> Tensor:
     """The gradient with the L2 penalty's. A decoupled decay shrinks the parameter instead."""
+    grad = widened(grad)
     if not (decay := group["weight_decay"]):
         return grad
     if group.get("decoupled_weight_decay"):
@@ -56,6 +66,8 @@ class Stepwise(Optimizer):
     `foreach` and `fused` choose among PyTorch's implementations of a rule, and here there is one.
     """
 
+    _has_wide_state = True
+
     def __init__(self, params: ParamsT, **settings: Any) -> None:
         bounds = [(name, settings[name], math.inf) for name in _NOT_NEGATIVE if name in settings]
         for name, values, limit in [*bounds, ("betas", settings.get("betas", ()), 1)]:
@@ -71,11 +83,19 @@ class Stepwise(Optimizer):
                 )
         super().__init__(params, settings)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        for entry in self.state.values():  # a pickled optimizer may hold 16-bit state
+            if isinstance(entry, dict):
+                entry.update(
+                    {name: widened(x) for name, x in entry.items() if isinstance(x, Tensor)}
+                )
+
     def _buffer_names(self, group: Group) -> list[str]:
         return []
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
-        return {name: zeros_like(parameter) for name in self._buffer_names(group)}
+        return {name: wide_zeros_like(parameter) for name in self._buffer_names(group)}
 
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
@@ -98,25 +118,29 @@ class Stepwise(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        was_enabled, casts = _core.grad_enabled(False), _core.casts(None)
-        try:
-            for group in self.param_groups:
-                if isinstance(group["lr"], Tensor):
-                    group = group | {"lr": group["lr"].item()}
-                for parameter in group["params"]:
-                    if (grad := parameter.grad) is None:
-                        continue
-                    state, step = self._state_of(parameter, group)
-                    if parameter.dtype.is_complex:
-                        parameter, grad = view_as_real(parameter), view_as_real(grad.resolve_conj())
-                        state = {
-                            name: view_as_real(x) if x.is_complex() else x
-                            for name, x in state.items()
-                        }
-                    self._update(
-                        parameter, -grad if group.get("maximize") else grad, state, group, step
-                    )
+        was_enabled, casts = _core.grad_enabled(), _core.casts()
+        try:  # the modes change only in here, since Ctrl-C may come after any call
+            try:
+                _core.grad_enabled(False)
+                _core.casts(None)
+                for group in self.param_groups:
+                    self._update_group(group)
+            finally:
+                _core.casts(casts)
         finally:
             _core.grad_enabled(was_enabled)
-            _core.casts(casts)
         return loss
+
+    def _update_group(self, group: Group) -> None:
+        if isinstance(group["lr"], Tensor):
+            group = group | {"lr": group["lr"].item()}
+        for parameter in group["params"]:
+            if (grad := parameter.grad) is None:
+                continue
+            state, step = self._state_of(parameter, group)
+            if parameter.dtype.is_complex:
+                parameter, grad = view_as_real(parameter), view_as_real(grad.resolve_conj())
+                state = {
+                    name: view_as_real(x) if x.is_complex() else x for name, x in state.items()
+                }
+            self._update(parameter, -grad if group.get("maximize") else grad, state, group, step)

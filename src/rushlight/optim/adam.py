@@ -5,11 +5,18 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .. import _functions as ops
 from .._core import Tensor
 from .._declare import in_place
 from ..ops import updates
-from ._stepwise import Group, State, Stepwise, accumulate_square, number, with_decay
+from ._stepwise import (
+    Group,
+    State,
+    Stepwise,
+    accumulate_square,
+    number,
+    wide_zeros_like,
+    with_decay,
+)
 from .optimizer import ParamsT
 
 _adam_step_ = in_place(updates.adam_step)
@@ -205,7 +212,7 @@ class NAdam(Stepwise):
     def _new_state(self, parameter: Tensor, group: Group) -> State:
         return {
             "mu_product": number(1.0),
-            **{name: ops.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")},
+            **{name: wide_zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")},
         }
 
     def _update(

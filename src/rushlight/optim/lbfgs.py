@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .._core import Tensor
 from .._functions import cat, view_as_real, zeros_like
 from ..autograd import enable_grad, no_grad
+from ._stepwise import widened
 from .optimizer import Optimizer, ParamsT
 
 _DECREASE, _CURVATURE = 1e-4, 0.9  # the constants in Wolfe's conditions
@@ -29,7 +30,9 @@ def _cubic_minimum(first: _Point, second: _Point, low: float, high: float) -> fl
     left, right = sorted((first, second), key=lambda point: point.step)
     bend = left.slope + right.slope - 3 * (right.loss - left.loss) / (right.step - left.step)
     square = bend * bend - left.slope * right.slope
-    if not square >= 0 or not (below := right.slope - left.slope + 2 * math.sqrt(square)):
+    if not 0 <= square < math.inf or not (
+        below := right.slope - left.slope + 2 * math.sqrt(square)
+    ):
         return (low + high) / 2
     share = (right.slope + math.sqrt(square) - bend) / below
     return min(max(right.step - (right.step - left.step) * share, low), high)
@@ -85,6 +88,8 @@ class LBFGS(Optimizer):
     `line_search_fn` may be "strong_wolfe". All the parameters form one group.
     """
 
+    _has_wide_state = True
+
     def __init__(
         self,
         params: ParamsT,
@@ -123,7 +128,7 @@ class LBFGS(Optimizer):
         with enable_grad():
             loss = closure()
         grads = [zeros_like(x) if x.grad is None else x.grad for x in self._parameters()]
-        return loss, cat([_real(grad).reshape(-1) for grad in grads])
+        return loss, widened(cat([_real(grad).reshape(-1) for grad in grads]))
 
     def _move(self, direction: Tensor, step: float) -> None:
         parameters = list(map(_real, self._parameters()))
@@ -158,7 +163,9 @@ class LBFGS(Optimizer):
             loss, grad = self._evaluate(closure)
             for parameter, values in zip(self._parameters(), origin):
                 parameter.copy_(values)
-            return _Point(step, float(loss), float(grad.dot(direction)), grad)
+            # A step that leaves the loss's domain has gone too far.
+            height = math.inf if math.isnan(loss) else float(loss)
+            return _Point(step, height, float(grad.dot(direction)), grad)
 
         return _wolfe_search(probe, start, step, float(direction.abs().max()), budget)
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from .._checks import warn
 from .._core import Tensor
+from .._dtypes import computed_in
 from ..autograd._hooks import RemovableHandle
 from ..nn.parameter import clear_gradients
 
@@ -52,6 +53,7 @@ class Optimizer:
     _optimizer_step_pre_hooks: OrderedDict[int, Hook]
     _optimizer_step_post_hooks: OrderedDict[int, Hook]
     _opt_called = False
+    _has_wide_state = False  # whether a 16-bit parameter's state is float32
 
     def __init__(self, params: ParamsT, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -179,7 +181,7 @@ class Optimizer:
         return packed
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Take over a state_dict() of an optimizer of parameters that correspond to these."""
+        """Copy in a state_dict() of an optimizer of parameters that correspond to these."""
         state_dict = dict(state_dict)
         for hook in self._hooks("load_state_dict_pre").values():
             state_dict = hook(self, state_dict) or state_dict
@@ -195,7 +197,9 @@ class Optimizer:
             zip([number for group in saved for number in group["params"]], self._parameters())
         )
         state = {
-            owners.get(key, key): _moved_to(owners[key], entry) if key in owners else entry
+            owners.get(key, key): self._copy_for(owners[key], entry)
+            if key in owners
+            else copy.deepcopy(entry)
             for key, entry in state_dict["state"].items()
         }
         for new, old in zip(saved, self.param_groups):
@@ -212,15 +216,16 @@ class Optimizer:
         for hook in self._hooks("load_state_dict_post").values():
             hook(self)
 
-
-def _moved_to(parameter: Tensor, value: Any, name: object = None) -> Any:
-    """State follows its parameter's device and dtype, but for the count of steps."""
-    if isinstance(value, dict):
-        return {key: _moved_to(parameter, item, key) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return type(value)(_moved_to(parameter, item) for item in value)
-    if not isinstance(value, Tensor) or name == "step":
-        return value
-    return value.to(
-        parameter.device, parameter.dtype if parameter.is_floating_point() else value.dtype
-    )
+    def _copy_for(self, parameter: Tensor, value: Any, name: object = None) -> Any:
+        """State follows its parameter's device and dtype, but for the count of steps."""
+        if isinstance(value, dict):
+            return {key: self._copy_for(parameter, item, key) for key, item in value.items()}
+        if isinstance(value, (list, tuple)):
+            return type(value)(self._copy_for(parameter, item) for item in value)
+        if not isinstance(value, Tensor):
+            return copy.deepcopy(value)
+        if name == "step":
+            return value.detach().clone()
+        dtype = parameter.dtype if parameter.is_floating_point() else value.dtype
+        dtype = computed_in(dtype) if self._has_wide_state else dtype
+        return value.detach().to(parameter.device, dtype, copy=True)

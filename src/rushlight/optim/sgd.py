@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .. import _functions as ops
 from .._core import Tensor
 from .._declare import in_place
 from .._dtypes import bfloat16
 from ..ops import updates
-from ._stepwise import Group, State, Stepwise, number, with_decay
+from ._stepwise import Group, State, Stepwise, number, wide_zeros_like, widened, with_decay
 from .optimizer import ParamsT
 
 _descend_, _descend_with_momentum_ = in_place(updates.descent_step), in_place(updates.momentum_step)
@@ -56,7 +55,7 @@ class SGD(Stepwise):
             return {}, 1
         state = self.state[parameter]
         if is_first := state.get("momentum_buffer") is None:
-            state["momentum_buffer"] = ops.zeros_like(parameter)
+            state["momentum_buffer"] = wide_zeros_like(parameter)
         return state, 2 - is_first
 
     def _update(
@@ -109,14 +108,14 @@ class ASGD(Stepwise):
         )
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
-        return {"eta": number(group["lr"]), "mu": number(1.0), "ax": ops.zeros_like(parameter)}
+        return {"eta": number(group["lr"]), "mu": number(1.0), "ax": wide_zeros_like(parameter)}
 
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
         grad, rate = with_decay(grad, parameter, group), state["eta"].item()
         parameter.mul_(1 - group["lambd"] * rate).sub_(grad, alpha=rate)
-        state["ax"].lerp_(parameter, state["mu"].item())
+        state["ax"].lerp_(widened(parameter), state["mu"].item())
         state["eta"].fill_(
             group["lr"] / (1 + group["lambd"] * group["lr"] * step) ** group["alpha"]
         )
@@ -160,12 +159,13 @@ class Muon(Stepwise):
     def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
         state = self.state[parameter]
         if not state:
-            state["momentum_buffer"] = ops.zeros_like(parameter)
+            state["momentum_buffer"] = wide_zeros_like(parameter)
         return state, 1
 
     def _update(
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
+        grad = widened(grad)
         velocity = state["momentum_buffer"].lerp_(grad, 1 - group["momentum"])
         direction = (grad.lerp(velocity, group["momentum"]) if group["nesterov"] else velocity).to(
             bfloat16
