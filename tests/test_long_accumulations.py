@@ -34,7 +34,25 @@ def with_gradients(code, inputs):
     leaf(9000, 2).index_add(0, ints(4, 900), leaf(900, 2))[:4]
     leaf(4, 32).index_select(0, ints(4, 5000))
     leaf(9000, 2).gather(0, ints(2, 2000, 2))
+    leaf(4).index_put((ints(4, 3000),), leaf(3000), True)
+    leaf(9000, 2).index_put((ints(4, 900), ints(2, 900)), leaf(900), True)[:4]
+    leaf(4, 3)[ints(4, 5000)]
+    leaf(4, 3)[ints(4, 5000), ints(3, 5000)]
+    leaf(4).take(ints(4, 5000))
+    leaf(2, 3).repeat(50, 50)
+    leaf(3).repeat_interleave(2000)
+    leaf(2000).unfold(0, 1000, 1)
+    leaf(5000).cumsum(0)
+    leaf(200_000).var() * 4096
+    leaf(2, 200_000).cov() * 4096
+    leaf(3000).norm(7)
+    torch.cdist(leaf(30, 3) * 256, leaf(30, 3) * 256)
     torch.nn.functional.embedding(ints(4, 5000), leaf(4, 32))
+    torch.nn.functional.fold(leaf(1, 900, 900), 59, 30)
+    torch.nn.functional.unfold(leaf(1, 1, 59, 59), 30)
+    torch.nn.functional.lp_pool1d(leaf(1, 40) * 512, 2, 4)
+    torch.nn.functional.interpolate(leaf(1, 1, 2), 4000)
+    torch.nn.functional.pad(leaf(1, 3), (2000, 2000), "replicate")
 """)
 def test_within_a_few_roundings(code, dtype):
     found, exact = (with_gradients(code, Rounded(dtype, own)) for own in (dtype, torch.double))
@@ -47,3 +65,9 @@ def test_within_a_few_roundings(code, dtype):
 def test_multinomial_reaches_every_category(dtype):
     torch.manual_seed(0)
     assert torch.ones(3000, dtype=dtype).multinomial(90_000, True).unique().numel() == 3000
+
+
+def test_a_scattered_mean_of_more_than_float16_counts():
+    values = torch.full((70_000,), 2.0, dtype=torch.float16)
+    places = torch.zeros(70_000, dtype=torch.int64)
+    assert values[:1].scatter_reduce(0, places, values, "mean").item() == 2

@@ -139,12 +139,13 @@ Device resolve_addresses(Operands& operands, int64_t& largest) {
   return device;
 }
 
-void launch_reduction(std::string_view name, Operands& operands, DType common) {
+void launch_reduction(std::string_view name, Operands& operands, std::span<const Scalar> scalars,
+                      DType common) {
   const DType computed = compute_dtype(common);
   const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, computed));
   if (!loops) refuse_dtype(common);
   const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
-  launch({intern(name), reduce_kernel}, operands, {}, Context::of(plan));
+  launch({intern(name), reduce_kernel}, operands, scalars, Context::of(plan));
 }
 
 }  // namespace
@@ -217,7 +218,7 @@ void launch_by_name(Arguments args) {
       operands.addresses[operands.count - 1].origin = thread_state.recorder->keep(tensor);
     }
   }
-  is_reduction ? launch_reduction(name, operands, common)
+  is_reduction ? launch_reduction(name, operands, scalars, common)
                : launch(find_kernel(name), operands, scalars);
 }
 

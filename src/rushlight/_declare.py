@@ -205,11 +205,12 @@ class reduction:
             input: Tensor,
             *others: Tensor,
             result_dtype: DType | None = None,
+            settings: tuple[float, ...] = (),
         ) -> Tensor:
             """The inputs are cast to `dtype`, and `others` broadcast against `input`."""
             kept = [1 if dim in dims else size for dim, size in enumerate(input.shape)]
             result = new_empty(kept, result_dtype or dtype, input.device)
-            launch(kernel, result, input, *others, dtype)
+            launch(kernel, result, input, *others, *settings, dtype)
             if keepdim:
                 return result
             return restride(result, [size for dim, size in enumerate(kept) if dim not in dims])

@@ -55,6 +55,12 @@ def ldl(case: Case, out: list[Tensor]) -> list[Tensor]:
     return [torch.linalg.ldl_solve(*out[:2], case.args[0], hermitian=hermitian), *out[2:]]
 
 
+def polygamma(case: Case, out: list[Tensor]) -> list[Tensor]:
+    """At the trigamma function's negative poles, PyTorch's result is only its rounding."""
+    x = case.args[0].double()
+    return [out[0].masked_fill((x < 0) & (x == x.floor()) & (case.args[1] == 1), 0)]
+
+
 DETERMINED: dict[str, Callable[[Case, list[Tensor]], list[Tensor]]] = {
     "empty* new_empty*": lambda c, o: [],
     "resize_*": lambda c, o: [o[0].flatten()[: c.args[0].numel()]],
@@ -62,6 +68,7 @@ DETERMINED: dict[str, Callable[[Case, list[Tensor]], list[Tensor]]] = {
     "median nanmedian mode": lambda c, o: selection(c, o, c.argument(1, "dim", -1), len(o) < 2),
     "kthvalue": lambda c, o: selection(c, o, c.argument(2, "dim", -1)),
     "topk": topk,
+    "*polygamma": polygamma,
     "svd *_lowrank": lambda c, o: svd(*o),
     "linalg.svd": lambda c, o: svd(o[0], o[1], o[2].mH),
     "linalg.eigh": lambda c, o: svd(o[1], o[0], o[1]),

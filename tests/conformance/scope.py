@@ -33,6 +33,8 @@ GROUPS = {
 }
 # Random ops whose answer does not depend on the precision in which they draw.
 PRECISION_FREE = "*_lowrank *dropout* *attention*"
+# Ops whose gradient is finite in some places where PyTorch's is NaN.
+MORE_FINITE = "norm linalg.norm linalg.vector_norm"
 # The ops whose strides are compared, besides views and pointwise ones: copies, casts and factories.
 STRIDED = """*empty_strided empty_permuted contiguous clone to *_like bool byte char short int
 long half bfloat16 float double cfloat cdouble"""

@@ -24,7 +24,7 @@ from .comparing import (
     tolerance,
 )
 from .determined import DETERMINED, LOSSES
-from .scope import PRECISION_FREE, STRIDED, Function, T, entry_for, matches
+from .scope import MORE_FINITE, PRECISION_FREE, STRIDED, Function, T, entry_for, matches
 from .sides import TORCH, Side
 
 
@@ -216,7 +216,8 @@ class Trial:
         expect("requires_grad of results", got[0], want[0])
         compare_types(got[1], want[1])
         for i, (g, w) in enumerate(zip(got[1], want[1], strict=True)):
-            self.compare(g, w, f"gradient {i}")
+            expected = g.where(w.isnan(), w) if matches(self.op, MORE_FINITE) else w
+            self.compare(g, expected, f"gradient {i}")
 
     def gradgrad(self, case: Case) -> None:
         self.grad(case, order=2)

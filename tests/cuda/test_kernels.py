@@ -223,3 +223,15 @@ def test_nvrtc_compiles_every_formula(family, full):
                 head = f"__global__ void k{len(lines)}({kind}* x, bool* flag, void* y)"
                 lines.append(f"{head} {{ auto z = {call}; *(decltype(z)*)y = z; }}")
     assert _nvrtc.compile_kernel("\n".join([*lines, "}"]), "sm_90").startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("size", [2.0**-100, 2.0**125])
+def test_sums_and_squares_out_of_range(size):
+    rows = torch.rand(30, 40) * size
+
+    def moments(x):
+        standardised = torch.nn.functional.layer_norm(x, (40,), eps=0)
+        return x.mean(1), x.norm(2, 1), torch.cdist(x, x), standardised * size
+
+    for found, expected in zip(moments(rows.cuda()), moments(rows), strict=True):
+        torch.testing.assert_close(found.cpu(), expected, rtol=1e-5, atol=size * 1e-5)

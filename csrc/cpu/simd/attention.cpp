@@ -36,8 +36,8 @@ class Attention {
       for (int64_t index = begin; index < end; ++index) {
         const Band band = band_at(index / bands, index % bands * kBandRows);
         const Block weights = weigh(band, space.data());
-        multiply({rows_of(band, kResult), weights, all_of(band, kValue), band.rows, value_width_,
-                  band.keys, false});
+        blend({rows_of(band, kResult), weights, all_of(band, kValue), band.rows, value_width_,
+               band.keys, false});
       }
     });
   }
@@ -96,6 +96,33 @@ class Attention {
 
   static void multiply(const BlockProduct& product) { multiply_matrices(kDTypeOf<T>, product); }
 
+  // A product over the keys. A hidden one has the factor 0, which must not meet a NaN that it
+  // holds.
+  void blend(const BlockProduct& product) const {
+    multiply(product);
+    if (!has_mask_ && !is_causal_) return;
+    for (int64_t i = 0; i < product.rows; ++i) {
+      char* row = block_at(product.c, i, 0).data;
+      if (!holds_nan(row, product.columns)) continue;
+      std::memset(row, 0, product.columns * kSize);
+      for (int64_t key = 0; key < product.depth; ++key) {
+        const T factor = read<T>(block_at(product.a, i, key).data);
+        if (factor == 0) continue;
+        const char* terms = block_at(product.b, key, 0).data;
+        for (int64_t at = 0, left = product.columns; left > 0; at += sizeof(V), left -= kCount) {
+          const V sum = load_some<V>(row + at, left) + load_some<V>(terms + at, left) * factor;
+          store_some(row + at, sum, left);
+        }
+      }
+    }
+  }
+
+  static bool holds_nan(const char* row, int64_t length) {
+    V sums{};
+    for (; length > 0; row += sizeof(V), length -= kCount) sums += load_some<V>(row, length);
+    return any(sums != sums);
+  }
+
   // Scores become weights that sum to 1, or zeros if every key is hidden.
   void normalise(char* row, const char* mask, int64_t seen, int64_t length) const {
     const auto larger = [](V a, V b) { return a > b || a != a ? a : b; };
@@ -103,7 +130,10 @@ class Attention {
     V peaks = splat<V>(kHidden);
     for (int64_t at = 0, left = seen; at < end; at += sizeof(V), left -= kCount) {
       V score = load<V>(row + at) * scale_;
-      if (mask) score += left >= kCount ? load<V>(mask + at) : load_partial<V>(mask + at, left);
+      if (mask) {
+        const V term = load_some<V>(mask + at, left);
+        score = term == kHidden ? term : score + term;
+      }
       if (left < kCount) score = lane_numbers<V>() < T(left) ? score : kHidden;
       store(row + at, score);
       peaks = larger(peaks, score);
@@ -140,7 +170,10 @@ class Attention {
     std::memset(grads + length * kSize, 0, end - length * kSize);
     V sums{};
     for (int64_t at = 0; at < end; at += sizeof(V)) {
-      sums = multiply_add(load<V>(grads + at), load<V>(weights + at), sums);
+      const V weight = load<V>(weights + at);
+      const V grad = weight == 0 ? V{} : load<V>(grads + at);  // a hidden value may be NaN
+      store(grads + at, grad);
+      sums = multiply_add(grad, weight, sums);
     }
     const T mean = sum_lanes(sums);
     for (int64_t at = 0; at < end; at += sizeof(V)) {
@@ -159,7 +192,7 @@ class Attention {
     for (int64_t i = 0; i < rows; ++i) {
       through_softmax(block_at(grads, i, 0).data, block_at(weights, i, 0).data, keys);
     }
-    multiply({rows_of(band, kQueryGrad), grads, all_of(band, kKey), rows, key_width_, keys, false});
+    blend({rows_of(band, kQueryGrad), grads, all_of(band, kKey), rows, key_width_, keys, false});
     multiply({all_of(band, kKeyGrad), transposed(grads), rows_of(band, kQuery), keys, key_width_,
               rows, true});
   }

@@ -27,8 +27,8 @@ _NAMES = {
         LOW: _PRODUCTS + " addmv addr chain_matmul einsum multi_dot mv",
         FULL: _LOSSES
         + """ acos asin cosh cosine_similarity cumprod cumsum dist erfinv exp expm1 group_norm
-        interpolate layer_norm log log10 log1p log2 log_softmax logsumexp norm pdist pow reciprocal
-        renorm rsqrt sinh softmax softmin softplus sum tan vector_norm""",
+        interpolate layer_norm log log10 log1p log2 log_softmax logsumexp norm normalize pdist pow
+        reciprocal renorm rsqrt sinh softmax softmin softplus sum tan vector_norm""",
         WIDEST: "bilinear cross dot grid_sample index_put scatter_add tensordot vdot",
     },
 }

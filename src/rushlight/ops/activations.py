@@ -1,4 +1,4 @@
-"""The formulas of nn.functional's activations, and of Huber's loss. They are loaded with nn."""
+"""The formulas of nn.functional's activations, and of some losses. They are loaded with nn."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 
 from .. import _libm as libm
 from .._declare import pointwise
+from .._dtypes import computed_in
 from .._forms import FLOAT, INEXACT, INTEGER, INTERNAL, PROMOTE
 from .._types import Factor, Fill, Tensor
 from .selection import where
@@ -37,7 +38,8 @@ def tanh_gelu(input: Tensor) -> Tensor:
 def _(grad: Tensor, input: Tensor) -> Tensor:
     gate = (input * (GELU_LINEAR + GELU_CUBIC * input * input)).sigmoid()
     slope = GELU_LINEAR + 3 * GELU_CUBIC * input * input
-    return grad * gate * (1 + input * (1 - gate) * slope)
+    bend = gate * (1 - gate)
+    return grad * (gate + bend * input * where(bend == 0, 0, slope))
 
 
 @pointwise(PROMOTE, INTERNAL, dtypes=INEXACT)
@@ -53,7 +55,9 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
 
 @pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def softplus(input: Tensor, beta: Factor, threshold: Factor) -> Tensor:
-    return input if input * beta > threshold else libm.log1p(libm.exp(input * beta)) / beta
+    scaled = input * beta
+    is_straight = scaled > threshold or scaled > 40  # to the last digit, and before exp overflows
+    return input if is_straight else libm.log1p(libm.exp(scaled)) / beta
 
 
 @softplus.derivative("input")
@@ -148,7 +152,7 @@ def softshrink(input: Tensor, lambd: Factor) -> Tensor:
 
 @softshrink.derivative("input")
 def _(grad: Tensor, input: Tensor, lambd: Tensor) -> Tensor:
-    return where(input.abs() <= lambd, 0, grad)
+    return where((input.abs() <= lambd) & (lambd != 0), 0, grad)
 
 
 @pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
@@ -169,11 +173,58 @@ def _(grad: Tensor, input: Tensor, target: Tensor, knee: Tensor, divisor: Tensor
     return grad * (hardtanh(target - input, -knee, knee) / divisor)
 
 
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
+def weighed(input: Tensor, weight: Tensor) -> Tensor:
+    """A product in which an infinite term of no weight counts for nothing."""
+    return 0 if weight == 0 and libm.isinf(input) else input * weight
+
+
+@weighed.derivative("input")
+def _(grad: Tensor, weight: Tensor) -> Tensor:
+    return grad * weight
+
+
+@weighed.derivative("weight")
+def _(grad: Tensor, input: Tensor) -> Tensor:
+    return weighed(input, grad)
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
+def logistic_loss(input: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    """The surprise at each of the two outcomes of the logit `input`, by their weights."""
+    shared = (positive + negative) * libm.log1p(libm.exp(-libm.abs(input)))
+    return shared + weighed(libm.abs(input), negative if input > 0 else positive)
+
+
+@logistic_loss.derivative("input")
+def _(grad: Tensor, input: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+    return grad * (negative * input.sigmoid() - positive * (-input).sigmoid())
+
+
+@logistic_loss.derivative("positive")
+def _(grad: Tensor, input: Tensor) -> Tensor:
+    return -weighed(log_sigmoid(input), grad)
+
+
+@logistic_loss.derivative("negative")
+def _(grad: Tensor, input: Tensor) -> Tensor:
+    return -weighed(log_sigmoid(-input), grad)
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="AddBackward0")
+def masked_score(input: Tensor, mask: Tensor) -> Tensor:
+    """A sum in which minus infinity hides even NaN."""
+    return mask if mask == -math.inf else input + mask
+
+
+masked_score.passes_gradient("input", "mask")
+
+
 @pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="ThresholdBackward0")
-def replace_low(input: Tensor, limit: Fill, value: Fill) -> Tensor:
+def replace_low(input: Tensor, limit: Factor, value: Fill) -> Tensor:
     return value if input <= limit else input
 
 
-@replace_low.derivative("input")
+@replace_low.derivative("input", fused=False)
 def _(grad: Tensor, input: Tensor, limit: Tensor) -> Tensor:
-    return where(input <= limit, 0, grad)
+    return where(input.to(computed_in(input.dtype)) <= limit, 0, grad)  # or `limit` is rounded

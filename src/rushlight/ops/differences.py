@@ -101,11 +101,16 @@ def _slopes(input: Tensor, dim: int, spacing: Any, edge_order: int) -> Tensor:
         before, after = _neighbours(steps, dim)
         share = before / (before + after)
     else:
-        steps, share = spacing.item() if isinstance(spacing, Tensor) else spacing, 0.5  # type: ignore[assignment]
-    earlier, later = _neighbours(input * 1.0, dim)
+        steps, share = spacing.item() if isinstance(spacing, Tensor) else spacing, None
+    samples = input * 1.0
+    earlier, later = _neighbours(samples, dim)
     chords = (later - earlier) / steps
-    left, right = _neighbours(chords, dim)
-    inner = left + share * (right - left)
+    if share is None:  # the middle sample has no say, whatever it holds
+        rises = _neighbours(later, dim)[1] - _neighbours(earlier, dim)[0]
+        inner = rises / (2 * steps)
+    else:
+        left, right = _neighbours(chords, dim)
+        inner = left + share * (right - left)
     first, last = chords.narrow(dim, 0, 1), chords.narrow(dim, -1, 1)
     if edge_order == 2:  # a parabola's slope at the middle of a chord is the chord's own
         first, last = 2 * first - inner.narrow(dim, 0, 1), 2 * last - inner.narrow(dim, -1, 1)

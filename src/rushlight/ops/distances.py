@@ -6,7 +6,9 @@ import math
 
 from .. import _core
 from .._checks import check_category, check_same_dtype
+from .._core import launch
 from .._declare import composite, primitive
+from .._dtypes import computed_in, float64
 from .._forms import FLOAT, FUNCTION, INTERNAL
 from .._types import Tensor
 from .joining import cat
@@ -55,13 +57,27 @@ def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
     return -sum((pull.sum(-3) for pull in _pulls(grad, x1, x2, result, p)), x2.new_zeros(()))
 
 
+def _squared_lengths(rows: Tensor) -> Tensor:
+    return total_square((rows.ndim - 1,), True, rows.dtype, rows)
+
+
 @primitive(INTERNAL, node="EuclideanDistBackward0")
 def distances_by_product(x1: Tensor, x2: Tensor) -> Tensor:
-    first, second = (total_square((x.ndim - 1,), True, x.dtype, x) for x in (x1, x2))
-    return ((x1 * -2) @ x2.mT).add_(first).add_(second.mT).clamp_min_(0).sqrt_()
+    """Near points cancel the digits of their lengths, so they need more care than far ones."""
+    dtype = x1.dtype
+    if x1.is_cpu:  # the kernel measures those directly
+        x1, x2 = (x.to(computed_in(dtype)).contiguous() for x in (x1, x2))
+        result = ((x1 * -2) @ x2.mT).contiguous()
+        launch("finish_distances", result, _squared_lengths(x1), _squared_lengths(x2).mT, x1, x2)
+        return result.to(dtype)
+    origin = x2[..., :1, :].sum(-2, True, dtype=float64).nan_to_num_(0, 0, 0)
+    x1, x2 = x1 - origin, x2 - origin
+    squares = ((x1 * -2) @ x2.mT).add_(_squared_lengths(x1)).add_(_squared_lengths(x2).mT)
+    return squares.clamp_min_(0).sqrt_().to(dtype)
 
 
-def _weighted_pull(grad: Tensor, result: Tensor, near: Tensor, far: Tensor) -> Tensor:
+def _weighted_pull(*operands: Tensor) -> Tensor:
+    grad, result, near, far = (x.to(computed_in(x.dtype)) for x in operands)
     weights = where(result == 0, 0, grad / where(result == 0, 1, result))
     return near * weights.sum(-1, True) - weights @ far
 

@@ -19,7 +19,7 @@ from .._forms import (
     TO_FLOAT,
     WITH_OUT,
 )
-from .._types import Choice, Fill, Operand, Tensor, TensorOrScalar
+from .._types import Choice, Factor, Fill, Operand, Tensor, TensorOrScalar
 from ._elementwise import Overloads
 from .selection import where
 
@@ -101,6 +101,39 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad / (input + 1).conj()
 
 
+@pointwise(PROMOTE, INTERNAL, dtypes=INEXACT)
+def share_of(input: Tensor, whole: Tensor) -> Tensor:
+    """Of two logarithms, `exp(input) / exp(whole)`. A term of minus infinity has no share."""
+    return 0 if input.real == -math.inf else libm.exp(0 if input == whole else input - whole)
+
+
+@share_of.derivative("input")
+def _(grad: Tensor, result: Tensor) -> Tensor:
+    return grad * result.conj()
+
+
+@share_of.derivative("whole")
+def _(grad: Tensor, result: Tensor) -> Tensor:
+    return -grad * result.conj()
+
+
+@pointwise(PROMOTE, INTERNAL, dtypes=INEXACT)
+def share_beside(input: Tensor, other: Tensor, rate: Factor) -> Tensor:
+    """share_of() the sum of two terms, which are logarithms to the base `exp(rate)`."""
+    gap = 0 if input == other else (other - input) * rate
+    return 0 if input.real == -math.inf or gap.real == math.inf else 1 / (1 + libm.exp(gap))
+
+
+@share_beside.derivative("input", fused=False)
+def _(grad: Tensor, input: Tensor, other: Tensor, rate: Tensor, result: Tensor) -> Tensor:
+    return grad * (result * share_beside(other, input, rate) * rate).conj()
+
+
+@share_beside.derivative("other", fused=False)
+def _(grad: Tensor, input: Tensor, other: Tensor, rate: Tensor, result: Tensor) -> Tensor:
+    return -grad * (result * share_beside(other, input, rate) * rate).conj()
+
+
 @pointwise(PROMOTE, WITH_OUT, dtypes=INEXACT)
 def logaddexp(input: Tensor, other: Tensor) -> Tensor:
     """`log(exp(input) + exp(other))`, without overflow."""
@@ -116,12 +149,12 @@ def logaddexp(input: Tensor, other: Tensor) -> Tensor:
 
 @logaddexp.derivative("input")
 def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
-    return grad / (1 + exp(other - input)).conj()
+    return grad * share_beside(input, other, 1).conj()
 
 
 @logaddexp.derivative("other")
 def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
-    return grad / (1 + exp(input - other)).conj()
+    return grad * share_beside(other, input, 1).conj()
 
 
 @pointwise(PROMOTE, WITH_OUT, dtypes=FLOAT)
@@ -133,12 +166,12 @@ def logaddexp2(input: Tensor, other: Tensor) -> Tensor:
 
 @logaddexp2.derivative("input")
 def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
-    return grad / (1 + exp2(other - input))
+    return grad * share_beside(input, other, math.log(2))
 
 
 @logaddexp2.derivative("other")
 def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
-    return grad / (1 + exp2(input - other))
+    return grad * share_beside(other, input, math.log(2))
 
 
 @pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="XlogyBackward0")

@@ -120,8 +120,8 @@ def trigamma(input: Tensor) -> Tensor:
     far = 1 / (x + 10)
     tail = far + far * far * (0.5 + far * libm.polynomial(far * far, BERNOULLI))
     value = tail + inverse_squares(x + 5) + inverse_squares(x)
-    # The angle is rounded, as in PyTorch, which leaves the negative poles huge but finite.
-    return (math.pi / libm.sin(math.pi * input)) ** 2 - value if input < 0 else value
+    from_pole = input - libm.rint(input)
+    return (math.pi / libm.sin(math.pi * from_pole)) ** 2 - value if input < 0 else value
 
 
 @pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="PolygammaBackward0")

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
+
 from .. import _core
 from .._checks import check_broadcasts_to, check_same_device, check_same_dtype
 from .._core import launch, new_empty, restride
 from .._declare import composite, primitive
-from .._dtypes import bool_, int64
+from .._dtypes import bool_, computed_in, int64
 from .._forms import DISJOINT, EXPANDED_OK, INTERNAL, SAME_OUT, WITH_OUT
-from .._types import Indices, Ints, Mask, Tensor, Tensors
+from .._types import Indices, Ints, Mask, Tensor, TensorOrScalar, Tensors
 
 # How the scatter kernel merges a value with what is already there.
 ASSIGN, ADD, MULTIPLY, MAXIMUM, MINIMUM = range(5)
+# Up to this, casting a whole tensor costs less than casting the elements that indices pick.
+_MOST_ELEMENTS_PER_INDEX = 4
 
 
 def brought(operand: Tensor, tensor: Tensor) -> Tensor:
@@ -21,7 +25,56 @@ def brought(operand: Tensor, tensor: Tensor) -> Tensor:
     return operand.to(tensor.device) if tensor.is_cuda else operand
 
 
-class Lookup:
+class Places:
+    """Elements of `tensor` that indices pick, laid out in `shape`. One may be picked many times."""
+
+    tensor: Tensor
+    shape: Ints
+
+    def within(self, tensor: Tensor) -> Places:
+        """The same places in another tensor of that shape."""
+        raise NotImplementedError
+
+    def spread(self) -> Tensor | None:
+        """The tensor in `shape`, as if every index were 0; None if there is nothing."""
+        raise NotImplementedError
+
+    def launch(self, kernel: str, dense: Tensor, spread: Tensor, *settings: int) -> None:
+        raise NotImplementedError
+
+    def read(self) -> Tensor:
+        result = new_empty(self.shape, self.tensor.dtype, self.tensor.device)
+        if (source := self.spread()) is not None:
+            self.launch("gather", result, source)
+        return result
+
+    def write(self, values: TensorOrScalar, mode: int = ASSIGN) -> None:
+        """`values` is a number, or broadcasts to `shape`."""
+        if not isinstance(values, Tensor):
+            values = self.tensor.new_full((), values)
+        if (target := self.spread()) is None:
+            return
+        if mode in (ADD, MULTIPLY) and computed_in(target.dtype) is not target.dtype:
+            self._merge_widely(values, mode)
+        else:
+            self.launch("scatter", values.expand(self.shape), target, mode)
+
+    def _merge_widely(self, values: Tensor, mode: int) -> None:
+        """Rounded at each step, a sum in 16 bits would stop growing after a few hundred terms."""
+        dtype, wide = self.tensor.dtype, computed_in(self.tensor.dtype)
+        work = self.tensor.new_empty(self.tensor.shape, dtype=wide)
+        places = self.within(work)
+        if work.numel() <= _MOST_ELEMENTS_PER_INDEX * math.prod(self.shape):
+            work.copy_(self.tensor)
+            places.write(values.to(wide), mode)
+            self.tensor.copy_(work)
+        else:
+            places.write(self.read().to(wide))
+            places.write(values.to(wide), mode)
+            self.write(places.read().to(dtype))
+
+
+class Lookup(Places):
     """What the gather and scatter kernels need for tensor[indices].
 
     The indices broadcast together. Their dims replace the indexed ones if those are neighbours, and
@@ -52,10 +105,15 @@ class Lookup:
         self.bounds: list[int] = [True, True]  # negative indices wrap; a bad one is an IndexError
         for dim in used:
             self.bounds += [dim, tensor.size(dim), tensor.stride(dim)]
-        self.tensor, self.has_indices = tensor, 0 not in block
+        self.tensor, self.given, self.has_indices = tensor, indices, 0 not in block
+
+    def within(self, tensor: Tensor) -> Places:
+        return Lookup(tensor, self.given)
+
+    def launch(self, kernel: str, dense: Tensor, spread: Tensor, *settings: int) -> None:
+        launch(kernel, dense, spread, *self.indices, *settings, *self.bounds)
 
     def spread(self) -> Tensor | None:
-        """The tensor in the result's shape, as if every index were 0; None if there is nothing."""
         if self.tensor.numel() > 0 and 0 not in self.shape:
             return restride(self.tensor, self.shape, self.strides)
         if self.has_indices:
@@ -66,11 +124,7 @@ class Lookup:
 @primitive(INTERNAL)
 def index(input: Tensor, indices: Indices) -> Tensor:
     """The indices are int64."""
-    lookup = Lookup(input, indices)
-    result = new_empty(lookup.shape, input.dtype, input.device)
-    if (source := lookup.spread()) is not None:
-        launch("gather", result, source, *lookup.indices, *lookup.bounds)
-    return result
+    return Lookup(input, indices).read()
 
 
 @index.derivative("input")
@@ -87,11 +141,7 @@ def put_at(input: Tensor, indices: Indices, values: Tensor, accumulate: bool) ->
     while values.ndim > len(lookup.shape) and values.size(0) == 1:
         values = values[0]
     check_broadcasts_to("values", values, lookup.shape)
-    if (target := lookup.spread()) is not None:
-        mode = ADD if accumulate else ASSIGN
-        launch(
-            "scatter", values.expand(lookup.shape), target, *lookup.indices, mode, *lookup.bounds
-        )
+    lookup.write(values, ADD if accumulate else ASSIGN)
     return input
 
 

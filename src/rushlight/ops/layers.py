@@ -18,6 +18,13 @@ def total_scaled_deviation(input: Tensor, centre: Tensor, first: Tensor, second:
     return (input - centre) * (first * second)
 
 
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
+def inverse_spread(input: Tensor, eps: Factor) -> Tensor:
+    """Of a standard deviation, whose square may be out of range."""
+    variance = input * input + eps
+    return 1 / (input if eps == 0 or libm.isinf(variance) else libm.sqrt(variance))
+
+
 @pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT)
 def standardised(
     input: Tensor, centre: Factor, scale: Factor, weight: Factor, bias: Factor
@@ -41,7 +48,8 @@ def through_standardising(
 
 @pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT)
 def scaled_exponential(input: Tensor, scale: Tensor) -> Tensor:
-    return libm.exp(input) * scale
+    """A row that does not count may be NaN."""
+    return 0 if scale == 0 else libm.exp(input) * scale
 
 
 @pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT, outputs=5)

@@ -11,7 +11,7 @@ from .._declare import composite, front, primitive, reduction
 from .._dtypes import computed_in
 from .._forms import ALL, FLOAT, FUNCTION, INEXACT, OUT, SAME_OUT, WITH_OUT
 from .._types import Choice, Dims, DType, Scalar, Tensor
-from .reduction import plus, with_dims_kept
+from .reduction import moment, plus, with_dims_kept
 from .selection import larger, smaller, where
 
 TYPE_CHECKING = False
@@ -30,8 +30,8 @@ def total_magnitude(input: Tensor) -> Tensor:
 
 
 @reduction(combine=plus, identity=0, dtypes=FLOAT)
-def total_power(input: Tensor, power: Tensor) -> Tensor:
-    return libm.pow(libm.abs(input), power)
+def total_power(input: Tensor, unit: Tensor, power: Tensor) -> Tensor:
+    return libm.pow(libm.abs(input) / unit, power)
 
 
 @reduction(combine=larger, identity=0, dtypes=FLOAT)
@@ -74,15 +74,22 @@ def vector_norm(
     elif ord == 1 or all(input.size(d) == 1 for d in dims):
         norms = total_magnitude(dims, keepdim, wide, input, result_dtype=real)
     elif ord == 2:
-        norms = total_square(dims, keepdim, wide, input, result_dtype=real).sqrt_()
+        norms = moment(
+            total_square, dims, keepdim, wide, input, degree=2, root=True, result_dtype=real
+        )
     else:
         input = input.to(wide).abs() if dtype.is_complex else input
+        extreme = largest_magnitude if ord > 0 else smallest_magnitude
         if math.isinf(ord):
-            extreme = largest_magnitude if ord > 0 else smallest_magnitude
             norms = extreme(dims, keepdim, real, input)
         else:
-            power = input.new_full((), ord, dtype=real)
-            norms = total_power(dims, keepdim, real, input, power).pow_(1 / ord)
+            unit = input.new_ones((), dtype=real)
+            if abs(ord) >= 1:  # in units of the leading element, no power leaves the range
+                leading = extreme(dims, True, real, input)
+                unit = where((leading > 0) & leading.isfinite(), leading, 1)
+            powers = total_power(dims, True, real, input, unit, unit.new_full((), ord))
+            norms = powers.pow_(1 / ord).mul_(unit)
+            norms = norms if keepdim else norms.squeeze(dims)
     return norms.to(dtype.to_real())
 
 
@@ -98,13 +105,16 @@ def through_norm(
     if math.isinf(ord):
         is_extreme = (input.abs().to(norms.dtype) == norms) | input.isnan()
         return grad / is_extreme.sum(dim, True) * is_extreme * input.sgn()
+    if (wide := computed_in(norms.dtype)) is not norms.dtype:
+        # In 16 bits the norm may have overflowed, and a power would magnify its rounding.
+        input = input.to(wide)
+        norms = vector_norm(input, ord, dim, True)
     # A zero has no direction, so it gets nothing. The norm has no second derivative there.
     if ord == 2:
         return grad * where(norms == 0, 0, input / norms)
     if ord < 1:
-        slopes = where(input == 0, 0, input.abs() ** (ord - 1))
-        return slopes * input.sgn() * grad * norms ** (1 - ord)
-    return input.sgn() * input.abs() ** (ord - 1) * where(norms == 0, 0, grad / norms ** (ord - 1))
+        return grad * input.sgn() * where(input == 0, 0, (input.abs() / norms) ** (ord - 1))
+    return grad * input.sgn() * (input.abs() / where(norms == 0, 1, norms)) ** (ord - 1)
 
 
 @front(WITH_OUT)

@@ -108,6 +108,25 @@ def _(grad: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
     return where(exponent == 0, 0, grad * (exponent * uniform_power(input, lowered)).conj())
 
 
+@pointwise(PROMOTE, INTERNAL, dtypes=COMPLEX, node="PowBackward1")
+def complex_power(input: Operand, exponent: Operand) -> Tensor:
+    """A power magnifies the rounding of its logarithm. With an `if`, this runs in double."""
+    if exponent == 0 or input == 1:
+        return 1
+    return libm.pow(input, exponent)
+
+
+@complex_power.derivative("input", fused=False)
+def _(grad: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
+    return where(exponent == 0, 0, grad * (exponent * complex_power(input, exponent - 1)).conj())
+
+
+@complex_power.derivative("exponent", fused=False)
+def _(grad: Tensor, input: Tensor, exponent: Tensor, result: Tensor) -> Tensor:
+    is_flat = (input == 0) & (exponent == exponent.abs())
+    return grad * where(is_flat, 0, (result * log(input)).conj())
+
+
 @pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT | COMPLEX, node="PowBackward0")
 def second_power(input: Tensor) -> Tensor:
     return input * input
@@ -118,10 +137,17 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * (input + input).conj()
 
 
-_POWERS = Overloads(general_power, number_first="PowBackward2", number_second="PowBackward0")
+_POWERS, _COMPLEX_POWERS = (
+    Overloads(op, number_first="PowBackward2", number_second="PowBackward0")
+    for op in (general_power, complex_power)
+)
+_SHORT_CUTS = (3, 0.5, -1, 2, -0.5, -2, 1)  # of uniform_power
 
 
 def _choose_power(input: TensorOrScalar, exponent: TensorOrScalar) -> tuple[object, ...]:
+    has_short_cut = not isinstance(exponent, Tensor) and exponent in _SHORT_CUTS
+    if _widest(input, exponent) is complex128 and not has_short_cut:
+        return _COMPLEX_POWERS.choose(input, exponent)
     if isinstance(exponent, Tensor) or not isinstance(input, Tensor):
         return _POWERS.choose(input, exponent)
     category, kind = input.dtype.category, type(exponent)

@@ -223,7 +223,9 @@ def multinomial(
         )
     if num_samples == 1 or not replacement:
         # Each category waits for an exponential time at its own rate, and the first ones win.
-        speeds = input / empty_like(input).exponential_(generator=generator)
+        # In 16 bits a time could round to zero, and so let a category of no weight win.
+        times = empty_like(input, dtype=computed_in(input.dtype)).exponential_(generator=generator)
+        speeds = input / times
         return speeds.argmax(-1, True) if num_samples == 1 else speeds.topk(num_samples).indices
     running = input.cumsum(-1, dtype=computed_in(input.dtype))  # 16 bits would skip categories
     draws = rand(

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 
+from .. import _core
 from .._checks import check_category, reduced_dims
 from .._declare import composite, formula, primitive, reduction
-from .._dtypes import bool_, computed_in, int64, uint8
+from .._dtypes import bool_, float16, float32, float64, int64, uint8
 from .._forms import FLOAT, INEXACT, INTEGRAL, REAL, WITH_OUT
+from .._limits import finfo
 from .._types import Dims, DType, Ints, Tensor
 from .joining import cat
 from .selection import larger, smaller, where
@@ -67,6 +69,38 @@ def count_of(shape: Ints, dim: Dims | None) -> int:
     return math.prod([shape[d] for d in reduced_dims(dim, len(shape))])
 
 
+def moment(
+    reduce: Callable[..., Tensor],
+    dims: Ints,
+    keepdim: bool,
+    dtype: DType,
+    input: Tensor,
+    *others: Tensor,
+    divisor: float = 1,
+    degree: int = 1,
+    root: bool = False,
+    result_dtype: DType | None = None,
+) -> Tensor:
+    """A reduction's total over `divisor`, or the square root of that, though the total overflow.
+
+    Scaling all the inputs by s must scale the total by `s ** degree`.
+    """
+    result_dtype = result_dtype or dtype
+    if not input.is_cuda:  # the kernel scales the inputs of a total that left the range
+        settings = divisor, degree, root
+        return reduce(
+            dims, keepdim, dtype, input, *others, result_dtype=result_dtype, settings=settings
+        )
+    # Memory bounds a GPU's speed, so there every total is taken in a type that holds it.
+    wide = _core.promote_types(dtype, float32 if input.dtype is dtype is float16 else float64)
+    if _core.promote_types(input.dtype, dtype) is not dtype:
+        input = input.to(dtype)
+    kept = wide if result_dtype.is_complex else wide.to_real()
+    totals = reduce(dims, keepdim, wide, input, *others, result_dtype=kept)
+    shares = totals if divisor == 1 else totals.true_divide_(divisor)
+    return (shares.sqrt_() if root else shares).to(result_dtype)
+
+
 def with_dims_kept(result: Tensor, shape: Ints, dim: Dims | None) -> Tensor:
     """A result, or its gradient, with size 1 in the reduced dims, so that it broadcasts."""
     dims = reduced_dims(dim, len(shape))
@@ -94,8 +128,7 @@ def mean(
     """The average over `dim`, or of all elements."""
     dims, dtype = reduced_dims(dim, input.ndim), dtype or input.dtype
     check_category(dtype, INEXACT, RuntimeError)
-    sums = total(dims, keepdim, dtype, input, result_dtype=computed_in(dtype))
-    return sums.true_divide_(count_of(input.shape, dim)).to(dtype)
+    return moment(total, dims, keepdim, dtype, input, divisor=count_of(input.shape, dim))
 
 
 @mean.derivative("input")
@@ -129,7 +162,8 @@ def nanmean(
     dtype = dtype or input.dtype
     check_category(dtype, INEXACT, RuntimeError)
     is_missing = input.isnan()
-    sums = sum_over(where(is_missing, 0, input), dim, keepdim, dtype=computed_in(dtype))
+    wide = _core.promote_types(dtype, float64)  # which holds the sum
+    sums = sum_over(where(is_missing, 0, input), dim, keepdim, dtype=wide)
     return (sums / (count_of(input.shape, dim) - is_missing.sum(dim, keepdim))).to(dtype)
 
 
@@ -152,11 +186,19 @@ def product_of_others(rows: Tensor) -> Tensor:
     return _product_of_earlier(rows) * _product_of_earlier(rows.flip(-1)).flip(-1)
 
 
+def can_be_divided(products: Tensor) -> bool:
+    """Whether dividing by a factor gives the product of the rest: none is 0, or out of range."""
+    if products.is_meta:
+        return True
+    sizes, limits = products.detach().abs(), finfo(products.dtype)
+    return bool(((sizes >= limits.tiny) & (sizes <= limits.max)).all())
+
+
 @prod.derivative("input")
 def _(grad: Tensor, input: Tensor, result: Tensor, dim: int | None) -> Tensor:
     dims = None if dim is None else (dim,)
     grad = with_dims_kept(grad, input.shape, dims)
-    if input.is_meta or input.all():
+    if can_be_divided(result):
         return grad * (with_dims_kept(result, input.shape, dims) / input).conj()
     if dim is None or input.ndim == 0:
         return grad * product_of_others(input.flatten()).view(input.shape).conj()

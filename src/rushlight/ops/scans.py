@@ -8,8 +8,9 @@ from .._declare import primitive
 from .._dtypes import computed_in, int64
 from .._forms import ALL, ANY_DTYPE, BOOL, INEXACT, REAL, SAME_OUT, WITH_OUT
 from .._types import DType, Ints, Tensor
+from .exponential import share_of
 from .joining import cat
-from .reduction import accumulating_dtype
+from .reduction import accumulating_dtype, can_be_divided
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     if input.numel() <= 1:
         return grad
-    if input.is_meta or input.all():
+    if can_be_divided(result):
         return _sum_from_the_end(grad * result.conj(), dim) / input.conj()
     grad, factors, result = _wide_rows(dim, grad, input.conj(), result.conj())
     factors = factors[..., 1:]
@@ -93,8 +94,8 @@ def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     if input.ndim == 0:
         return grad
     grad, input, result = _wide_rows(dim, grad, input.conj(), result.conj())
-    later = _solve_from_the_end(grad, lambda n: (result[..., :-n] - result[..., n:]).exp())
-    return ((input - result).exp() * later).transpose(dim, -1)
+    later = _solve_from_the_end(grad, lambda n: share_of(result[..., :-n], result[..., n:]))
+    return (share_of(input, result) * later).transpose(dim, -1)
 
 
 def _running_extreme(input: Tensor, dim: int, is_largest: bool) -> tuple[Tensor, Tensor]:

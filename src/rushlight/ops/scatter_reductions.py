@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._checks import check_category
 from .._declare import composite, primitive
-from .._dtypes import int64
+from .._dtypes import computed_in, int64
 from .._forms import DISJOINT, INEXACT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT
 from .._types import Scalar, Tensor, TensorOrScalar
 from .indexing import ADD, MAXIMUM, MINIMUM, MULTIPLY
@@ -52,6 +52,10 @@ def scatter_reduce_(
         check_category(input.dtype, INTEGER | INEXACT)
     places = along(input, dim, index)
     values = values_for(places, src)
+    if reduce == "mean" and (wide := computed_in(input.dtype)) is not input.dtype:
+        # 16 bits may hold the mean, but neither the sum nor the count.
+        settings = dim, index, src.to(wide), reduce
+        return input.copy_(scatter_reduce_(input.to(wide), *settings, include_self=include_self))
     if not include_self:  # an extreme may start from any of its candidates
         places.write({ADD: 0, MULTIPLY: 1}.get(mode, values))
     places.write(values, mode)
@@ -96,7 +100,7 @@ def _slopes(
     src = corner(src, index.shape).reshape(index.shape)
     mode = _MODES[_OTHER_NAMES.get(reduce, reduce)]
     if reduce == "mean":
-        share = 1 / _group_sizes(input, dim, index, include_self).to(input.dtype)
+        share = 1 / _group_sizes(input, dim, index, include_self).to(computed_in(input.dtype))
         return share, gather(share, dim, index)
     if mode == ADD:
         return input.new_ones(()), input.new_ones(())
@@ -107,7 +111,8 @@ def _slopes(
     result = scatter_reduce(input, dim, index, src, reduce, include_self=include_self)
     wins = input == result if include_self else scatter(input == result, dim, index, False)
     src_wins = src == gather(result, dim, index)
-    share = 1 / scatter_add(wins.long(), dim, index, src_wins.long()).clamp_min(1).to(input.dtype)
+    ties = scatter_add(wins.long(), dim, index, src_wins.long())
+    share = 1 / ties.clamp_min(1).to(computed_in(input.dtype))
     return wins * share, src_wins * gather(share, dim, index)
 
 

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from .. import _core
 from .._checks import check_same_device, check_same_dtype, wrap_dim
-from .._core import launch, new_empty, restride
+from .._core import launch, restride
 from .._declare import composite, primitive
-from .._dtypes import computed_in, int32, int64
+from .._dtypes import int32, int64
 from .._forms import DISJOINT, METHOD, SAME_OUT, WITH_OUT
 from .._types import Ints, Tensor, TensorOrScalar
-from .indexing import ADD, ASSIGN, MULTIPLY
+from .indexing import ADD, Places
 from .views import contiguous_copy
 
 COPIES = WITH_OUT | SAME_OUT | DISJOINT
 UPDATES = METHOD | DISJOINT
-# Up to this, casting a whole tensor costs less than casting the elements that an index picks.
-_MOST_ELEMENTS_PER_INDEX = 4
 
 
 def with_a_dim(tensor: Tensor) -> Tensor:
@@ -23,7 +21,7 @@ def with_a_dim(tensor: Tensor) -> Tensor:
     return tensor if tensor.ndim else tensor.unsqueeze(0)
 
 
-class Along:
+class Along(Places):
     """The elements of `tensor` that `index` picks along `dim`, for the gather and scatter kernels.
 
     Both tensors have the same number of dims, and `index` is no longer along the others.
@@ -39,7 +37,7 @@ class Along:
         wrap_negative: bool = False,
     ) -> None:
         check_same_device(tensor, index)
-        self.tensor, self.dim, self.index = tensor, dim, index
+        self.tensor, self.dim, self.index, self.shape = tensor, dim, index, index.shape
         self.error, self.wrap_negative = error, wrap_negative
         size, stride = tensor.size(dim), tensor.stride(dim)
         self.bounds = (wrap_negative, error is IndexError, dim, size, stride)
@@ -47,46 +45,19 @@ class Along:
     def check(self, index: Tensor) -> None:
         launch("check_indices", index, *self.bounds)
 
-    def _spread(self) -> Tensor | None:
-        """The tensor in the index's shape, as if every index were 0; None if there is nothing."""
+    def within(self, tensor: Tensor) -> Places:
+        return Along(tensor, self.dim, self.index, self.error, wrap_negative=self.wrap_negative)
+
+    def launch(self, kernel: str, dense: Tensor, spread: Tensor, *settings: int) -> None:
+        launch(kernel, dense, spread, self.index, *settings, *self.bounds)
+
+    def spread(self) -> Tensor | None:
         if self.index.numel() == 0 or self.tensor.numel() == 0:
             self.check(self.index)
             return None
         strides = list(self.tensor.stride())
         strides[self.dim] = 0
         return restride(self.tensor, self.index.shape, strides)
-
-    def read(self) -> Tensor:
-        result = new_empty(self.index.shape, self.tensor.dtype, self.tensor.device)
-        if (source := self._spread()) is not None:
-            launch("gather", result, source, self.index, *self.bounds)
-        return result
-
-    def write(self, values: TensorOrScalar, mode: int = ASSIGN) -> None:
-        """`values` is a number, or broadcasts to the index."""
-        if not isinstance(values, Tensor):
-            values = self.tensor.new_full((), values)
-        if (target := self._spread()) is None:
-            return
-        if mode in (ADD, MULTIPLY) and computed_in(target.dtype) is not target.dtype:
-            self._merge_widely(values, mode)
-        else:
-            values = values.expand(self.index.shape)
-            launch("scatter", values, target, self.index, mode, *self.bounds)
-
-    def _merge_widely(self, values: Tensor, mode: int) -> None:
-        """Rounded at each step, a sum in 16 bits would stop growing after a few hundred terms."""
-        dtype, wide = self.tensor.dtype, computed_in(self.tensor.dtype)
-        work = self.tensor.new_empty(self.tensor.shape, dtype=wide)
-        places = Along(work, self.dim, self.index, self.error, wrap_negative=self.wrap_negative)
-        if work.numel() <= _MOST_ELEMENTS_PER_INDEX * self.index.numel():
-            work.copy_(self.tensor)
-            places.write(values.to(wide), mode)
-            self.tensor.copy_(work)
-        else:
-            places.write(self.read().to(wide))
-            places.write(values.to(wide), mode)
-            self.write(places.read().to(dtype))
 
 
 def as_int64(index: Tensor) -> Tensor:

@@ -261,7 +261,7 @@ def hardshrink(input: Tensor, lambd: Fill = 0.5) -> Tensor:
 
 @hardshrink.derivative("input")
 def _(grad: Tensor, input: Tensor, lambd: Tensor) -> Tensor:
-    return where(input.abs() <= lambd, 0, grad)
+    return where((input.abs() <= lambd) & (lambd != 0), 0, grad)
 
 
 @pointwise(SAME_DTYPE, ALL | SAME_OUT, dtypes=REAL, refusal=_ORDERED_ONLY, node="NotImplemented")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from .. import _core
 from .._checks import check_category, reduced_dims
 from .._core import launch
@@ -10,6 +12,7 @@ from .._dtypes import computed_in
 from .._forms import FLOAT, INEXACT, INTERNAL, OUT, PROMOTE, WITH_OUT
 from .._layout import contiguous_format
 from .._types import Dims, DType, Ints, Tensor
+from .exponential import share_of
 from .reduction import largest, plus, total_product, with_dims_kept
 from .selection import where
 
@@ -55,14 +58,17 @@ def _normalised(input: Tensor, dim: int, dtype: DType | None, as_logarithm: bool
     return result.transpose(dim, -1).to(dtype, memory_format=contiguous_format).contiguous()
 
 
+# A row of minus infinity has NaN for results. If nothing used them, they pass no gradient back.
+
+
 @pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def through_softmax(grad: Tensor, result: Tensor, mean_grad: Tensor) -> Tensor:
-    return result * (grad - mean_grad)
+    return 0 if grad == 0 and result.isnan() else result * (grad - mean_grad)
 
 
 @pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def through_log_softmax(grad: Tensor, result: Tensor, total_grad: Tensor) -> Tensor:
-    return grad - result.exp() * total_grad
+    return 0 if grad == 0 and result.isnan() else grad - result.exp() * total_grad
 
 
 @primitive(WITH_OUT, aliases=("special.softmax",))
@@ -74,6 +80,7 @@ def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 @softmax.derivative("input")
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     if _core.grad_enabled():
+        result = where((grad == 0) & result.isnan(), 0, result)
         return result * (grad - (grad * result).sum(dim, True))
     dims, wide = reduced_dims((dim,), grad.ndim), computed_in(grad.dtype)
     mean_grad = total_product(dims, True, wide, grad, result)
@@ -90,6 +97,7 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     total_grad = grad.sum(dim, True, dtype=computed_in(grad.dtype))
     if _core.grad_enabled():
+        result = where((grad == 0) & result.isnan(), -math.inf, result)
         return (grad - result.exp() * total_grad).to(grad.dtype)
     return through_log_softmax(grad, result, total_grad).to(grad.dtype)
 
@@ -107,5 +115,12 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
 
 @logsumexp.derivative("input")
 def _(grad: Tensor, input: Tensor, result: Tensor, dim: Dims) -> Tensor:
-    shares = (input - with_dims_kept(result, input.shape, dim)).exp()
-    return with_dims_kept(grad, input.shape, dim) * shares.conj()
+    wide = computed_in(result.dtype)
+    grad, result = (with_dims_kept(part, input.shape, dim).to(wide) for part in (grad, result))
+    if input.is_complex():
+        return grad * share_of(input, result).conj()
+    # Measured from a large result, which is coarsely rounded, the shares would not sum to 1.
+    peaks = largest(reduced_dims(dim, input.ndim), True, wide, input.detach())
+    shares = share_of(input, peaks)
+    totals = shares.sum(dim, True)
+    return shares * (grad / where(totals == 0, 1, totals))

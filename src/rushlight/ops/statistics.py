@@ -6,10 +6,10 @@ from .. import _core
 from .. import _libm as libm
 from .._checks import check_category, reduced_dims, warn
 from .._declare import composite, front, primitive, reduction
-from .._dtypes import bool_, complex128, float64, int64
+from .._dtypes import bool_, complex128, computed_in, float64, int64
 from .._forms import COMPLEX, FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
 from .._types import Choice, Dims, Ints, Scalar, Tensor
-from .reduction import count_of, plus, total, with_dims_kept
+from .reduction import count_of, moment, plus, total, with_dims_kept
 from .selection import where
 
 TYPE_CHECKING = False
@@ -37,13 +37,13 @@ def total_deviation_and_square(input: Tensor, centre: Tensor) -> Tensor:
     return libm.make_complex(deviation, deviation * deviation)
 
 
-def _squares_in_two_passes(input: Tensor, dims: Ints, keepdim: bool, count: int) -> Tensor:
+def _centre(input: Tensor, dims: Ints, count: int) -> Tensor:
     wide = _core.promote_types(input.dtype, float64)
-    mean = total(dims, True, wide, input).true_divide_(count)
+    mean = moment(total, dims, True, wide, input, divisor=count)
     if input.dtype is wide:  # no digits to spare, so the mean's own rounding is taken out
-        error = total_deviation(dims, True, wide, input, mean).true_divide_(count)
+        error = moment(total_deviation, dims, True, wide, input, mean, divisor=count)
         mean += where(error.isfinite(), error, 0)
-    return total_squared_deviation(dims, keepdim, wide, input, mean, result_dtype=float64)
+    return mean
 
 
 def _squares_in_one_pass(input: Tensor, dims: Ints, keepdim: bool, count: int) -> Tensor:
@@ -58,8 +58,10 @@ def _squares_in_one_pass(input: Tensor, dims: Ints, keepdim: bool, count: int) -
     return sums.imag.addcmul(sums.real, sums.real, value=-1 / count)
 
 
-def _in_double(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
-    """The variance, in double precision."""
+def _in_double(
+    input: Tensor, dim: Dims | None, correction: float, keepdim: bool, root: bool
+) -> Tensor:
+    """The variance or its root, computed in double precision."""
     check_category(input.dtype, INEXACT, RuntimeError)
     dims, count = reduced_dims(dim, input.ndim), count_of(input.shape, dim)
     if count <= correction:
@@ -67,31 +69,39 @@ def _in_double(input: Tensor, dim: Dims | None, correction: float, keepdim: bool
     # Memory bounds a GPU's speed. A CPU is bound by arithmetic, and has no complex vectors.
     is_memory_bound = input.is_cuda and input.numel() >= _WORTH_ONE_PASS
     has_spare_bits = input.is_floating_point() and input.dtype is not float64
-    squares = _squares_in_one_pass if is_memory_bound and has_spare_bits else _squares_in_two_passes
-    return squares(input, dims, keepdim, count).true_divide_(max(count - correction, 0))
+    freedom, dtype = max(count - correction, 0), input.dtype.to_real()
+    if is_memory_bound and has_spare_bits:
+        variances = _squares_in_one_pass(input, dims, keepdim, count).true_divide_(freedom)
+        return (variances.sqrt_() if root else variances).to(dtype)
+    centre = _centre(input, dims, count)
+    operands = dims, keepdim, centre.dtype, input, centre
+    return moment(
+        total_squared_deviation, *operands, divisor=freedom, degree=2, root=root, result_dtype=dtype
+    )
 
 
 @primitive(INTERNAL, name="var")
 def variance(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
-    return _in_double(input, dim, correction, keepdim).to(input.dtype.to_real())
+    return _in_double(input, dim, correction, keepdim, False)
 
 
 @variance.derivative("input")
 def _through_variance(grad: Tensor, input: Tensor, dim: Dims | None, correction: float) -> Tensor:
     freedom = max(count_of(input.shape, dim) - correction, 0)
+    grad, input = (x.to(computed_in(x.dtype)) for x in (grad, input))
     return 2 * with_dims_kept(grad, input.shape, dim) / freedom * (input - input.mean(dim, True))
 
 
 @primitive(INTERNAL, name="std")
 def deviation(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
-    return _in_double(input, dim, correction, keepdim).sqrt_().to(input.dtype.to_real())
+    return _in_double(input, dim, correction, keepdim, True)
 
 
 @deviation.derivative("input")
 def _through_deviation(
     grad: Tensor, input: Tensor, result: Tensor, dim: Dims | None, correction: float
 ) -> Tensor:
-    is_flat = result == 0
+    is_flat, result = result == 0, result.to(computed_in(result.dtype))
     return _through_variance(
         where(is_flat, 0, grad / where(is_flat, 1, 2 * result)), input, dim, correction
     )
@@ -199,6 +209,9 @@ def cov(
             f"expected numbers in at most 2 dims, not {input.dtype}{list(input.shape)}"
         )
     rows = input if input.ndim == 2 else input.reshape(1, -1)
+    if (wide := computed_in(rows.dtype)) is not rows.dtype:  # 16 bits cannot hold the sums
+        found = cov(rows.to(wide), correction=correction, fweights=fweights, aweights=aweights)
+        return found.to(rows.dtype)
     count, weights = rows.size(1), None
     for name, given in (("fweights", fweights), ("aweights", aweights)):
         if given is not None:
@@ -224,6 +237,8 @@ def cov(
 @composite()
 def corrcoef(input: Tensor) -> Tensor:
     """The correlations of the rows."""
+    if (wide := computed_in(input.dtype)) is not input.dtype:
+        return corrcoef(input.to(wide)).to(input.dtype)
     covariances = cov(input)
     if covariances.ndim == 0:
         return covariances / covariances

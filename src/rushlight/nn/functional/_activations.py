@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+from ... import _core
 from ... import _functions as ops
 from ..._checks import check_category, check_same_dtype, warn
 from ..._core import Op
@@ -114,6 +116,9 @@ def selu(input: Tensor, inplace: Flag = False) -> Tensor:
 @function(top_level=True, name="threshold")
 def replace_low(input: Tensor, threshold: Scalar, value: Scalar, inplace: Flag = False) -> Tensor:
     """Each element above `threshold`, and `value` for the others."""
+    _core.check_fits(threshold, input.dtype)
+    if not input.is_floating_point():
+        threshold = math.floor(threshold)
     return _form(formulas.replace_low, inplace)(input, threshold, value)
 
 
@@ -231,8 +236,9 @@ def gumbel_softmax(
     """A relaxed sample of a class. With `hard` it is one-hot, with the same gradient."""
     if eps != 1e-10:
         warn("gumbel_softmax(): 'eps' is deprecated, and the sample does not depend on it")
-    noise = logits.new_empty(logits.shape).exponential_().log_()
-    relaxed = ((logits - noise) / tau).softmax(dim)
+    wide = widened(logits)  # in 16 bits a draw could round to zero, and its logarithm be infinite
+    noise = wide.new_empty(logits.shape).exponential_().log_()
+    relaxed = ((wide - noise) / tau).softmax(dim).to(logits.dtype)
     if not hard:
         return relaxed
     winners = logits.new_zeros(logits.shape).scatter_(dim, relaxed.argmax(dim, True), 1)

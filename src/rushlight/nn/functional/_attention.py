@@ -15,6 +15,7 @@ from ..._declare import primitive
 from ..._dtypes import bool_, float32
 from ..._forms import FLOAT, INTERNAL
 from ..._types import Ints, Tensor
+from ...ops.activations import masked_score
 from ._common import function, gradients_through, has_kernels, needs_gradient, widened
 from ._dropout import dropout
 
@@ -29,25 +30,40 @@ def additive(mask: Tensor, hides: bool, like: Tensor) -> Tensor:
     return ops.where(mask, hidden, shown) if hides else ops.where(mask, shown, hidden)
 
 
-def _weights(
-    query: Tensor, key: Tensor, mask: Tensor | None, first_causal_row: int | None, scale: float
-) -> Tensor:
-    scores = (widened(query) * scale) @ widened(key).mT
-    if mask is not None:
-        scores = scores + additive(mask, False, scores)
-    if first_causal_row is not None:
-        future = scores.new_ones(scores.shape[-2:], dtype=bool_).triu(first_causal_row + 1)
-        scores = scores.masked_fill(future, -math.inf)
+def masked_softmax(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """The weights under an additive mask. A query that sees nothing gives none."""
     if mask is None:
         return scores.softmax(-1)
+    scores = masked_score(scores, mask)
     sees_nothing = (scores == -math.inf).all(-1, True)
-    return scores.masked_fill(sees_nothing, 0).softmax(-1).masked_fill(sees_nothing, 0)
+    return scores.softmax(-1).masked_fill(sees_nothing, 0)
+
+
+def without_unseen(memory: Tensor, mask: Tensor | None) -> Tensor:
+    """Zeros for the keys or values that no query sees, since a weight of 0 keeps no NaN out."""
+    if mask is None:
+        return memory
+    is_unseen = (ops.atleast_2d(mask) == -math.inf).all(-2)
+    return ops.where(is_unseen.unsqueeze(-1), 0, memory)
 
 
 def _definition(
-    query: Tensor, key: Tensor, value: Tensor, *settings: Any, dropout_p: float = 0.0
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    first_causal_row: int | None,
+    scale: float,
+    dropout_p: float = 0.0,
 ) -> Tensor:
-    return (dropout(_weights(query, key, *settings), dropout_p) @ widened(value)).to(query.dtype)
+    queries = widened(query) * scale
+    mask = mask if mask is None else additive(mask, False, queries)
+    scores = queries @ widened(without_unseen(key, mask)).mT
+    if first_causal_row is not None:
+        future = scores.new_ones(scores.shape[-2:], dtype=bool_).triu(first_causal_row + 1)
+        scores = scores.masked_fill(future, -math.inf)
+    weights = dropout(masked_softmax(scores, mask), dropout_p)
+    return (weights @ widened(without_unseen(value, mask))).to(query.dtype)
 
 
 def _batch_shape(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Ints:
@@ -117,7 +133,7 @@ def attend(
     batch, dtype = _batch_shape(query, key, value, mask), query.dtype
     if not _suits_kernel(query, key, value):
         bands = _bands(query, key, mask, batch, is_causal)
-        return ops.cat([_definition(rows, key, value, *rest, scale) for rows, *rest in bands], -2)
+        return ops.cat([_banded((*rest, scale), rows, key, value) for rows, *rest in bands], -2)
     query, key, value = _for_kernel(batch, query, key, value)
     result = _new_rows_like(query, value.size(-1))
     launch(

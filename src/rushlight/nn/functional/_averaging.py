@@ -19,6 +19,10 @@ def _window_sums(input: Tensor, sliding: Sliding, counts: Ints) -> Tensor:
     return sliding.over(widened(input), counts).sum(tuple(range(-len(counts), 0)))
 
 
+def _window_means(input: Tensor, sliding: Sliding, counts: Ints) -> Tensor:
+    return sliding.over(widened(input), counts).mean(tuple(range(-len(counts), 0)))
+
+
 def _areas(input: Tensor, sliding: Sliding, counts: Ints, includes_padding: bool) -> Tensor | int:
     """How many places each window covers. An overhang past the padding never counts."""
     areas: Any = 1
@@ -61,6 +65,9 @@ def _avg_pool(rank: int) -> Body:
             raise RuntimeError("'divisor_override' cannot be 0")
         counts = sliding.counts(input.shape[-rank:], ceil_mode)
         divisor = divisor_override or _areas(input, sliding, counts, count_include_pad)
+        is_plain = isinstance(divisor, int) and divisor == math.prod(sliding.kernel)
+        if is_plain and input.is_floating_point():
+            return _like(input, _window_means(input, sliding, counts), rank)
         rounding = None if input.is_floating_point() else "trunc"
         return _like(
             input, _window_sums(input, sliding, counts).div(divisor, rounding_mode=rounding), rank
@@ -88,7 +95,7 @@ def bin_means(input: Tensor, counts: Ints) -> Tensor:
     if not any(size % count for size, count in zip(sizes, counts)):
         kernel = tuple(size // count for size, count in zip(sizes, counts))
         sliding = Sliding.of(rank, kernel, kernel, 0, 1)
-        result = _window_sums(result, sliding, counts) / math.prod(kernel)
+        result = _window_means(result, sliding, counts)
     else:
         for dim, count in enumerate(counts, -rank):
             result = _bin_means(result, dim, count)
@@ -121,9 +128,10 @@ def _lp_pool(rank: int) -> Body:
             settings = kernel_size, stride, 0, 1, ceil_mode
             return window_maxima(input.abs() * sign, rank, *settings, True)[0] * sign
         taps = math.prod(per_dim("kernel_size", kernel_size, rank))
-        means = mean_of(input**norm_type, kernel_size, stride, (0,), ceil_mode)
+        means = mean_of(widened(input) ** norm_type, kernel_size, stride, (0,), ceil_mode)
         # The root of an empty window has no slope, and passes none back.
-        return (means.masked_fill(means == 0, 0) * taps) ** (1 / norm_type)
+        roots = (means.masked_fill(means == 0, 0) * taps) ** (1 / norm_type)
+        return roots.to(input.dtype) if input.is_floating_point() else roots
 
     return lp_pool
 

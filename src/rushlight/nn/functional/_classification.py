@@ -12,6 +12,7 @@ from ..._declare import primitive
 from ..._dtypes import computed_in, int64, uint8
 from ..._forms import FLOAT, INTERNAL
 from ..._types import DType, Flag, Tensor
+from ...ops.activations import weighed
 from ...ops.layers import scaled_exponential
 from ._common import function, gradients_through, widened
 from ._linear import linear
@@ -135,7 +136,7 @@ def _through_softmax_loss(
 
 def _weighted_logs(input: Tensor, weight: Tensor | None) -> Tensor:
     logs = widened(input).log_softmax(_class_dim(input))
-    return logs if weight is None else logs * weight.view(-1, *[1] * (input.ndim - 2))
+    return logs if weight is None else weighed(logs, weight.view(-1, *[1] * (input.ndim - 2)))
 
 
 @function()
@@ -178,7 +179,7 @@ def cross_entropy(
         )
     _check_weight(input, weight)
     chances = widened(target) * (1 - label_smoothing) + even
-    losses = (_weighted_logs(input, weight) * chances).sum(dim).neg()
+    losses = weighed(_weighted_logs(input, weight), chances).sum(dim).neg()
     return reduced(losses, reduction, _core.result_type(input, target))
 
 

@@ -11,7 +11,7 @@ from ..._declare import primitive
 from ..._dtypes import int64
 from ..._forms import FLOAT, INTERNAL
 from ..._types import Flag, Tensor
-from ._common import function
+from ._common import function, widened
 from ._losses import reduced
 from ._padding import constant_pad_nd
 
@@ -133,9 +133,9 @@ def ctc_loss(
         ]
     states = lengths.new_full((len(counts), 2 * longest + 1), blank)
     states[:, 1::2] = labels[:, :longest].masked_fill(numbers >= lengths.unsqueeze(1), blank)
-    losses = alignment_loss(logs, states, times, lengths)[0]
+    losses = alignment_loss(widened(logs), states, times, lengths)[0]
     if zero_infinity:
         losses = losses.masked_fill(losses == math.inf, 0)
     if reduction == "mean":
         losses = losses / lengths.clamp_min(1)
-    return reduced(losses if log_probs.ndim == 3 else losses.squeeze(0), reduction)
+    return reduced(losses if log_probs.ndim == 3 else losses.squeeze(0), reduction, logs.dtype)

@@ -16,6 +16,8 @@ from ._common import function, widened
 from ._resampling import cubic_weight
 
 _MODES, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
+# A coordinate that is further out has no digits left to place it by, and could overflow.
+_FURTHEST = 1e25
 
 
 def _folded(places: Tensor, size: int, padding: str, aligns: bool) -> Tensor:
@@ -83,7 +85,8 @@ def grid_sample(
     check_same_dtype(input=input, grid=grid)
     check_category(input.dtype, FLOAT)
     planes = widened(input).flatten(2)
-    coordinates = widened(grid).flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
+    points = widened(grid).clamp(-_FURTHEST, _FURTHEST)
+    coordinates = points.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
     axes = [
         _taps(along, size, mode, padding_mode, bool(align_corners))
         for along, size in zip(coordinates, sizes)

@@ -9,6 +9,7 @@ from ... import _core
 from ... import _functions as ops
 from ..._checks import check_category, check_ndim, check_same_dtype
 from ..._declare import primitive
+from ..._dtypes import computed_in
 from ..._forms import FLOAT
 from ..._types import Dims, DType, Flag, Ints, Tensor
 from ._common import function, widened
@@ -109,7 +110,9 @@ def normalize(
     out: Tensor | None = None,
 ) -> Tensor:
     """The vectors along `dim`, divided by their `p`-norms, or by `eps` if that is larger."""
-    return ops.div(input, input.norm(p, dim, True).clamp_min(eps), out=out)
+    # 16 bits may hold neither the norm nor `eps`.
+    lengths = input.norm(p, dim, True, computed_in(input.dtype)).clamp_min(eps)
+    return (input / lengths).to(input.dtype) if out is None else ops.div(input, lengths, out=out)
 
 
 @function(top_level=True)

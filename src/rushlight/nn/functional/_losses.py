@@ -11,7 +11,7 @@ from ..._checks import broadcasts_to, check_category, check_same_dtype, warn
 from ..._declare import primitive
 from ..._forms import FLOAT, INTERNAL
 from ..._types import DType, Flag, Tensor
-from ...ops.activations import huber, log_sigmoid
+from ...ops.activations import huber, logistic_loss, weighed
 from ._common import function, widened
 
 
@@ -59,6 +59,7 @@ def _paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor, DType]:
             f"the target of shape {list(target.shape)} broadcasts against the input of shape "
             f"{list(input.shape)}, which is likely a mistake"
         )
+        input, target = ops.broadcast_tensors(input, target)  # so that a 0-dim one promotes
     return widened(input), widened(target), _core.result_type(input, target)
 
 
@@ -189,11 +190,10 @@ def binary_cross_entropy_with_logits(
     """binary_cross_entropy() of the sigmoid, rounded once. `pos_weight` scales positives."""
     _check_same_shape(input, target)
     check_category(target.dtype, FLOAT, RuntimeError)
-    logits, chances = widened(input), widened(target)
-    log_chance = log_sigmoid(logits)
-    if pos_weight is not None:
-        log_chance = log_chance * (1 + (pos_weight.expand(input.shape) - 1) * chances)
-    losses = (1 - chances) * logits - log_chance
+    check_category(input.dtype, FLOAT)
+    chances = widened(target)
+    positive = chances if pos_weight is None else chances * pos_weight.expand(input.shape)
+    losses = logistic_loss(widened(input), positive, 1 - chances)
     losses = losses if weight is None else losses * weight.expand(input.shape)
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), target.dtype)
 
@@ -215,9 +215,11 @@ def kl_div(
     dtype = _core.result_type(input, target)
     check_category(input.dtype, FLOAT, RuntimeError)
     input, target = widened(input), widened(target)
-    losses = (
-        target.exp() * (target - input) if log_target else target.xlogy(target) - target * input
-    )
+    if log_target:
+        chances = target.exp()
+        losses = chances * ops.where(chances == 0, 0, target - input)
+    else:
+        losses = target.xlogy(target) - weighed(input, target)
     if reduction == "batchmean":
         return (losses.sum() / (len(input) if input.ndim else 1)).to(dtype)
     return reduced(losses, reduction, dtype)
@@ -236,7 +238,8 @@ def poisson_nll_loss(
 ) -> Tensor:
     """The negative log-likelihood of the counts `target`. `full` adds Stirling's log-factorial."""
     dtype, rates, counts = _core.result_type(input, target), widened(input), widened(target)
-    losses = rates.exp() - counts * rates if log_input else rates - counts * (rates + eps).log()
+    rates, logs = (rates.exp(), rates) if log_input else (rates, (rates + eps).log())
+    losses = rates - (counts * logs if dtype.is_complex else weighed(logs * 1.0, counts))
     if full:
         many = counts.clamp_min(1)
         stirling = many * many.log() - many + (2 * math.pi * many).log() / 2

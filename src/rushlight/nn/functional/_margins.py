@@ -10,7 +10,7 @@ from ..._checks import check_category
 from ..._dtypes import int64
 from ..._forms import FLOAT
 from ..._types import Flag, Tensor
-from ...ops.activations import log_sigmoid
+from ...ops.activations import log_sigmoid, logistic_loss
 from ._common import function, widened
 from ._linear import pairwise_distance
 from ._losses import chosen_reduction, reduced
@@ -59,6 +59,14 @@ def hinge_embedding_loss(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), input.dtype)
 
 
+def _direction(vectors: Tensor) -> Tensor:
+    """Over the root of 1e-12 more than the sum of squares, in a unit that keeps that in range."""
+    vectors = widened(vectors) * 1.0
+    unit = vectors.detach().norm(2, -1, True).clamp_min(1)
+    scaled = vectors / unit
+    return scaled * (scaled.square().sum(-1, True) + 1e-12 / unit.square()).rsqrt()
+
+
 @function()
 def cosine_embedding_loss(
     input1: Tensor,
@@ -75,9 +83,7 @@ def cosine_embedding_loss(
             f"the shapes {list(input1.shape)} and {list(input2.shape)} do not hold a vector for "
             f"each of the targets {list(target.shape)}"
         )
-    first, second = widened(input1), widened(input2)
-    squares = [(x * x).sum(-1) + 1e-12 for x in (first, second)]
-    cosines = (first * second).sum(-1) / (squares[0] * squares[1]).sqrt()
+    cosines = (_direction(input1) * _direction(input2)).sum(-1)
     losses = ops.where(target == 1, 1 - cosines, 0) + ops.where(
         target + 1 == 0, (cosines - margin).clamp_min(0), 0
     )
@@ -158,8 +164,9 @@ def multilabel_soft_margin_loss(
     reduction: str = "mean",
 ) -> Tensor:
     """The logistic loss for targets of 1 and 0, averaged over the classes in the last dim."""
-    logits = widened(input)
-    losses = (widened(target) - 1) * log_sigmoid(-logits) - target * log_sigmoid(logits)
+    check_category(input.dtype, FLOAT)
+    chances = widened(target)
+    losses = logistic_loss(widened(input), chances, 1 - chances)
     losses = (losses if weight is None else losses * weight).mean(-1)
     return reduced(
         losses, chosen_reduction(size_average, reduce, reduction), _core.result_type(input, target)

@@ -7,7 +7,7 @@ from typing import Any
 from ... import _functions as ops
 from ..._core import Tensor
 from ..._dtypes import bool_
-from ._attention import additive, scaled_dot_product_attention
+from ._attention import additive, masked_softmax, scaled_dot_product_attention, without_unseen
 from ._dropout import dropout
 from ._linear import linear
 from ._padding import constant_pad_nd
@@ -131,11 +131,10 @@ def multi_head_attention_forward(
         mask = constant_pad_nd(mask, (0, added))
     chance, shares = dropout_p if training else 0.0, None
     if need_weights:
-        shares = (queries * head[1] ** -0.5) @ keys.mT
-        if mask is not None:
-            shares = shares + mask.to(shares.dtype)
-        shares = dropout(shares.softmax(-1), chance)
-        mixed = shares @ values
+        shares = (queries * head[1] ** -0.5) @ without_unseen(keys, mask).mT
+        shares = masked_softmax(shares, mask if mask is None else mask.to(shares.dtype))
+        shares = dropout(shares, chance)
+        mixed = shares @ without_unseen(values, mask)
         shares = shares.mean(1) if average_attn_weights else shares
         shares = shares.squeeze(0) if is_single else shares
     else:

@@ -14,10 +14,15 @@ from ..._forms import FLOAT, INEXACT, INTERNAL
 from ..._layout import suggested_format
 from ..._limits import finfo
 from ..._types import Choice, Flag, Ints, Tensor
-from ...ops.layers import standardised, through_standardising, total_scaled_deviation
-from ...ops.reduction import total, total_product
-from ...ops.statistics import total_squared_deviation
-from ._common import function, gradients_through, widened
+from ...ops.layers import (
+    inverse_spread,
+    standardised,
+    through_standardising,
+    total_scaled_deviation,
+)
+from ...ops.reduction import moment, total, total_product
+from ...ops.statistics import total_deviation, total_squared_deviation
+from ._common import function, gradients_through, needs_gradient, widened
 
 
 def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
@@ -43,7 +48,14 @@ def _check_operands(input: Tensor, shape: Ints, **vectors: Tensor | None) -> Non
             )
 
 
-@primitive(INTERNAL, returns=("output", "mean", "variance"), node="NativeLayerNormBackward0")
+def _mean(input: Tensor, dims: Ints, count: int) -> Tensor:
+    """Measured from the first element, so that a constant's is exact, however large it is."""
+    first = input[tuple([slice(1 if dim in dims else None) for dim in range(input.ndim)])]
+    wide = computed_in(input.dtype)
+    return moment(total_deviation, dims, True, wide, input, first, divisor=count).add_(first)
+
+
+@primitive(INTERNAL, returns=("output", "mean", "spread"), node="NativeLayerNormBackward0")
 def standardise(
     input: Tensor,
     weight: Tensor | None,
@@ -53,14 +65,13 @@ def standardise(
     eps: float,
     centres: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Without `centres` the mean is taken to be zero."""
+    """Without `centres` the mean is taken to be zero. `spread` is the standard deviation."""
     wide, count = computed_in(input.dtype), math.prod(input.size(dim) for dim in dims)
-    mean = (
-        total(dims, True, wide, input).div_(count) if centres else input.new_zeros((), dtype=wide)
-    )
-    variance = total_squared_deviation(dims, True, wide, input, mean).div_(count)
+    mean = _mean(input, dims, count) if centres and count else input.new_zeros((), dtype=wide)
+    operands = dims, True, wide, input, mean
+    spread = moment(total_squared_deviation, *operands, divisor=count or 1, degree=2, root=True)
     affine = _aligned(weight, trailing, 1), _aligned(bias, trailing)
-    return _rescaled(input, mean, (variance + eps).rsqrt_(), *affine), mean, variance
+    return _rescaled(input, mean, inverse_spread(spread, eps), *affine), mean, spread
 
 
 @standardise.derivative("input", "weight", "bias")
@@ -70,7 +81,7 @@ def _(
     weight: Tensor | None,
     bias: Tensor | None,
     mean: Tensor,
-    variance: Tensor,
+    spread: Tensor,
     dims: Ints,
     trailing: int,
     eps: float,
@@ -79,13 +90,15 @@ def _(
     if not _core.grad_enabled():
         shape = next((x.shape for x in (weight, bias) if x is not None), None)
         return _through_standardise(
-            grad, input, weight, mean, variance, shape, dims, trailing, eps, centres
+            grad, input, weight, mean, spread, shape, dims, trailing, eps, centres
         )
+    centre, unit = mean.detach(), inverse_spread(spread.detach(), eps)
 
     def definition(input: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-        wide = widened(input)
+        # The result depends on neither the centre nor the unit, which keep the squares in range.
+        wide = (widened(input) - centre) * unit
         deviations = wide - wide.mean(dims, True) if centres else wide
-        scale = (deviations.square().mean(dims, True) + eps).rsqrt()
+        scale = (deviations.square().mean(dims, True) + eps * unit * unit).rsqrt()
         return (deviations * scale * _aligned(weight, trailing, 1) + _aligned(bias, trailing)).to(
             input.dtype
         )
@@ -99,15 +112,15 @@ def _through_standardise(
     input: Tensor,
     weight: Tensor | None,
     mean: Tensor,
-    variance: Tensor,
+    spread: Tensor,
     affine_shape: Ints | None,
     dims: Ints,
     trailing: int,
     eps: float,
     centres: bool,
 ) -> tuple[Tensor, ...]:
-    wide, count = variance.dtype, math.prod(input.size(dim) for dim in dims)
-    scale, one = (variance + eps).rsqrt_(), variance.new_ones(())
+    wide, count = spread.dtype, math.prod(input.size(dim) for dim in dims)
+    scale, one = inverse_spread(spread, eps), spread.new_ones(())
     factor, end = one if weight is None else _aligned(weight, trailing), input.ndim - trailing
     others = tuple(
         dim for dim in range(input.ndim) if not end - len(affine_shape or ()) <= dim < end
@@ -190,9 +203,10 @@ def _by_channel(
     if (running[0] is None) != (running[1] is None) or (running[0] is None and not measures):
         kind = ValueError if measures else RuntimeError
         raise kind("'running_mean' and 'running_var' go together, and evaluation needs them")
-    # Through .data, a later update does not count as a write to what was saved.
     running = running if running[0] is None else (running[0].data, running[1].data)
     if not measures:
+        if needs_gradient(input, *affine):  # training may move the moments before backward runs
+            running = running[0].clone(), running[1].clone()
         return rescale(input, *affine, *running, eps)
     dims = (0,) * pools_batch + tuple(range(2, input.ndim))
     count = math.prod(input.shape[2:]) * (len(input) if pools_batch else 1)
@@ -208,16 +222,20 @@ def _by_channel(
         running_mean=running[0],
         running_var=running[1],
     )
-    output, mean, variance = _by_batch(input, *affine, dims, input.ndim - 2, eps, True)
+    output, mean, spread = _by_batch(input, *affine, dims, input.ndim - 2, eps, True)
     if running[0] is not None and input.numel():
-        _move_towards_(running[0], mean, momentum, 1.0)
-        _move_towards_(running[1], variance, momentum, count / (count - 1))
+        _move_towards_(running[0], mean, 1, momentum, 1.0)
+        _move_towards_(running[1], spread, 2, momentum, count / (count - 1))
     return output
 
 
 @primitive(INTERNAL)
-def _move_towards_(input: Tensor, moments: Tensor, momentum: float, correction: float) -> None:
-    target = moments.flatten(1).mean(0).mul_(correction * momentum)
+def _move_towards_(
+    input: Tensor, moments: Tensor, power: int, momentum: float, correction: float
+) -> None:
+    target = (
+        (moments if power == 1 else moments**power).flatten(1).mean(0).mul_(correction * momentum)
+    )
     input.copy_(target.add_(input, alpha=1 - momentum))
 
 

@@ -158,12 +158,16 @@ def _adaptive_max_pool(rank: int, always_indices: bool = False) -> Body:
         """The largest element in each of `output_size` nearly equal bins."""
         counts, sizes = adaptive_sizes(input, rank, output_size), input.shape[-rank:]
         check_category(input.dtype, FLOAT)
+        found: tuple[Tensor, ...]
         if 0 in counts:
             values = input[(..., *[slice(0)] * rank)].reshape(*input.shape[:-rank], *counts).clone()
             found = values, values.detach().to(int64)
         elif any(size % count for size, count in zip(sizes, counts)):
             bins = [adaptive_bins(input, *pair) for pair in zip(sizes, counts)]
             found = _largest_among(input, [places.minimum(end - 1) for places, end in bins])
+            if input.ndim == rank + 2:
+                layout = suggested_format(input)
+                found = tuple(x.contiguous(memory_format=layout) for x in found)
         else:
             kernel = [size // count for size, count in zip(sizes, counts)]
             found = tuple(window_maxima(input, rank, kernel, None, 0, 1, False, True))

@@ -77,11 +77,14 @@ def _blended_bytes(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> 
 
 
 def _nearest(input: Tensor, dim: int, count: int, step: float, shift: float) -> Tensor:
-    """The places are found in float32, which decides those that fall on a boundary."""
-    numbers = ops.arange(count, dtype=float32, device=input.device)
-    return input.index_select(
-        dim, ((numbers + shift) * step).to(int64).clamp_max(input.size(dim) - 1)
-    )
+    """As in PyTorch, float32 decides a place on a boundary, but never whether copies are even."""
+    length = input.size(dim)
+    is_whole = count % length == 0 and math.isclose(step * count, length)
+    if is_whole:
+        return input.index_select(dim, ops.arange(count, device=input.device) // (count // length))
+    dtype = float32 if max(length, count) <= 2**23 else float64
+    numbers = ops.arange(count, dtype=dtype, device=input.device)
+    return input.index_select(dim, ((numbers + shift) * step).to(int64).clamp_max(length - 1))
 
 
 def _rounds_steps(input: Tensor, counts: Ints) -> bool:

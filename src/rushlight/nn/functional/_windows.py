@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ..._core import restride
 from ..._declare import primitive, view
+from ..._dtypes import computed_in
 from ..._forms import INTERNAL
 from ..._layout import contiguous_format
 from ..._types import Dims, Ints, Tensor
@@ -77,7 +78,7 @@ def _(grad: Tensor, input_shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
 @primitive(INTERNAL, node="Col2ImBackward0")
 def overlap_add(parts: Tensor, shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     """The sum of windows, each put where windows() would find it."""
-    rank, total = len(stride), parts.new_zeros(shape)
+    rank, total = len(stride), parts.new_zeros(shape, dtype=computed_in(parts.dtype))
     kernel = parts.shape[-rank:]
     places = windows(total, parts.shape[-2 * rank : -rank], kernel, stride, dilation)
     # Taps that lie within one stride of each other never meet, so they are added together.
@@ -85,7 +86,7 @@ def overlap_add(parts: Tensor, shape: Ints, stride: Ints, dilation: Ints) -> Ten
     for first in itertools.product(*map(range, [0] * rank, kernel, reach)):
         taps = (..., *[slice(tap, tap + count) for tap, count in zip(first, reach)])
         places[taps].add_(parts[taps])
-    return total
+    return total.to(parts.dtype)
 
 
 @overlap_add.derivative("parts")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core import Tensor
-from ..._dtypes import int64
+from ..._dtypes import float64, int64
 from ..._functions import empty, zeros
 from ...autograd.function import Function
 from .. import functional as F
@@ -174,14 +174,22 @@ class SyncBatchNorm(_BatchNorm):
             return super().forward(input)
         rows, group = widened(input).movedim(1, -1), self.process_group
         dims = tuple(range(input.ndim - 1))
-        count = _SumOverRanks.apply(rows.new_full((), rows[..., 0].numel()), group)
-        mean = _SumOverRanks.apply(rows.sum(dims), group) / count
-        variance = _SumOverRanks.apply((rows - mean).square().sum(dims), group) / count
+        # Double precision holds the sums, and gives a constant channel its exact mean.
+        own = rows.new_full((), rows[..., 0].numel(), dtype=float64)
+        count = _SumOverRanks.apply(own, group)
+
+        def mean_of(values: Tensor) -> Tensor:
+            total = _SumOverRanks.apply(values.sum(dims, dtype=float64), group)
+            return (total / count.clamp_min(1)).to(values.dtype)
+
+        mean = mean_of(rows)
+        variance = mean_of((rows - mean).square())
         if self.track_running_stats:
             momentum = self._next_momentum()
-            unbiased = variance * count / (count - 1)
+            unbiased = variance * (count / (count - 1).clamp_min(1))
             for running, moment in ((self.running_mean, mean), (self.running_var, unbiased)):
-                running.data.lerp_(moment.detach().to(running.dtype), momentum)
+                share = (count > 0).to(running.dtype) * momentum  # no rows tell nothing
+                running.data.lerp_(moment.detach().to(running.dtype), share)
         rows = (rows - mean) * (variance + self.eps).rsqrt()
         rows = rows if self.weight is None else rows * self.weight
         return (rows if self.bias is None else rows + self.bias).movedim(-1, 1).to(input.dtype)

@@ -9,10 +9,12 @@ from typing import Any
 
 from ..._core import Tensor
 from ..._functions import full
+from ...amp.autocast_mode import is_autocast_enabled
 from .. import functional as F
 from .. import init
+from ..functional._common import needs_gradient
 from ._layer import Layer
-from .activation import MultiheadAttention
+from .activation import GELU, MultiheadAttention, ReLU
 from .container import ModuleList
 from .dropout import Dropout
 from .linear import Linear
@@ -168,17 +170,15 @@ class _Stack(Layer):
         layers = ModuleList(copy.deepcopy(layer) for _ in range(num_layers))
         super().__init__(layers=layers, num_layers=num_layers, norm=norm, **settings)
 
-    def _through(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        for layer in self.layers:
-            x = layer(x, *args, **kwargs)
+    def _finished(self, x: Tensor) -> Tensor:
         return x if self.norm is None else self.norm(x)
 
 
 class TransformerEncoder(_Stack):
     """Copies of a layer in turn, and then `norm`.
 
-    `enable_nested_tensor` and `mask_check` permit a shortcut that is never taken, so padded places
-    hold their computed values in evaluation too.
+    With `enable_nested_tensor`, inference gives zeros at padded places before `norm`, for the
+    layers and masks for which PyTorch's does. With `mask_check`, all padding must be at the ends.
     """
 
     def __init__(
@@ -204,8 +204,33 @@ class TransformerEncoder(_Stack):
         src_key_padding_mask: Mask = None,
         is_causal: bool | None = None,
     ) -> Tensor:
-        return self._through(
-            src, src_mask=mask, src_key_padding_mask=src_key_padding_mask, is_causal=bool(is_causal)
+        encoded, padding = src, src_key_padding_mask
+        for layer in self.layers:
+            encoded = layer(
+                encoded, src_mask=mask, src_key_padding_mask=padding, is_causal=bool(is_causal)
+            )
+        if padding is not None and mask is None and self._zeroes_padding(src):
+            is_hidden = padding.exp() == 0 if padding.is_floating_point() else padding
+            if self.mask_check:
+                is_hidden = is_hidden & (is_hidden[:, :-1] <= is_hidden[:, 1:]).all()
+            encoded = encoded.masked_fill(is_hidden.unsqueeze(-1), 0)
+        return self._finished(encoded)
+
+    def _zeroes_padding(self, src: Tensor) -> bool:
+        first = self.layers[0] if len(self.layers) else None
+        if not (self.enable_nested_tensor and isinstance(first, TransformerEncoderLayer)):
+            return False
+        if first.training or src.ndim != 3 or needs_gradient(src, *first.parameters()):
+            return False
+        attention, activation = first.self_attn, first.activation
+        return (
+            not first.norm_first
+            and isinstance(attention, MultiheadAttention)
+            and attention.batch_first
+            and attention.in_proj_bias is not None
+            and attention.num_heads % 2 == 0
+            and (activation in (F.relu, F.gelu) or isinstance(activation, (ReLU, GELU)))
+            and not is_autocast_enabled("cuda")
         )
 
 
@@ -226,16 +251,18 @@ class TransformerDecoder(_Stack):
         tgt_is_causal: bool | None = None,
         memory_is_causal: bool = False,
     ) -> Tensor:
-        return self._through(
-            tgt,
-            memory,
-            tgt_mask=tgt_mask,
-            memory_mask=memory_mask,
-            tgt_key_padding_mask=tgt_key_padding_mask,
-            memory_key_padding_mask=memory_key_padding_mask,
-            tgt_is_causal=bool(tgt_is_causal),
-            memory_is_causal=memory_is_causal,
-        )
+        for layer in self.layers:
+            tgt = layer(
+                tgt,
+                memory,
+                tgt_mask=tgt_mask,
+                memory_mask=memory_mask,
+                tgt_key_padding_mask=tgt_key_padding_mask,
+                memory_key_padding_mask=memory_key_padding_mask,
+                tgt_is_causal=bool(tgt_is_causal),
+                memory_is_causal=memory_is_causal,
+            )
+        return self._finished(tgt)
 
 
 class Transformer(Layer):
