@@ -30,20 +30,25 @@ class _Thread(threading.local):
     def __init__(self) -> None:
         self.settings = Settings()
         self.outer: list[Settings] = []
-        self.weights: dict[tuple[Any, ...], tuple[int, Tensor]] = {}
+        self.weights: dict[tuple[Any, ...], tuple[object, Tensor]] = {}
 
 
 _thread = _Thread()
 
 
 def _lowered(tensor: Tensor, dtype: DType) -> Tensor:
-    """A weight that is used again, unchanged, in the same block is cast once."""
-    if not (_thread.settings.caches and _thread.outer and tensor.requires_grad and tensor.is_leaf):
+    """The graph holds one copy of a weight, however often a block uses it.
+
+    That copy is filled at each use, since a write through `.data` or NumPy leaves no trace.
+    """
+    is_weight = tensor.requires_grad and tensor.is_leaf and tensor.dtype is not dtype
+    if not (is_weight and _thread.settings.caches and _thread.outer and _core.grad_enabled()):
         return tensor.to(dtype)
-    key = tensor, dtype, _core.grad_enabled(), _core.inference_enabled()
-    if key not in _thread.weights or _thread.weights[key][0] != tensor._version:
-        _thread.weights[key] = tensor._version, tensor.to(dtype)
-    return _thread.weights[key][1]
+    key, form = (tensor, dtype), (tensor._version, tensor.shape, tensor.device)
+    if (known := _thread.weights.get(key)) and known[0] == form:
+        return known[1].data.copy_(tensor)
+    _thread.weights[key] = form, (lowered := tensor.to(dtype))
+    return lowered
 
 
 def _is_castable(tensor: Tensor) -> bool:
@@ -109,7 +114,7 @@ def set_autocast_dtype(device_type: str, dtype: DType) -> None:
 
 
 def is_autocast_cache_enabled() -> bool:
-    """Whether a weight is cast once in a block."""
+    """Whether the uses of a weight in a block share one cast copy."""
     return _thread.settings.caches
 
 

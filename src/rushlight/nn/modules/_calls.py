@@ -29,6 +29,12 @@ def add_hook(
     return handle
 
 
+class RecomputingHook:
+    """A forward pre-hook that sets the module's tensor `name`."""
+
+    name: str
+
+
 class Calls:
     """The part of Module that runs forward()."""
 
@@ -194,21 +200,24 @@ def _call_with_hooks(module: Calls, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 class BackwardHookFunction(Function):
-    """Passes tensors on, and shows their gradients to `observer`, which returns them."""
+    """Passes tensors on, and shows their gradients to `observer`, which returns them.
+
+    With `copies` they may be written in place, which would take this node out of a view's history.
+    """
 
     @staticmethod
-    def forward(ctx: Any, observer: Hook, *tensors: Tensor) -> Any:
+    def forward(ctx: Any, observer: Hook, copies: bool, *tensors: Tensor) -> Any:
         ctx.observer = observer
         ctx.set_materialize_grads(False)
         ctx.mark_non_differentiable(*[x for x in tensors if not x.requires_grad])
-        return tensors
+        return tuple(x.clone() if copies and x.requires_grad else x for x in tensors)
 
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
-        return None, *ctx.observer(grads)
+        return None, None, *ctx.observer(grads)
 
 
-def _observed(values: tuple[Any, ...], observer: Hook) -> tuple[Any, ...]:
+def _observed(values: tuple[Any, ...], observer: Hook, copies: bool) -> tuple[Any, ...]:
     """`values` behind a node that shows `observer` their gradients, with None for what has none."""
     places = [index for index, value in enumerate(values) if isinstance(value, Tensor)]
     if not _core.grad_enabled() or not any(values[index].requires_grad for index in places):
@@ -221,7 +230,10 @@ def _observed(values: tuple[Any, ...], observer: Hook) -> tuple[Any, ...]:
         return [changed[index] for index in places]
 
     passed = dict(
-        zip(places, BackwardHookFunction.apply(observe, *[values[index] for index in places]))
+        zip(
+            places,
+            BackwardHookFunction.apply(observe, copies, *[values[index] for index in places]),
+        )
     )
     items = [passed.get(index, value) for index, value in enumerate(values)]
     return tuple(items) if type(values) is tuple else type(values)(*items)
@@ -237,6 +249,7 @@ class _BackwardWatch:
         self.after = list(
             (_common._backward_hooks if is_old else _table(module, "_backward_hooks")).values()
         )
+        self.copies: list[tuple[Tensor, Tensor, int]] = []  # an input, its copy, that one's version
         self.grad_output: Any = None
         self.unreached_inputs: tuple[None, ...] | None = None
 
@@ -261,11 +274,19 @@ class _BackwardWatch:
         return grad_output
 
     def around_inputs(self, args: tuple[Any, ...]) -> tuple[Any, ...]:
-        observed = _observed(args, self.leave) if self.after else args
+        writes = getattr(self.module, "inplace", False) is True
+        observed = _observed(args, self.leave, writes) if self.after else args
+        if writes:
+            pairs = zip(args, observed)
+            self.copies = [(x, y, y._version) for x, y in pairs if x is not y and y.requires_grad]
         self.unreached_inputs = (None,) * len(args) if observed is args else None
         return observed
 
     def around_outputs(self, output: Any) -> Any:
+        while self.copies:  # the caller's tensors take what the layer wrote
+            given, copy, version = self.copies.pop()
+            if copy._version != version:
+                given.copy_(copy)
         first = output
         while self.on_last_node and not isinstance(first, Tensor):
             first = next(iter(first.values() if isinstance(first, dict) else first))
@@ -274,9 +295,9 @@ class _BackwardWatch:
         if not self.before and not self.after:
             return output
         return (
-            _observed(output, self.enter)
+            _observed(output, self.enter, True)
             if isinstance(output, tuple)
-            else _observed((output,), self.enter)[0]
+            else _observed((output,), self.enter, True)[0]
         )
 
 

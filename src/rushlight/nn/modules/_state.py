@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -27,13 +28,28 @@ class _IncompatibleKeys(NamedTuple):
 
 
 class _WrappedHook:
-    """A hook that is given its module first."""
+    """A hook that is given its module first. The module holds it, so it holds the module weakly."""
 
-    def __init__(self, hook: Hook, module: object) -> None:
-        self.hook, self.module = hook, module
+    def __init__(self, hook: Hook, module: object = None) -> None:
+        self.hook, self.module = hook, None if module is None else weakref.ref(module)
 
     def __call__(self, *args: Any) -> Any:
-        return self.hook(self.module, *args)
+        return self.hook(*args) if self.module is None else self.hook(self._owner(), *args)
+
+    def _owner(self) -> object:
+        if (module := self.module and self.module()) is None:
+            raise RuntimeError(
+                "the module on which this load_state_dict hook was registered is gone"
+            )
+        return module
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.module is None:
+            return {"hook": self.hook, "with_module": False}
+        return {"hook": self.hook, "with_module": True, "module": self._owner()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _WrappedHook.__init__(self, state["hook"], state.get("module"))
 
 
 class State:
@@ -218,6 +234,7 @@ class State:
 
         # Hooks and overrides may yet mend a dict that seems not to fit, so it is tried, and undone.
         undo = None if _plainly_fits(self, state_dict, strict) else _snapshot(self)
+        ties = _ties(self) if assign else []
         load(self, dict(state_dict), "")
         listed = [
             f'{kind} key(s) in state_dict: "' + '", "'.join(names) + '".'
@@ -229,7 +246,38 @@ class State:
                 undo()
             heading = f"Error(s) in loading state_dict for {type(self).__name__}:"
             raise RuntimeError("\n\t".join([heading, *listed, *faults]))
+        for tied, holders in ties:
+            _tie_again(tied, holders)
         return keys
+
+
+Holders = list[tuple[State, str]]  # modules, each with its name for a tensor
+
+
+def _ties(root: State) -> list[tuple[Tensor, Holders]]:
+    """The tensors that are registered more than once."""
+    found: dict[Tensor, Holders] = {}
+    for _, module in root._walk():
+        for name, tensor in (module._parameters | module._buffers).items():
+            if tensor is not None:
+                found.setdefault(tensor, []).append((module, name))
+    return [(tensor, holders) for tensor, holders in found.items() if len(holders) > 1]
+
+
+def _are_alike(first: Tensor, second: Tensor) -> bool:
+    if (first.shape, first.dtype, first.device) != (second.shape, second.dtype, second.device):
+        return False
+    return first.is_meta or first.is_set_to(second) or first.equal(second)
+
+
+def _tie_again(old: Tensor, holders: Holders) -> None:
+    """The holders of `old` share what replaced it, unless the checkpoint tells them apart."""
+    held = [(module._parameters | module._buffers).get(name) for module, name in holders]
+    new = [tensor for tensor in held if tensor is not None and tensor is not old]
+    if new and all(_are_alike(new[0], other) for other in new[1:]):
+        shared = next((x for x in new if isinstance(x, Parameter)), new[0])
+        for module, name in holders:
+            (module._parameters if name in module._parameters else module._buffers)[name] = shared
 
 
 def _can_load(old: Tensor, new: object) -> bool:

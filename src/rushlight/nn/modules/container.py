@@ -121,7 +121,8 @@ class ModuleList(_Children):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(() if modules is None else modules)
+        if modules is not None:
+            self.extend(modules)
 
     def _sliced(self, items: list[tuple[str, Module]]) -> Self:
         return type(self)([module for _, module in items])
@@ -149,7 +150,8 @@ class _Keyed(Module):
     def __init__(self, items: Any) -> None:
         super().__init__()
         self._keys: dict[str, None] = {}
-        self.update(() if items is None else items)
+        if items is not None:
+            self.update(items)
 
     def _names(self) -> dict[str, Any]:
         return self._keys
@@ -290,7 +292,8 @@ class ParameterList(Module):
     def __init__(self, values: Iterable[Any] | None = None) -> None:
         super().__init__()
         self._size = 0
-        self.extend(() if values is None else values)
+        if values is not None:
+            self.extend(values)
 
     def __len__(self) -> int:
         return self._size

@@ -14,6 +14,7 @@ from ...autograd import no_grad
 from ..parameter import Buffer, Parameter, clear_gradients
 from ._calls import (
     Calls,
+    RecomputingHook,
     register_module_forward_hook,
     register_module_forward_pre_hook,
     register_module_full_backward_hook,
@@ -67,6 +68,23 @@ def indented(text: str) -> str:
     return text.replace("\n", "\n  ")
 
 
+class _Conversion:
+    """A function over the tensors of one model, which gives a shared buffer one replacement."""
+
+    def __init__(self, convert: Callable[[Tensor], Tensor]) -> None:
+        self.convert = convert
+        self.buffers: dict[Tensor, Tensor] = {}
+
+    def __call__(self, tensor: Tensor) -> Tensor:
+        return self.convert(tensor)
+
+    def of_buffer(self, buffer: Tensor) -> Tensor:
+        if buffer not in self.buffers:
+            converted = self.buffers[buffer] = self.convert(buffer)
+            self.buffers[converted] = converted  # a shared module is met again
+        return self.buffers[buffer]
+
+
 class Module(Calls, State):
     """A layer or a model. Subclass it, assign its parts in __init__(), and define forward()."""
 
@@ -81,6 +99,14 @@ class Module(Calls, State):
         vars(self).update(_fresh_attributes())
         if self.call_super_init:
             super().__init__(*args, **kwargs)
+
+    def __getstate__(self) -> Any:
+        """A tensor that a hook computes anew for each call is copied without its history."""
+        state: Any = super().__getstate__()
+        for hook in vars(self).get("_forward_pre_hooks", {}).values():
+            if isinstance(hook, RecomputingHook) and hook.name in vars(self):
+                state = {**state, hook.name: state[hook.name].detach()}
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({**_fresh_attributes(), **state})
@@ -301,6 +327,7 @@ class Module(Calls, State):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Parameters stay the same objects, so that optimizers and ties still hold."""
+        fn = fn if isinstance(fn, _Conversion) else _Conversion(fn)
         for child in self.children() if recurse else ():
             child._apply(fn)
         with no_grad():
@@ -309,7 +336,9 @@ class Module(Calls, State):
                 if moved is not parameter:
                     parameter.grad, parameter.data = None, moved
                     parameter.grad = grad if grad is None else fn(grad)
-        self._buffers.update({name: fn(x) for name, x in self._buffers.items() if x is not None})
+        self._buffers.update(
+            {name: fn.of_buffer(x) for name, x in self._buffers.items() if x is not None}
+        )
         return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:

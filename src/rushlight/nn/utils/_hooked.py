@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from ..._core import Tensor
+from ..modules._calls import RecomputingHook
 from ..parameter import Parameter
 from .parametrize import register_like
 
 
-class Recomputed:
+class Recomputed(RecomputingHook):
     """A forward pre-hook that sets `name` from the tensors whose names add `suffixes` to it."""
 
-    name: str
     suffixes: tuple[str, ...]
 
     def compute_weight(self, module: Any, is_training: bool = False) -> Tensor:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import reduce
 
 from ..._checks import warn
-from ..._core import Tensor
+from ..._core import Tensor, promote_types
+from ..._dtypes import computed_in
 from ..._functions import stack, tensor
 
 Tensors = Tensor | Iterable[Tensor]
@@ -16,7 +18,40 @@ def _listed(tensors: Tensors) -> list[Tensor]:
 
 
 def _gradients(parameters: Tensors) -> list[Tensor]:
-    return [x.grad.detach() for x in _listed(parameters) if x.grad is not None]
+    listed = _listed(parameters)
+    if not listed and isinstance(parameters, Iterator):
+        warn("'parameters' is an empty or spent iterator, so no gradient is clipped")
+    return [x.grad.detach() for x in listed if x.grad is not None]
+
+
+def _limit(operation: str, name: str, value: float) -> float:
+    if not (limit := float(value)) >= 0:
+        raise ValueError(f"{operation}(): '{name}' must not be negative or NaN, but is {value}")
+    return limit
+
+
+def _wide_norm(tensors: list[Tensor], order: float, error_if_nonfinite: bool) -> Tensor:
+    """In float32 or wider, since 16 bits may hold the elements but not their norm."""
+    norms = [x.norm(order, dtype=computed_in(x.dtype)) for x in tensors]
+    if not norms:
+        return tensor(0.0)
+    total = stack([norm.to(norms[0].device) for norm in norms]).norm(order)
+    if error_if_nonfinite and not total.isfinite():
+        raise RuntimeError(f"the gradients' norm of order {order} is non-finite: {total.item()}")
+    return total
+
+
+def _in_dtype_of(tensors: list[Tensor], total: Tensor) -> Tensor:
+    dtypes = {x.dtype.to_real() for x in tensors}
+    return total.to(reduce(promote_types, dtypes)) if dtypes else total
+
+
+def _scale_down(grads: list[Tensor], max_norm: float, total: Tensor) -> None:
+    scale = (max_norm / (total.to(computed_in(total.dtype)) + 1e-6)).clamp_max(1)
+    if scale.is_cpu and scale == 1:
+        return
+    for grad in grads:
+        grad.mul_(scale.to(grad.device))
 
 
 def get_total_norm(
@@ -26,26 +61,16 @@ def get_total_norm(
     foreach: bool | None = None,
 ) -> Tensor:
     """The norm of all the elements together."""
-    norms = [x.detach().norm(float(norm_type)) for x in _listed(tensors)]
-    if not norms:
-        return tensor(0.0)
-    total = stack([norm.to(norms[0].device) for norm in norms]).norm(float(norm_type))
-    if error_if_nonfinite and not total.isfinite():
-        raise RuntimeError(
-            f"the gradients' norm of order {norm_type} is non-finite: {total.item()}"
-        )
-    return total
+    listed = [x.detach() for x in _listed(tensors)]
+    return _in_dtype_of(listed, _wide_norm(listed, float(norm_type), error_if_nonfinite))
 
 
 def clip_grads_with_norm_(
     parameters: Tensors, max_norm: float, total_norm: Tensor, foreach: bool | None = None
 ) -> None:
     """Scale gradients whose norm is `total_norm` down to at most `max_norm`."""
-    scale = (float(max_norm) / (total_norm + 1e-6)).clamp_max(1)
-    if scale.is_cpu and scale == 1:
-        return
-    for grad in _gradients(parameters):
-        grad.mul_(scale.to(grad.device))
+    limit = _limit("clip_grads_with_norm_", "max_norm", max_norm)
+    _scale_down(_gradients(parameters), limit, total_norm)
 
 
 def clip_grad_norm_(
@@ -56,10 +81,10 @@ def clip_grad_norm_(
     foreach: bool | None = None,
 ) -> Tensor:
     """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm."""
-    listed = _listed(parameters)
-    total = get_total_norm(_gradients(listed), norm_type, error_if_nonfinite)
-    clip_grads_with_norm_(listed, max_norm, total)
-    return total
+    limit, grads = _limit("clip_grad_norm_", "max_norm", max_norm), _gradients(parameters)
+    total = _wide_norm(grads, float(norm_type), error_if_nonfinite)
+    _scale_down(grads, limit, total)
+    return _in_dtype_of(grads, total)
 
 
 def clip_grad_norm(
@@ -76,5 +101,6 @@ def clip_grad_norm(
 
 def clip_grad_value_(parameters: Tensors, clip_value: float, foreach: bool | None = None) -> None:
     """Limit each element of the gradients to within `clip_value` of zero."""
+    limit = _limit("clip_grad_value_", "clip_value", clip_value)
     for grad in _gradients(parameters):
-        grad.clamp_(-float(clip_value), float(clip_value))
+        grad.clamp_(-limit, limit)
