@@ -32,7 +32,7 @@ class Layer(Module):
             setattr(self, name, value)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {name: getattr(self, name) for name in self._also_stored}
+        return super().__getstate__() | {name: getattr(self, name) for name in self._also_stored}
 
     def _add_weight(
         self, name: str, shape: Any, is_wanted: object, device: Any, dtype: Any
