@@ -15,17 +15,20 @@ from ._groups import ProcessGroup, get_global_rank, get_group_rank, resolved
 from ._work import ReduceOp, Work
 
 Tensors = Sequence[Tensor]
+Start = Callable[[Work, ProcessGroup], object]
 
 
-def _call(
-    name: str, group: Any, async_op: bool, start: Callable[[Work, ProcessGroup], object]
-) -> Work | None:
+def _made(name: str, group: Any, async_op: bool, start: Start) -> Work | None:
     """Have `start` post a call's transfers, and then wait for them unless `async_op`."""
     if not isinstance(found := resolved(group), ProcessGroup):
         warn(f"{name}() does nothing on a rank outside its group")
         return None
-    work = Work(name, found)
-    work._run(start, async_op)
+    (work := Work(name, found))._run(start, async_op)
+    return work
+
+
+def _call(name: str, group: Any, async_op: bool, start: Start) -> Work | None:
+    work = _made(name, group, async_op, start)
     return work if async_op else None
 
 
@@ -274,6 +277,17 @@ def all_to_all_single(
     return _call("all_to_all_single", group, async_op, start)
 
 
+def _sending(tensor: Tensor, dst: int | None, tag: int, group_dst: int | None) -> Start:
+    return lambda work, group: work._send(tensor, peer_in(group, dst, group_dst), tag)
+
+
+def _receiving(tensor: Tensor, src: int | None, tag: int, group_src: int | None) -> Start:
+    is_any = src is None and group_src is None
+    return lambda work, group: work._receive(
+        tensor, None if is_any else peer_in(group, src, group_src), tag
+    )
+
+
 def isend(
     tensor: Tensor,
     dst: int | None = None,
@@ -282,12 +296,7 @@ def isend(
     group_dst: int | None = None,
 ) -> Work | None:
     """Start sending a tensor to one rank."""
-    return _call(
-        "send",
-        group,
-        True,
-        lambda work, group: work._send(tensor, peer_in(group, dst, group_dst), tag),
-    )
+    return _call("send", group, True, _sending(tensor, dst, tag, group_dst))
 
 
 def irecv(
@@ -298,12 +307,7 @@ def irecv(
     group_src: int | None = None,
 ) -> Work | None:
     """Start receiving a tensor with the same tag, from one rank or from any."""
-
-    def start(work: Work, group: ProcessGroup) -> None:
-        is_any = src is None and group_src is None
-        work._receive(tensor, None if is_any else peer_in(group, src, group_src), tag)
-
-    return _call("recv", group, True, start)
+    return _call("recv", group, True, _receiving(tensor, src, tag, group_src))
 
 
 def send(
@@ -314,8 +318,7 @@ def send(
     group_dst: int | None = None,
 ) -> None:
     """isend(), and wait."""
-    if work := isend(tensor, dst, group, tag, group_dst):
-        work.wait()
+    _call("send", group, False, _sending(tensor, dst, tag, group_dst))
 
 
 def recv(
@@ -326,8 +329,8 @@ def recv(
     group_src: int | None = None,
 ) -> int:
     """irecv(), and wait. Returns the sender, or -1 outside the group."""
-    work = irecv(tensor, src, group, tag, group_src)
-    return work._source_rank() if work and work.wait() else -1
+    work = _made("recv", group, False, _receiving(tensor, src, tag, group_src))
+    return work._source_rank() if work else -1
 
 
 class P2POp(NamedTuple):

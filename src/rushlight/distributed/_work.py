@@ -164,7 +164,8 @@ class Work:
         group = self._group
         if tag is None:
             return group.communicator
-        if not 0 <= tag <= (greatest := mpi().COMM_WORLD.Get_attr(mpi().TAG_UB)):
+        greatest = mpi().COMM_WORLD.Get_attr(mpi().TAG_UB)
+        if not 0 <= tag <= greatest:
             raise DistError(f"{self._name}(): tag={tag} is not between 0 and MPI's {greatest}")
         own = group.rank()
         if peer is None:
