@@ -42,7 +42,7 @@ test-hub: build
 
 # Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
 SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/test_random_programs.py \
-	tests/test_long_rows.py tests/test_fft.py tests/test_linalg.py tests/test_files.py tests/nn
+	tests/test_long_rows.py tests/test_fft.py tests/test_linalg.py tests/files tests/nn
 runtime = $(shell $(CXX) -print-file-name=lib$(1).so) $(shell $(CXX) -print-file-name=libstdc++.so)
 define build_sanitized
 	rm -rf build/$(1)/src && mkdir -p build/$(1)/src

@@ -36,6 +36,12 @@ def test_values(script, count):
     )
 
 
+@pytest.mark.parametrize("count", [2, 3])
+def test_threads(count):
+    done = ranks(count, HERE / "threads.py")
+    assert (done.returncode, done.stdout.count("done")) == (0, count), done.stderr
+
+
 def test_cuda_tensors(tmp_path):
     done = ranks(2, HERE / "simulated_gpu.py", env={"RUSHLIGHT_CACHE": str(tmp_path)})
     assert (done.returncode, done.stdout.count("done")) == (0, 2), done.stderr
@@ -82,6 +88,19 @@ def test_a_fault_ends_the_job(code, words):
     assert done.returncode != 0 and re.search(f"(?s){words}", done.stderr), done.stderr
 
 
+@pytest.mark.parametrize("call", ["barrier()", "recv(torch.ones(1))", "new_group()"])
+def test_a_rank_that_has_exited_is_not_waited_for(call):
+    """A status of 0 does not end the job by itself."""
+    done = ranks(2, "-c", JOINED.replace("TIMEOUT", "9999") + f"rank and sys.exit(); dist.{call}")
+    assert done.returncode != 0 and "rank 1 has exited" in done.stderr
+
+
+def test_a_rank_may_exit_once_it_has_done_its_part():
+    code = "time.sleep(2 * (rank == 1)); dist.gather(x := torch.ones(1), [x] * 3 * (rank == 0))"
+    done = ranks(3, "-c", JOINED.replace("TIMEOUT", "9999") + code)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
 def test_a_fault_before_joining_ends_the_job():
     done = ranks(
         2, "-c", START + "assert os.environ['RANK'] == '0', 'early'; dist.init_process_group()"
@@ -94,6 +113,7 @@ def test_a_fault_before_joining_ends_the_job():
     [
         ("1", "dist.all_reduce(torch.ones(1))", "all_reduce"),
         ("9999", "dist.barrier(timeout=datetime.timedelta(seconds=1))", "barrier"),
+        ("9999", "dist.new_group(timeout=datetime.timedelta(seconds=1))", "new_group"),
     ],
 )
 def test_a_collective_that_a_rank_never_joins_times_out(timeout, call, name):
@@ -123,6 +143,13 @@ def test_ranks_share_the_cores():
         "-c", "import rushlight; print(rushlight.get_num_threads())", env={"OMP_NUM_THREADS": ""}
     )
     assert threads.stdout.split() == [str(max(int(alone.stdout) // 2, 1))] * 2
+
+
+def test_ranks_share_the_cores_of_a_cpuset():
+    code = "import os, rushlight._ranks as r; os.cpu_count = lambda: 9999; r.describe_rank(); "
+    code += "print(os.environ['OMP_NUM_THREADS'])"
+    rank = {"PMI_RANK": "0", "MPI_LOCALNRANKS": "999", "OMP_NUM_THREADS": ""}
+    assert python("-c", code, env=rank).stdout == "1\n"
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,16 @@
-"""Checkpoints in both directions, damaged and hostile ones, and DLPack."""
+"""Checkpoints in both directions, and damaged and hostile ones."""
 
 import io
 import os
 import pickle
+import struct
+import tarfile
 import zipfile
 from collections import OrderedDict
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 
 import rushlight
@@ -78,7 +81,14 @@ def test_no_checksums():
 
 
 @pytest.mark.parametrize(
-    "place", ["cpu", rushlight.device("cpu"), {"mps:0": "cpu"}, lambda storage, name: storage]
+    "place",
+    [
+        "cpu",
+        rushlight.device("cpu"),
+        {"mps:0": "cpu"},
+        lambda storage, name: storage,
+        lambda storage, name: rushlight.serialization.default_restore_location(storage, "cpu"),
+    ],
 )
 def test_map_location(place):
     def moved(name, record):
@@ -137,14 +147,80 @@ def test_torchscript_is_named():
         rushlight.load(io.BytesIO(file.getvalue()))
 
 
-def test_saving_replaces_the_file_whole(tmp_path):
-    rushlight.save(rushlight.ones(10_000), path := tmp_path / "x.pt")
-    with pytest.raises((pickle.PicklingError, AttributeError)):
-        rushlight.save([rushlight.ones(1), lambda: 0], path)
-    mapped = rushlight.load(path, mmap=True)
-    rushlight.save(mapped[:5000] * 2, path)
-    assert mapped.sum() == 10_000 == rushlight.load(path).sum()
-    assert os.listdir(tmp_path) == ["x.pt"]
+def test_an_empty_storage_under_two_dtypes():
+    empty = rushlight.empty(0)
+    loaded = torch.load(io.BytesIO(saved([empty, empty.view(rushlight.int32)])))
+    assert [x.dtype for x in loaded] == [torch.float32, torch.int32]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("weights_only", [None, True, False])
+@pytest.mark.parametrize("variables", ["WEIGHTS", "NO_WEIGHTS", "WEIGHTS NO_WEIGHTS"])
+def test_the_environment_decides_as_in_pytorch(variables, weights_only, monkeypatch):
+    def outcome(library):
+        try:
+            return library.load(io.BytesIO(saved(Settings())), weights_only=weights_only).rate
+        except (RuntimeError, pickle.UnpicklingError) as error:
+            return type(error)
+
+    for name in variables.split():
+        monkeypatch.setenv(f"TORCH_FORCE_{name}_ONLY_LOAD", "yes")
+    assert outcome(rushlight) == outcome(torch)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_tar_format(tmp_path):
+    def dumps(*values):
+        return b"".join(pickle.dumps(value, 2) for value in values)
+
+    members = {
+        "storages": dumps(1, (1, "cpu", torch.FloatStorage)) + struct.pack("<q5f", 5, *range(5)),
+        "tensors": dumps(1, (3, 2, None)) + struct.pack("<2i5q", 2, -1, 2, 2, 1, 2, 0),
+        "pickle": b"\x80\x02X\x01\0\0\x003Q.",
+    }
+    members["storages"] += dumps([(2, 1, 1, 4)])  # a storage that is a part of the first
+    with tarfile.open(path := tmp_path / "x.pth", "w") as archive:
+        for name, data in members.items():
+            (member := tarfile.TarInfo(name)).size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    assert rushlight.load(path, weights_only=False).tolist() == [[1, 3], [2, 4]]
+    with pytest.raises(RuntimeError, match="weights_only=False"):
+        rushlight.load(path)
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_safetensors_path(mmap, tmp_path):
+    names = DTYPES.removesuffix("cdouble").split()
+    written = {name: torch.arange(6).view(2, 3).to(getattr(torch, name)) for name in names}
+    written |= {"empty": torch.ones(0, 2), "number": torch.tensor(2.5)}
+    safetensors.torch.save_file(written, path := tmp_path / "x.safetensors", {"format": "pt"})
+    loaded = rushlight.load(path, mmap=mmap)
+    assert_same([loaded.pop(name) for name in written], list(written.values()))
+    assert not loaded and rushlight.load(path, "meta")["half"].is_meta
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(RuntimeError, match="truncated"):
+        rushlight.load(path, mmap=mmap)
+    rushlight.save(7, path)
+    assert rushlight.load(path) == 7
+
+
+def test_a_tensor_from_a_device_without_storage():
+    def wrapped(name, record):
+        call = b"\x80\x02ctorch._utils\n_rebuild_device_tensor_from_cpu_tensor\n(%b%b\x89tR."
+        others = b"ctorch\nfloat16\nX\5\0\0\0xla:0"
+        return call % (record[2:-1], others) if name == "data.pkl" else record
+
+    for place in ("cpu", {"xla:0": "cpu"}):
+        loaded = rushlight.load(rezipped(saved(rushlight.ones(2)), wrapped), place)
+        assert_same(loaded, torch.ones(2).half())
+
+
+def test_a_file_from_python_2_with_its_strings_as_bytes():
+    def older(name, record):
+        return record.replace(b"X\7\0\0\0storage", b"U\7storage").replace(b"X\3\0\0\0c", b"U\3c")
+
+    file = rezipped(saved([rushlight.ones(1), "cat"]), older)
+    assert rushlight.load(file, encoding="bytes") == [1, b"cat"]
 
 
 def test_above_four_gigabytes(tmp_path, full):
@@ -164,18 +240,6 @@ def test_show(tmp_path):
     torch.save({"model": {"weight": torch.ones(300, 40)}, "epoch": 3}, tmp_path / "x.pt")
     listing = python("-m", "rushlight", "show", tmp_path / "x.pt").stdout
     assert all(word in listing for word in ("weight", "300, 40", "float32", "epoch"))
-
-
-@pytest.mark.parametrize("other", [np, torch], ids=["numpy", "torch"])
-def test_dlpack_shares_memory(other):
-    ours = rushlight.zeros(2, 3)
-    other.from_dlpack(ours.T)[2, 1] = 5
-    theirs = other.zeros(3)
-    rushlight.from_dlpack(theirs)[1] = 6
-    assert (ours[1, 2], theirs[1]) == (5, 6)
-    assert other.from_dlpack(ours[:, ::-1]).tolist() == [[0, 0, 0], [5, 0, 0]]
-    with pytest.raises(BufferError):
-        ours[::-1].__dlpack__(copy=False)
 
 
 @pytest.mark.parametrize(
