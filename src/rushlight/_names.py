@@ -25,14 +25,22 @@ _AFTER_ACCUMULATING = "register_post_accumulate_grad_hook"
 
 # What PyTorch calls them. Checkpoints are written with these.
 BOTH_WAYS: Rows = (
+    ("", "amp.autocast_mode", "clear_autocast_cache get_autocast_dtype is_autocast_cache_enabled"),
+    ("", "amp.autocast_mode", "is_autocast_enabled set_autocast_dtype set_autocast_enabled"),
+    ("", "autograd.grad_mode", "is_grad_enabled is_inference_mode_enabled"),
+    ("", "serialization", "from_file"),
+    ("", "storage", "is_storage"),
     ("_C", "", "Generator"),
     ("_tensor", "_utils", "_rebuild_from_type_v2"),
     ("autograd.anomaly_mode", "autograd", "detect_anomaly set_detect_anomaly"),
     ("autograd.variable", "autograd", "Variable"),
+    ("cuda", "cuda", "StreamContext current_stream default_stream set_stream stream synchronize"),
     ("cuda.amp.autocast_mode", "cuda.amp", "autocast"),
     ("cuda.amp.grad_scaler", "cuda.amp", "GradScaler"),
     ("distributed.tensor.placement_types", "compat._answers", "Partial Replicate Shard"),
     ("nn.modules.linear_cross_entropy_options", "nn", "LinearCrossEntropyOptions"),
+    ("nn.utils", "nn.utils", "clip_grads_with_norm_ get_total_norm"),
+    ("optim", "optim", "Muon"),
     ("optim.adadelta", "optim", "Adadelta"),
     ("optim.adagrad", "optim", "Adagrad"),
     ("optim.adamax", "optim", "Adamax"),
@@ -62,8 +70,6 @@ PYTORCH_ALONE: Rows = (
     ("functional", "", "*"),
     ("nn.backends.thnn", "_utils", "_get_thnn_function_backend"),
     ("nn.functional", "nn.functional", "_threshold=threshold"),
-    ("optim._adafactor", "optim", "Adafactor"),
-    ("optim._muon", "optim", "Muon"),
     ("storage", "serialization", "_load_from_bytes"),
 )
 # Files of this package that stored data names. A row keeps its names loading, by plain pickle too,
@@ -202,7 +208,9 @@ def give_to(module: str, name: str, value: Any) -> None:
     for part in (value, *(base for base in parts if base.__subclasses__() == [value])):
         for key, member in vars(part).items():
             method = member.__func__ if type(member) is staticmethod else member
-            if type(method) is _Function and _is_defined_privately(method):
+            if type(method) is not _Function:
+                continue
+            if _is_defined_privately(method) or method.__qualname__.startswith("_"):
                 method.__module__, method.__qualname__ = module, f"{name}.{key}"
 
 

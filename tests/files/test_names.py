@@ -127,3 +127,22 @@ print(pickle.loads(b"ctorch.optim._adaptive\\nAdagrad\\n.") is type(optimizer))
         "<class 'torch.optim.adagrad.Adagrad'> [tensor([1., 1.])] 4",
         "True",
     ]
+
+
+def test_every_class_can_be_pickled_under_the_alias():
+    code = """
+import pickle, rushlight.compat
+rushlight.compat.alias_as_torch()
+from tests.files.objects import public_values
+values = [*public_values().values(), rushlight.__version__]
+print(len(values) > 500, pickle.loads(pickle.dumps(values)) == values)
+"""
+    assert printed_by(code, cwd=Path(__file__).parents[2]) == "True True"
+
+
+def test_a_new_hook_does_not_take_the_place_of_a_loaded_one(tmp_path):
+    layer = "rushlight.nn.utils.weight_norm(rushlight.nn.Linear(1, 1))"
+    printed_by(f"import rushlight; rushlight.save({layer}, 'x.pt')", cwd=tmp_path)
+    code = "import rushlight; x = rushlight.load('x.pt', weights_only=False); "
+    code += "x.register_forward_pre_hook(print); print(len(x._forward_pre_hooks))"
+    assert printed_by(code, cwd=tmp_path) == "2"

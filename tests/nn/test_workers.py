@@ -116,6 +116,14 @@ def test_the_pass_after_ctrl_c_is_whole(step, monkeypatch):
     assert samples(loader) == list(range(40))
 
 
+def test_a_worker_that_died_between_passes_is_replaced():
+    before = set(multiprocessing.active_children())
+    list(loader := persistent(range(8)))
+    (worker := (set(multiprocessing.active_children()) - before).pop()).kill()
+    worker.join()
+    assert samples(loader) == list(range(8))
+
+
 def test_a_pass_goes_on_after_ctrl_c_in_a_wait():
     code = """
 import os, signal, time, rushlight

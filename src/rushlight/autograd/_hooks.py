@@ -31,7 +31,8 @@ class RemovableHandle:
         self, hooks_dict: dict[int, Any], hook: Hook | None = None, *, extra_dict: Any = ()
     ) -> None:
         """`extra_dict` is one or more other tables from which `id` is removed."""
-        self.id = next(_handle_ids)
+        # A table that was unpickled holds another process's ids.
+        self.id = next(number for number in _handle_ids if number not in hooks_dict)
         self.tables = [hooks_dict, *([extra_dict] if isinstance(extra_dict, dict) else extra_dict)]
         if hook is not None:
             hooks_dict[self.id] = hook

@@ -27,8 +27,11 @@ def _rename_classes(module: ModuleType) -> None:
     """Programs print these classes, and plain pickles name them by their modules."""
     sys.modules.setdefault("torch" + module.__name__.removeprefix("rushlight"), module)
     own = module.__name__.partition(".")[2]
-    if any(row[0] == own for row in _names.BOTH_WAYS + _names.PYTORCH_ALONE):
-        _names.answer_from_table(module)
+    for stored, _, _ in _names.BOTH_WAYS + _names.PYTORCH_ALONE:
+        if stored == own:
+            _names.answer_from_table(module)
+        elif stored.startswith(f"{own}."):  # PyTorch has a package here
+            vars(module).setdefault("__path__", [])
     if _names.is_private(module.__name__):  # the module that publishes its classes comes later
         return
     for value in list(vars(module).values()):

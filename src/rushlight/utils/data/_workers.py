@@ -66,11 +66,15 @@ class Pool:
                 process.start()
             self.processes.append(process)
 
-    def is_usable(self) -> bool:
+    def is_sound(self) -> bool:
+        return self.close.alive and not self.is_changing
+
+    def can_serve_again(self) -> bool:
+        """Ctrl-C also ends a worker that is still starting."""
         if os.getpid() != self.owner:
             return False
         with self.lock:
-            return self.close.alive and not self.is_changing
+            return self.is_sound() and all(process.is_alive() for process in self.processes)
 
     def _give_up(self, reason: str) -> RuntimeError:
         self.close.detach()
@@ -177,7 +181,7 @@ class Epoch:
         return END, None
 
     def _check_pool(self) -> None:
-        if not self.pool.is_usable():
+        if not self.pool.is_sound():
             raise RuntimeError("the DataLoader's workers were stopped by an earlier fault")
         if self.pool.is_stream and self.pool.latest_epoch != self.number:
             raise RuntimeError(

@@ -184,7 +184,7 @@ class DataLoader(Generic[Sample]):
         from ._workers import Epoch, Pool
 
         pool = self._pool
-        if pool is None or not pool.is_usable():
+        if pool is None or not pool.can_serve_again():
             pool = Pool(self, fetcher, draw_seed(self.generator))
         self._pool = pool if self.persistent_workers else None
         return Epoch(self, pool, tasks)
