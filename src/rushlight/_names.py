@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     Name = tuple[str, str]  # a module, and a qualified name in it
     Rows = tuple[tuple[str, str, str], ...]
 
-_AFTER_ACCUMULATING = "register_post_accumulate_grad_hook"
-
 # A row is a stored module, the module that has its names here, and those names. Modules are given
 # without the package's name. "old=new" is a name that differs too, and "*" is any ending.
 
@@ -81,8 +79,17 @@ OWN_FILES: Rows = (
     ("_numpy", "", "from_numpy to_numpy=Tensor.numpy"),
     ("_overrides", "overrides", "handle_torch_function has_torch_function"),
     ("_printing", "", "set_printoptions"),
-    ("_removed", "", "*"),
-    ("_settings", "", "*"),
+    ("_removed", "", "btrifact btrisolve eig gels gesv ifft irfft potrf potri potrs rfft symeig"),
+    (
+        "_settings",
+        "",
+        """are_deterministic_algorithms_enabled get_default_dtype get_deterministic_debug_mode
+        get_float32_matmul_precision get_num_interop_threads get_num_threads
+        is_deterministic_algorithms_warn_only_enabled is_warn_always_enabled
+        set_default_dtype set_deterministic_debug_mode set_float32_matmul_precision
+        set_flush_denormal set_num_interop_threads set_num_threads set_warn_always
+        use_deterministic_algorithms""",
+    ),
     ("_tensor", "", "TensorMethods=Tensor is_tensor"),
     ("_typed", "", "new=Tensor.new set_default_tensor_type type_method=Tensor.type typename"),
     ("_utils", "_utils", "*"),
@@ -90,25 +97,61 @@ OWN_FILES: Rows = (
     ("autograd._anomaly", "autograd", "detect_anomaly set_detect_anomaly"),
     ("autograd._engine", "autograd", "backward grad"),
     ("autograd._gradcheck", "autograd", "GradcheckError gradcheck gradgradcheck"),
-    ("autograd._hooks", "", "register_hook=Tensor.register_hook retain_grad=Tensor.retain_grad"),
-    ("autograd._hooks", "", f"{_AFTER_ACCUMULATING}=Tensor.{_AFTER_ACCUMULATING}"),
+    (
+        "autograd._hooks",
+        "",
+        """register_hook=Tensor.register_hook retain_grad=Tensor.retain_grad
+        register_post_accumulate_grad_hook=Tensor.register_post_accumulate_grad_hook""",
+    ),
     ("autograd._hooks", "utils.hooks", "RemovableHandle"),
     ("autograd._saved", "autograd.graph", "saved_tensors_hooks"),
     ("compat._answers", "compat._answers", "Partial Replicate Shard"),
     ("compat._version", "compat", "TorchVersion"),
-    ("cuda._devices", "cuda", "*"),
-    ("distributed._collectives", "distributed", "*"),
-    ("distributed._groups", "distributed", "*"),
-    ("distributed._objects", "distributed", "*"),
+    (
+        "cuda._devices",
+        "cuda",
+        """current_device device device_count device_of get_device_capability get_device_name
+        get_device_properties init is_available is_bf16_supported is_current_stream_capturing
+        is_initialized set_device""",
+    ),
+    (
+        "distributed._collectives",
+        "distributed",
+        """P2POp all_gather all_gather_into_tensor all_reduce all_to_all all_to_all_single
+        barrier batch_isend_irecv broadcast gather irecv isend recv reduce reduce_scatter
+        reduce_scatter_tensor scatter send""",
+    ),
+    (
+        "distributed._groups",
+        "distributed",
+        """Backend GroupMember ProcessGroup destroy_process_group get_backend get_global_rank
+        get_group_rank get_process_group_ranks get_rank get_world_size init_process_group
+        is_available is_initialized is_torchelastic_launched new_group""",
+    ),
+    (
+        "distributed._objects",
+        "distributed",
+        """all_gather_object broadcast_object_list gather_object recv_object_list
+        scatter_object_list send_object_list""",
+    ),
     ("distributed._work", "distributed", "DistError ReduceOp Work"),
     ("nn.functional._classification", "nn", "LinearCrossEntropyOptions"),
     ("nn.functional._multihead", "nn.functional", "multi_head_attention_forward"),
-    ("nn.modules._calls", "nn.modules.module", "Calls=Module *"),
+    (
+        "nn.modules._calls",
+        "nn.modules.module",
+        """Calls=Module register_module_forward_hook register_module_forward_pre_hook
+        register_module_full_backward_hook register_module_full_backward_pre_hook""",
+    ),
     ("nn.modules._state", "nn.modules.module", "State=Module _IncompatibleKeys _WrappedHook"),
     ("optim._adaptive", "optim", "Adadelta Adafactor Adagrad RMSprop Rprop"),
     ("optim._cycles", "optim.lr_scheduler", "CosineAnnealingWarmRestarts CyclicLR OneCycleLR"),
     ("optim._scheduling", "optim.lr_scheduler", "ChainedScheduler LRScheduler SequentialLR"),
-    ("serialization._globals", "serialization", "*"),
+    (
+        "serialization._globals",
+        "serialization",
+        "add_safe_globals clear_safe_globals get_safe_globals safe_globals",
+    ),
     ("serialization._load", "serialization", "from_file load"),
     ("serialization._save", "serialization", "save"),
     ("utils.data._collate", "utils.data", "default_collate default_convert"),
