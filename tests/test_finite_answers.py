@@ -187,3 +187,9 @@ def test_sampling_in_16_bits_skips_impossible_classes():
     assert chances.multinomial(1).unique().tolist() == [7]
     torch.manual_seed(20)
     assert F.gumbel_softmax(chances).isfinite().all()
+
+
+def test_attention_weights_of_scores_beyond_float16():
+    torch.manual_seed(0)
+    layer, words = torch.nn.MultiheadAttention(4, 1).half(), torch.randn(5, 4).half() * 600
+    assert layer(words, words, words)[1].sum(1).tolist() == [1] * 5

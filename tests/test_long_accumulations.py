@@ -71,3 +71,28 @@ def test_a_scattered_mean_of_more_than_float16_counts():
     values = torch.full((70_000,), 2.0, dtype=torch.float16)
     places = torch.zeros(70_000, dtype=torch.int64)
     assert values[:1].scatter_reduce(0, places, values, "mean").item() == 2
+
+
+@table("""
+    nn.GRU(2, 3), torch.randn(600, 1, 2)
+    nn.RNN(2, 3), torch.randn(600, 1, 2)
+    nn.LSTM(2, 3, proj_size=2), torch.randn(600, 1, 2)
+""")
+def test_weights_that_every_step_uses(code):
+    torch.manual_seed(0)
+    layer, steps = eval(code, {"nn": torch.nn, "torch": torch})
+    found, exact = (
+        torch.autograd.grad(layer.to(dtype)(steps.to(dtype))[0].sum(), list(layer.parameters()))
+        for dtype in (torch.bfloat16, torch.double)
+    )
+    for ours, right in zip(found, exact, strict=True):
+        assert (ours - right).norm() <= 0.03 * right.norm()
+
+
+def test_counts_beyond_float16():
+    table = torch.ones(1, 1, dtype=torch.float16, requires_grad=True)
+    rows = torch.nn.functional.embedding(torch.zeros(70_000).long(), table, scale_grad_by_freq=True)
+    assert torch.autograd.grad(rows, table, torch.ones_like(rows))[0].item() == pytest.approx(
+        1, 0.01
+    )
+    assert torch.arange(1000.0).half().histc(100, 0, 1000).unique().tolist() == [10]

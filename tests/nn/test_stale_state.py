@@ -72,6 +72,11 @@ def test_a_layer_with_a_recomputed_weight_can_be_copied(normalise):
     assert all(x.grad is None for x in layer.parameters())
 
 
+def test_a_recurrent_layer_under_weight_norm_can_be_copied():
+    layer, x = nn.utils.weight_norm(nn.LSTM(3, 2), "weight_hh_l0"), torch.randn(4, 3)
+    assert copy.deepcopy(layer)(x)[0].equal(layer(x)[0])
+
+
 @pytest.mark.parametrize("hooked", [0, 1])
 def test_backward_hooks_beside_a_write_in_place(hooked):
     linear, relu, seen = nn.Linear(2, 2), nn.ReLU(inplace=True), []

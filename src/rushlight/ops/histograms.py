@@ -70,8 +70,9 @@ def histc(input: Tensor, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> T
     check_category(input.dtype, FLOAT)
     _check_bin_count(bins)
     given = None if min == max and input.numel() > 0 else (min, max)
-    low, high = (input.new_full((), edge) for edge in _extent(input, given, 1))
-    values = input.reshape(-1)
+    wide = computed_in(input.dtype)  # 16 bits cannot hold an element times the number of bins
+    low, high = (input.new_full((), edge).to(wide) for edge in _extent(input, given, 1))
+    values = input.reshape(-1).to(wide)
     places = ((values - low) * bins / (high - low)).long().clamp_(0, bins - 1)
     places = where((values >= low) & (values <= high), places, bins)
     return _tally(places, bins, None).to(input.dtype)

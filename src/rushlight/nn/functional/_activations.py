@@ -185,7 +185,9 @@ def softsign(input: Tensor) -> Tensor:
 @function()
 def tanhshrink(input: Tensor) -> Tensor:
     """Each element less its tanh."""
-    return input - input.tanh()
+    wide = widened(input)  # the two nearly cancel
+    result = wide - wide.tanh()
+    return result if wide is input else result.to(input.dtype)
 
 
 @function(node="GluBackward0")

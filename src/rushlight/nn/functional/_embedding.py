@@ -31,8 +31,8 @@ def _(
     indices = indices.reshape(-1)
     rows = grad.reshape(len(indices), weight_shape[1])
     if scale_grad_by_freq:
-        rows = rows / indices.bincount()[indices].unsqueeze(1)
-    total = grad.new_zeros(weight_shape).index_add_(0, indices, rows)
+        rows = widened(rows) / indices.bincount()[indices].unsqueeze(1)
+    total = rows.new_zeros(weight_shape).index_add_(0, indices, rows)
     if padding_idx is not None:
         total[padding_idx] = 0
     return total

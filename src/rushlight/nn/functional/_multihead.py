@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ... import _core
 from ... import _functions as ops
 from ..._core import Tensor
-from ..._dtypes import bool_
+from ..._dtypes import bool_, float16
 from ._attention import additive, masked_softmax, scaled_dot_product_attention, without_unseen
+from ._common import widened
 from ._dropout import dropout
 from ._linear import linear
 from ._padding import constant_pad_nd
@@ -131,9 +133,12 @@ def multi_head_attention_forward(
         mask = constant_pad_nd(mask, (0, added))
     chance, shares = dropout_p if training else 0.0, None
     if need_weights:
+        may_overflow = queries.dtype is float16 and _core.casts() is None
+        if may_overflow:
+            queries, keys = widened(queries), widened(keys)
         shares = (queries * head[1] ** -0.5) @ without_unseen(keys, mask).mT
         shares = masked_softmax(shares, mask if mask is None else mask.to(shares.dtype))
-        shares = dropout(shares, chance)
+        shares = dropout(shares.to(float16) if may_overflow else shares, chance)
         mixed = shares @ without_unseen(values, mask)
         shares = shares.mean(1) if average_attn_weights else shares
         shares = shares.squeeze(0) if is_single else shares

@@ -13,7 +13,7 @@ from ..._core import launch
 from ..._types import Tensor
 from ...autograd.function import Function
 from ...ops.layers import gated_tanh, lstm_step, through_lstm_step
-from ._common import gradients_through, has_kernels
+from ._common import gradients_through, has_kernels, needs_gradient, widened
 from ._linear import linear
 
 State = tuple[Tensor, ...]  # the hidden state, and an LSTM's cell state
@@ -21,28 +21,49 @@ Cell = Callable[[Tensor, State], State]
 GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 
 
+def _affine(weight: Tensor, bias: Tensor | None, is_repeated: bool) -> Callable[[Tensor], Tensor]:
+    """The gradients of many steps would stop adding up in 16 bits, so they meet in float32."""
+    if not (is_repeated and weight.itemsize == 2 and needs_gradient(weight, bias)):
+        return lambda state: linear(state, weight, bias)
+    wide = widened(weight), bias if bias is None else widened(bias)
+
+    def through_float32(state: Tensor) -> Tensor:
+        if state.dtype is not weight.dtype:  # a mistake, or autocast's to settle
+            return linear(state, weight, bias)
+        return linear(widened(state), *wide).to(state.dtype)
+
+    return through_float32
+
+
 def cell_of(
-    mode: str, weight: Tensor, bias: Tensor | None, projection: Tensor | None = None
+    mode: str,
+    weight: Tensor,
+    bias: Tensor | None,
+    projection: Tensor | None = None,
+    *,
+    is_repeated: bool = True,
 ) -> Cell:
     """The step from the projected input and a state to the next, by the hidden state's weights."""
+    recur = _affine(weight, bias, is_repeated)
+    project = None if projection is None else _affine(projection, None, is_repeated)
 
     def plain(drive: Tensor, state: State) -> State:
-        total = drive + linear(state[0], weight, bias)
+        total = drive + recur(state[0])
         return (total.tanh() if mode == "RNN_TANH" else total.relu(),)
 
     def gated(drive: Tensor, state: State) -> State:
         split = [2 * state[0].size(-1), state[0].size(-1)]
         gates, offer = drive.split(split, -1)
-        own_gates, own_offer = linear(state[0], weight, bias).split(split, -1)
+        own_gates, own_offer = recur(state[0]).split(split, -1)
         reset, keep = (gates + own_gates).sigmoid().chunk(2, -1)
         offer = offer.addcmul(reset, own_offer).tanh()
         return (offer.addcmul(keep, state[0] - offer),)
 
     def long_short(drive: Tensor, state: State) -> State:
-        admit, forget, offer, emit = (drive + linear(state[0], weight, bias)).chunk(4, -1)
+        admit, forget, offer, emit = (drive + recur(state[0])).chunk(4, -1)
         cell = (forget.sigmoid() * state[1]).addcmul(admit.sigmoid(), offer.tanh())
         hidden = emit.sigmoid() * cell.tanh()
-        return hidden if projection is None else linear(hidden, projection), cell
+        return hidden if project is None else project(hidden), cell
 
     return {"GRU": gated, "LSTM": long_short}.get(mode, plain)
 

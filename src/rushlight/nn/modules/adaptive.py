@@ -80,7 +80,7 @@ class AdaptiveLogSoftmaxWithLoss(Layer):
             if len(members := (clusters == number).nonzero()[:, 0]):
                 within = layers(rows[members]).log_softmax(1).gather(1, classes[members] - first)
                 logs = logs.index_add(0, members, within)
-        return _ASMoutput(logs.view(target_.shape), -logs.mean())
+        return _ASMoutput(logs.view(target_.shape).clone(), -logs.mean())
 
     def log_prob(self, input: Tensor) -> Tensor:
         """The log-chances of all the classes."""

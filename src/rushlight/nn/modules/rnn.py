@@ -116,8 +116,9 @@ class RNNBase(Layer):
         roles = [role for role, exists in zip(_ROLES, self._has_roles()) if exists]
         grouped = [[role + suffix for role in roles] for _, suffix in self._suffixes()]
         names = [name for group in grouped for name in group]
-        weights = [getattr(self, name, None) for name in names]
-        return vars(self) | dict(zip(_STORED_LISTS, (grouped, names, weights)))
+        state = super().__getstate__()
+        weights = [state[name] if name in state else getattr(self, name, None) for name in names]
+        return state | dict(zip(_STORED_LISTS, (grouped, names, weights)))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__({name: x for name, x in state.items() if name not in _STORED_LISTS})
@@ -271,7 +272,7 @@ class RNNCellBase(Layer):
         is_pair = self.mode == "LSTM"
         shapes = [(*input.shape[:-1], self.hidden_size)] * (2 if is_pair else 1)
         state = _initial_state(hx, input, self.input_size, shapes)
-        cell = cell_of(self.mode, self.weight_hh, self.bias_hh)
+        cell = cell_of(self.mode, self.weight_hh, self.bias_hh, is_repeated=False)
         state = cell(F.linear(input, self.weight_ih, self.bias_ih), state)
         return state if is_pair else state[0]
 
