@@ -36,7 +36,7 @@ endif()
 # The generator decides which files there are, so it runs at configure time. It rewrites only the
 # files that change.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_formula*.py
+file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_form*.py
      src/rushlight/ops/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
 execute_process(COMMAND ${Python_EXECUTABLE} -B -m codegen ${generated}
@@ -53,6 +53,7 @@ python_add_library(_core MODULE WITH_SOABI ${sources} ${formula_sources} ${simd_
 # A small call passes through many of these files, so they are optimised as one. The kernels are not:
 # the linker must keep the instruction sets apart.
 file(GLOB call_path csrc/dispatch/*.cpp csrc/tensor/*.cpp csrc/autograd/*.cpp csrc/python/*.cpp)
+set_source_files_properties(${call_path} PROPERTIES INCLUDE_DIRECTORIES ${generated})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT RUSHLIGHT_SANITIZE)
   set_source_files_properties(${call_path} PROPERTIES COMPILE_OPTIONS "-flto;-fno-plt")
   target_link_options(_core PRIVATE -flto=auto)

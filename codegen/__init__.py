@@ -17,6 +17,9 @@ def load_standalone(name: str) -> ModuleType:
     return module
 
 
+flags = load_standalone("_forms")
+
+
 def write_if_changed(path: Path, text: str) -> None:
     """Leaves an unchanged file's time alone, so that it is not compiled again."""
     if not path.exists() or path.read_text(encoding="utf-8") != text:

@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from . import kernels, write_if_changed
+from . import enumerations, kernels, write_if_changed
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    files = {folder / name: text for name, text in kernels.generate().items()}
+    texts = kernels.generate() | enumerations.generate()
+    files = {folder / name: text for name, text in texts.items()}
     for stale in set(folder.rglob("*.cpp")) - set(files):
         stale.unlink()
     for path, text in files.items():

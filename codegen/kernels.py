@@ -3,17 +3,16 @@
 from collections import defaultdict
 from typing import Any
 
-from . import PACKAGE, load_standalone
+from . import PACKAGE, flags, load_standalone
 
 formulas = load_standalone("_formula")
-forms = load_standalone("_forms")
 
 INTEGERS = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 TYPES = {
-    forms.BOOL: ["bool"],
-    forms.INTEGER: INTEGERS,
-    forms.FLOAT: ["float", "double"],
-    forms.COMPLEX: ["Complex<float>", "Complex<double>"],
+    flags.BOOL: ["bool"],
+    flags.INTEGER: INTEGERS,
+    flags.FLOAT: ["float", "double"],
+    flags.COMPLEX: ["Complex<float>", "Complex<double>"],
 }
 # A type that an instruction set lacks uses the loop of the next lower one.
 LEVELS = {
@@ -71,7 +70,7 @@ def source_file(family: str, kernels: list[Any], per_instruction_set: bool) -> s
 
 
 def generate() -> dict[str, str]:
-    library = formulas.Library(PACKAGE / "ops", vars(forms))
+    library = formulas.Library(PACKAGE / "ops", vars(flags))
     groups = defaultdict(list)
     for kernel in library.kernels():
         groups[kernel.family, not kernel.branches].append(kernel)

@@ -3,6 +3,7 @@
 
 #include "autograd/history.h"
 #include "autograd/saved.h"
+#include "dispatch/layers.h"
 #include "tensor/constants.h"
 
 namespace rl {
@@ -21,8 +22,8 @@ bool is_wanted(const Edge& edge, PyObject* wanted) {
 }
 
 Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
-  static Imported zeros_like("rushlight", "zeros_like");
-  static Imported as_operand("rushlight.autograd._gradients", "as_operand");
+  static Imported zeros_like("zeros_like");
+  static Imported as_operand("as_operand");
   const Declaration& declaration = *node->declaration;
   const std::optional<Derivative>& derivative = declaration.derivatives[parameter];
   PyObject* grad = items(grads)[0];
@@ -36,9 +37,9 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
   Role roles[kMaxParameters];
   for (size_t i = 0; i < count; ++i) {
     const Source source = derivative->sources[i];
-    roles[i] = source.what == Source::Argument ? declaration.roles[source.index] : Role::Operand;
+    roles[i] = source.what == Given::Argument ? declaration.roles[source.index] : Role::Operand;
     if (source.is_gradient()) {
-      held[i] = share(source.what == Source::Grad ? grad : grads);
+      held[i] = share(source.what == Given::Grad ? grad : grads);
     } else {
       const auto saved = std::ranges::find(node->contents.saved, source, &Saved::source);
       if (saved == node->contents.saved.end())
@@ -49,7 +50,8 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
   }
   if (derivative->fused) {
     const DType common = node->common;
-    if (!building_graph && shortcuts_enabled && category(common) == Category::Float) {
+    if (!building_graph && shortcuts_enabled && category(common) == Category::Float &&
+        !has_layer({values, count})) {
       return apply_formula(derivative->fused->loop_for(common), common, {values, count}, roles);
     }
     // Run as Python, the formula gets what its kernel would: tensors of one dtype.
@@ -65,7 +67,7 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
 
 // Sums over what was broadcast, and casts. Anything but a tensor is a gradient yet to be placed.
 Ref<> conform(Node* node, int index, Ref<> gradient) {
-  static Imported conform_gradient("rushlight.autograd._gradients", "conform");
+  static Imported conform_gradient("conform");
   if (!is_tensor(gradient)) return gradient;
   const Edge& edge = node->contents.edges[index];
   const NodeContents& receiver = edge.node->contents;
@@ -119,7 +121,7 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
 }
 
 void deliver_gradients(Node* node, PyObject* gradients, PyObject* buffers) {
-  static Imported accumulate("rushlight.autograd._gradients", "accumulate");
+  static Imported accumulate("accumulate");
   const auto& edges = node->contents.edges;
   if (!PyDict_Check(buffers)) fail(ErrorKind::Type, "the buffers must be a dict");
   for (int i = 0; i < edges.size(); ++i) {

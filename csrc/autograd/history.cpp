@@ -3,12 +3,13 @@
 
 #include "autograd/saved.h"
 #include "dispatch/launch.h"
+#include "dispatch/layers.h"
 
 namespace rl {
 namespace {
 
 PyTypeObject* node_type_of(const Call& call) {
-  static Imported usual_name("rushlight._signature", "node_name");
+  static Imported usual_name("node_name");
   for (const auto& [index, type] : call.declaration.node_variants) {
     const Parameter& parameter = call.declaration.parameters[index];
     PyObject* value = call.values[index];
@@ -43,6 +44,37 @@ void for_each_unsaved(Node* node, const Visit& visit) {
   }
 }
 
+// Makes the node of a call and saves its arguments. `target` is about to be overwritten, or null.
+Ref<Node> start_node(const Call& call, Tensor* target, DType common) {
+  const Declaration& declaration = call.declaration;
+  Ref<Node> node = new_node(node_type_of(call));
+  node->declaration = &declaration;
+  node->common = common;
+  for (int i = 0; i < declaration.arity; ++i) {
+    // What a write replaces has an edge even without a derivative: its gradient is then zero.
+    if (!declaration.derivatives[i] && !(target && i == 0)) continue;
+    PyObject* value = call.values[i];
+    if (call.takes_tensors(i)) {
+      for (int position = 0; PyObject* item : items(value)) {
+        add_edge(node, item == Py_None ? nullptr : as_tensor(item), i, position++);
+      }
+    } else {
+      add_edge(node, is_tensor(value) ? as_tensor(value) : nullptr, i);
+    }
+  }
+  Ref<Tensor> old_value;
+  for_each_unsaved(node, [&](Source source) {
+    if (source.what == Given::Result) return;
+    PyObject* value = call.values[source.index];
+    if (source.what == Given::Argument && value == as_object(target)) {
+      if (!old_value) old_value = copy_with_history(target);
+      value = as_object(old_value);
+    }
+    save(node, source, value);
+  });
+  return node;
+}
+
 }  // namespace
 
 void set_requires_grad(Tensor* tensor, bool value) {
@@ -64,7 +96,7 @@ void set_requires_grad(Tensor* tensor, bool value) {
 }
 
 void set_history(Tensor* tensor, Node* node, uint32_t output_index) {
-  static Imported history_changed("rushlight.autograd._hooks", "history_changed");
+  static Imported history_changed("history_changed");
   const Ref<Node> old(std::exchange(tensor->grad_fn, new_reference(node)));
   const uint32_t old_index = std::exchange(tensor->output_index, output_index);
   tensor->view_version = tensor->version_count();
@@ -75,13 +107,13 @@ void set_history(Tensor* tensor, Node* node, uint32_t output_index) {
 }
 
 void rewrite_history(Tensor* target, Node* node, uint32_t output_index) {
-  static Imported write_through_view("rushlight.autograd._views", "write_through_view");
+  static Imported write_through_view("write_through_view");
   if (!target->base) return set_history(target, node, output_index);
   call(write_through_view, target, node);
 }
 
 Node* current_grad_fn(Tensor* tensor) {
-  static Imported rebuild_view("rushlight.autograd._views", "rebuild_view");
+  static Imported rebuild_view("rebuild_view");
   if (tensor->base && tensor->view_version != tensor->version_count() &&
       (tensor->follows_base || tensor->base->requires_grad())) [[unlikely]] {
     check_view_is_ordinary(tensor, "is used after it or its base was written in place");
@@ -91,7 +123,7 @@ Node* current_grad_fn(Tensor* tensor) {
 }
 
 Ref<Node> gradient_receiver(Tensor* tensor) {
-  static Imported accumulator_class("rushlight.autograd._node", "AccumulateGrad");
+  static Imported accumulator_class("AccumulateGrad");
   if (Node* node = current_grad_fn(tensor)) return share(node);
   if (!tensor->leaf_requires_grad) return {};
   GradState& state = tensor->ensure_grad_state();
@@ -115,41 +147,27 @@ void add_edge(Node* node, Tensor* input, int parameter, int position) {
   receiver.release();
 }
 
-Ref<Node> start_node(const Call& call, Tensor* target, DType common) {
-  const Declaration& declaration = call.declaration;
-  Ref<Node> node = new_node(node_type_of(call));
-  node->declaration = &declaration;
-  node->common = common;
-  for (int i = 0; i < declaration.arity; ++i) {
-    // What a write replaces has an edge even without a derivative: its gradient is then zero.
-    if (!declaration.derivatives[i] && !(target && i == 0)) continue;
-    PyObject* value = call.values[i];
-    if (call.takes_tensors(i)) {
-      for (int position = 0; PyObject* item : items(value)) {
-        add_edge(node, item == Py_None ? nullptr : as_tensor(item), i, position++);
-      }
-    } else {
-      add_edge(node, is_tensor(value) ? as_tensor(value) : nullptr, i);
-    }
-  }
-  Ref<Tensor> old_value;
-  for_each_unsaved(node, [&](Source source) {
-    if (source.what == Source::Result) return;
-    PyObject* value = call.values[source.index];
-    if (source.what == Source::Argument && value == as_object(target)) {
-      if (!old_value) old_value = copy_with_history(target);
-      value = as_object(old_value);
-    }
-    save(node, source, value);
-  });
-  return node;
+void record_results(const Call& call, const Ref<>& result, DType common) {
+  if (!call.declaration.differentiable || !requires_grad(call)) return;
+  const auto results = results_in(result);
+  const auto is_continuous = [](PyObject* tensor) { return is_inexact(as_tensor(tensor)->dtype); };
+  if (std::ranges::none_of(results, is_continuous)) return;
+  const Ref<Node> node = start_node(call, nullptr, common);
+  finish_node(node, {reinterpret_cast<Tensor* const*>(results.data()), results.size()}, false);
+}
+
+Ref<Node> start_write(const Call& call, Tensor* target, DType common) {
+  if (call.out || !requires_grad(call) || !is_inexact(target->dtype)) return {};
+  return start_node(call, target, common);
 }
 
 void finish_node(Node* node, std::span<Tensor* const> results, bool written) {
   const size_t count = node->declaration->differentiates_all_results ? results.size() : 1;
   for (const Tensor* result : results.first(count)) add_output(node, result);
-  for_each_unsaved(node,
-                   [&](Source source) { save(node, source, as_object(results[source.index])); });
+  for_each_unsaved(node, [&](Source source) {
+    if (source.index >= results.size()) fail(ErrorKind::Runtime, "a result is missing");
+    save(node, source, as_object(results[source.index]));
+  });
   for (size_t i = 0; i < count; ++i) {
     if (is_inexact(results[i]->dtype))
       (written ? rewrite_history : set_history)(results[i], node, i);
@@ -177,6 +195,13 @@ void attach_view(Tensor* view, Tensor* source, bool one_of_several) {
                                                : source->view_kind;
 }
 
+void tie_view(const Call& call, Tensor* view, bool one_of_several) {
+  if (call.declaration.has(kUntied)) return;
+  Tensor* source = as_tensor(call.values[0]);
+  call.declaration.differentiable ? attach_view(view, source, one_of_several)
+                                  : share_version(view, source);
+}
+
 void release_private_bases(PyObject* result) {
   if (Py_REFCNT(result) > 1) return;
   for (PyObject* item : PyTuple_Check(result) ? items(result) : std::span(&result, 1)) {
@@ -199,6 +224,11 @@ void check_view_is_ordinary(const Tensor* view, const char* event) {
 }
 
 Ref<Tensor> copy_with_history(Tensor* tensor) {
+  static Imported clone("clone");
+  if (has_layer(tensor)) {
+    const Override plainly(thread_state.overrides_enabled, false);
+    return expect_tensor(call(clone, tensor));
+  }
   Ref<Tensor> copy = copy_of(tensor);
   if (const Ref<Node> receiver =
           thread_state.grad_enabled ? gradient_receiver(tensor) : Ref<Node>()) {

@@ -23,13 +23,23 @@ Ref<Node> gradient_receiver(Tensor* tensor);
 // Adds an edge to `input`, which may be null.
 void add_edge(Node* node, Tensor* input, int parameter = 0, int position = -1);
 
-// Makes the node of a call and saves its arguments. `target` is about to be overwritten, or null.
-Ref<Node> start_node(const Call& call, Tensor* target, DType common = {});
+// The items of a tuple, or the one result.
+inline std::span<PyObject*> results_in(const Ref<>& result) {
+  return PyTuple_Check(result) ? items(result) : result.as_span();
+}
+
+// Gives the new results of a call their node, if one is wanted. `common` is a pointwise call's
+// dtype.
+void record_results(const Call& call, const Ref<>& result, DType common = {});
+// The node of a call that is about to overwrite `target`, or null if none is wanted.
+Ref<Node> start_write(const Call& call, Tensor* target, DType common = {});
 void finish_node(Node* node, std::span<Tensor* const> results, bool written);
 // Shows the node that a composite made last under the composite's own name.
 void rename_new_node(PyObject* result, const Call& call, int64_t first_new_node);
 
 void attach_view(Tensor* view, Tensor* source, bool one_of_several);
+// Ties a result of a view operator to the call's first argument, as far as it is declared to be.
+void tie_view(const Call& call, Tensor* view, bool one_of_several);
 // `result` is a new tensor, or a tuple with some. One that is a view of a temporary which nothing
 // else can reach becomes an ordinary tensor, so the rules for writing to views do not bind it.
 void release_private_bases(PyObject* result);

@@ -78,9 +78,9 @@ Ref<> saved_as(Node* node, PyObject* name) {
     if (!node->declaration) break;
     const auto [what, index] = saved.source;
     const bool is_argument =
-        what == Source::Argument &&
+        what == Given::Argument &&
         (node->declaration->parameters[index].name == name || (index == 0 && is_named("self")));
-    if (is_argument || (what == Source::Result && index == 0 && is_named("result"))) {
+    if (is_argument || (what == Given::Result && index == 0 && is_named("result"))) {
       return unpack(node, saved, true);
     }
   }
@@ -152,7 +152,7 @@ Node* expect_node(PyObject* object) {
 }
 
 PyTypeObject* node_type_named(PyObject* name) {
-  static Imported node_methods("rushlight.autograd._node", "Node");
+  static Imported node_methods("Node");
   static PyObject* const known = own(PyDict_New()).release();
   if (PyObject* type = PyDict_GetItem(known, name)) return reinterpret_cast<PyTypeObject*>(type);
   // Made natively: a class statement would give it a slower deallocator.
@@ -166,7 +166,7 @@ PyTypeObject* node_type_named(PyObject* name) {
 int64_t next_sequence_number() { return sequence_counter; }
 
 Ref<Node> new_node(PyTypeObject* type) {
-  static Imported note_node("rushlight.autograd._anomaly", "note_node");
+  static Imported note_node("note_node");
   Ref node(reinterpret_cast<Node*>(own(type->tp_alloc(type, 0)).release()));
   new (&node->contents) NodeContents;
   node->sequence = sequence_counter++;

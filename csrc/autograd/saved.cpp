@@ -7,7 +7,7 @@
 namespace rl {
 namespace {
 
-Imported packed_class("rushlight.autograd._saved", "Packed");
+Imported packed_class("Packed");
 
 // An alias, so that later changes to the tensor's history can neither reach the node nor close a
 // cycle through it. A leaf is kept itself, since its gradient must find it.
@@ -56,9 +56,9 @@ Ref<> unpack_hooked(PyObject* value) {
 }
 
 [[noreturn]] void report_overwritten(Node* node, const Saved& saved) {
-  static Imported overwritten("rushlight.autograd._anomaly", "overwritten_error");
+  static Imported overwritten("overwritten_error");
   const Declaration* declaration = node->declaration;
-  const bool is_named = declaration && saved.source.what == Source::Argument;
+  const bool is_named = declaration && saved.source.what == Given::Argument;
   const Ref<> argument = is_named      ? share(declaration->parameters[saved.source.index].name)
                          : declaration ? none()
                                        : integer(&saved - node->contents.saved.begin());
@@ -78,15 +78,15 @@ Ref<> geometry_tuple(const Tensor* tensor) {
 void save(Node* node, Source source, PyObject* value) {
   bool is_data = false;
   Ref<> kept = map_tensors(value, [&](Tensor* tensor) -> Ref<> {
-    if (source.what == Source::Shape) return tuple_of(tensor->shape());
-    if (source.what == Source::Dtype) return share(dtype_object(tensor->dtype));
-    if (source.what == Source::Geometry) return geometry_tuple(tensor);
+    if (source.what == Given::Shape) return tuple_of(tensor->shape());
+    if (source.what == Given::Dtype) return share(dtype_object(tensor->dtype));
+    if (source.what == Given::Geometry) return geometry_tuple(tensor);
     is_data = true;
-    return snapshot(tensor, source.what == Source::Result);
+    return snapshot(tensor, source.what == Given::Result);
   });
   // A number that stands where a tensor could is released as one would be.
   if (const Declaration* declaration = node->declaration;
-      declaration && source.what == Source::Argument) {
+      declaration && source.what == Given::Argument) {
     is_data |= declaration->parameters[source.index].accepts == Accepts::TensorOrNumber;
   }
   node->contents.saved.push_back({kept, version_of(kept), source, is_data});
@@ -102,8 +102,8 @@ void save_for_function(Node* node, PyObject* tensors) {
            " outputs of a Function can be saved");
     }
     save(node,
-         is_result ? Source{Source::Result, uint8_t(as_tensor(item)->output_index)}
-                   : Source{Source::Argument, 0},
+         is_result ? Source{Given::Result, uint8_t(as_tensor(item)->output_index)}
+                   : Source{Given::Argument, 0},
          item);
   }
 }
@@ -120,7 +120,7 @@ Ref<> unpack(Node* node, const Saved& saved, bool with_history) {
   const Source source = saved.source;
   const Ref<> held = share(saved.value);
   Ref<> value = unpack_hooked(held);
-  if (source.what != Source::Result || !with_history) return value;
+  if (source.what != Given::Result || !with_history) return value;
   Ref<Tensor> result = detached(expect_tensor(value.get()));
   if (is_inexact(result->dtype)) set_history(result, node, source.index);
   return result;

@@ -37,8 +37,8 @@ Ref<Tensor> tensor_for(const Array& array, const Address& address) {
 
 void launch_on_accelerator(Device device, NamedKernel kernel, const Operands& operands,
                            std::span<const Scalar> scalars, const Context& context) {
-  static Imported prepare("rushlight.cuda._backend", "prepare");
-  static Imported run_on("rushlight.cuda._backend", "run_on");
+  static Imported prepare("prepare_launcher");
+  static Imported run_on("run_on");
   static PyObject* const launchers = own(PyDict_New()).release();
   const Override unrecorded(thread_state.recorder, nullptr);
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "dispatch/op.h"
+#include "dispatch/overrides.h"
 #include "tensor/numbers.h"
 
 namespace rl {
@@ -139,7 +140,7 @@ void take_positional(Call& call, PyObject* const* args, int count) {
 
 void bind(Call& call, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
   const Declaration& declaration = call.declaration;
-  const bool is_method = call.op->form & kMethod;
+  const bool is_method = call.op->form & kAsMethod;
   if (is_method && (count == 0 || !is_tensor(args[0]))) {
     fail(ErrorKind::Type, "a method of Tensor needs a Tensor as its first argument");
   }
@@ -169,7 +170,7 @@ void bind(Call& call, PyObject* const* args, Py_ssize_t count, PyObject* keyword
       call.values[index] = args[count++];
     }
   }
-  if ((call.op->form & kReflected) && call.values[1]) std::swap(call.values[0], call.values[1]);
+  if ((call.op->form & kAsReflected) && call.values[1]) std::swap(call.values[0], call.values[1]);
   accept_all(call);
   if (declaration.out_index >= 0 && call.values[declaration.out_index] != Py_None) {
     call.out = call.values[declaration.out_index];

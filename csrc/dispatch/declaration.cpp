@@ -42,7 +42,7 @@ Derivative read_derivative(Fields fields) {
       fields.optional("function"), {}, fields.formula("kernel"), fields.number("position")};
   for (PyObject* source : items(fields.object("sources"))) {
     derivative.sources.push_back(
-        {Source::What(to_int64(items(source)[0])), uint8_t(to_int64(items(source)[1]))});
+        {Given(to_int64(items(source)[0])), uint8_t(to_int64(items(source)[1]))});
   }
   return derivative;
 }
@@ -50,12 +50,13 @@ Derivative read_derivative(Fields fields) {
 }  // namespace
 
 const Declaration& read_declaration(Op* op) {
-  static Imported describe("rushlight._signature", "Description");
+  static Imported describe("Description");
   const Fields fields(call(describe, op->source).release());
   Declaration declaration{};
   declaration.kind = Kind(fields.number("kind"));
   declaration.traits = fields.number("traits");
   declaration.name = fields.object("name");
+  declaration.key = fields.object("key");
   declaration.body = fields.object("body");
   declaration.keyword_names = fields.optional("keyword_names");
   declaration.result_class = fields.optional("result_class");
@@ -88,7 +89,7 @@ const Declaration& read_declaration(Op* op) {
     derivative = read_derivative(Fields(description));
     declaration.differentiable = true;
     declaration.differentiates_all_results |=
-        std::ranges::count(derivative->sources, Source{Source::Grads, 0}) > 0;
+        std::ranges::count(derivative->sources, Source{Given::Grads, 0}) > 0;
   }
   for (PyObject* variant : items(fields.object("node_variants"))) {
     declaration.node_variants.emplace_back(to_int64(items(variant)[0]),

@@ -40,7 +40,7 @@ bool on_main_thread() {
 
 // Whether Ctrl-C was pressed, and has Python's own handler. No code of the program runs.
 bool take_plain_interrupt() {
-  static Imported handler_of("_signal", "getsignal"), plain("_signal", "default_int_handler");
+  static Imported handler_of("getsignal", "_signal"), plain("default_int_handler", "_signal");
   return call(handler_of, integer(SIGINT)).get() == plain && PyOS_InterruptOccurred();
 }
 
@@ -139,14 +139,28 @@ Device resolve_addresses(Operands& operands, int64_t& largest) {
   return device;
 }
 
-void launch_reduction(std::string_view name, Operands& operands, std::span<const Scalar> scalars,
-                      DType common) {
-  const DType computed = compute_dtype(common);
-  const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, computed));
-  if (!loops) refuse_dtype(common);
-  const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
-  launch({intern(name), reduce_kernel}, operands, scalars, Context::of(plan));
-}
+// The tensors and numbers that Python gives a kernel.
+struct FromPython {
+  FromPython(std::span<PyObject* const> arguments, bool takes_lazy_bits) {
+    for (PyObject* argument : arguments) {
+      if (!is_tensor(argument)) {
+        scalars.push_back(to_scalar(argument));
+        continue;
+      }
+      const Tensor* tensor = as_tensor(argument);
+      if ((tensor->conj || tensor->neg) && !takes_lazy_bits) {
+        fail(ErrorKind::Runtime, "a kernel was given a lazily conjugated tensor");
+      }
+      operands.add(tensor);
+      if (tensor->persistent && thread_state.recorder) {
+        operands.addresses[operands.count - 1].origin = thread_state.recorder->keep(tensor);
+      }
+    }
+  }
+
+  Operands operands;
+  SmallVector<Scalar, 8> scalars;
+};
 
 }  // namespace
 
@@ -199,27 +213,26 @@ const void* find_loops(std::string_view name, DType dtype) {
 }
 
 void launch_by_name(Arguments args) {
-  const char* name = text_of(args[0]);
-  const bool is_reduction = std::string_view(name).starts_with("reduce:");
-  const DType common = is_reduction ? expect_dtype(args[args.count - 1]) : DType{};
-  Operands operands;
-  SmallVector<Scalar, 8> scalars;
-  for (PyObject* argument : std::span(args.values + 1, args.count - 1 - is_reduction)) {
-    if (!is_tensor(argument)) {
-      scalars.push_back(to_scalar(argument));
-      continue;
-    }
-    const Tensor* tensor = as_tensor(argument);
-    if ((tensor->conj || tensor->neg) && std::string_view(name) != "copy") {
-      fail(ErrorKind::Runtime, "the kernel '", name, "' was given a lazily conjugated tensor");
-    }
-    operands.add(tensor);
-    if (tensor->persistent && thread_state.recorder) {
-      operands.addresses[operands.count - 1].origin = thread_state.recorder->keep(tensor);
-    }
-  }
-  is_reduction ? launch_reduction(name, operands, scalars, common)
-               : launch(find_kernel(name), operands, scalars);
+  const NamedKernel kernel = find_kernel(text_of(args[0]));
+  FromPython given({args.values + 1, args.values + args.count}, false);
+  launch(kernel, given.operands, given.scalars);
+}
+
+void launch_copy(Arguments args) {
+  static const NamedKernel copy = find_kernel("copy");
+  expect_tensor(args[0]), expect_tensor(args[1]);
+  FromPython given({args.values, args.values + args.count}, true);
+  launch(copy, given.operands, given.scalars);
+}
+
+void launch_reduction(Arguments args) {
+  const char* name = intern(text_of(args[0]));
+  const DType common = expect_dtype(args[1]), computed = compute_dtype(common);
+  const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, computed));
+  if (!loops) refuse_dtype(common);
+  const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
+  FromPython given({args.values + 2, args.values + args.count}, false);
+  launch({name, reduce_kernel}, given.operands, given.scalars, Context::of(plan));
 }
 
 Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry) {

@@ -88,8 +88,10 @@ struct Write {
 // Runs `kernel` on the operands' device, unless that is meta. Long work releases the GIL.
 void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scalars = {},
             const Context& context = {});
-// launch(name, *tensors_and_numbers), for Python.
+// For Python; rushlight/_core.pyi has their arguments.
 void launch_by_name(Arguments args);
+void launch_copy(Arguments args);
+void launch_reduction(Arguments args);
 NamedKernel find_kernel(std::string_view name);
 // A formula's table for the best instruction set that has a loop for `dtype`, or null.
 const void* find_loops(std::string_view name, DType dtype);

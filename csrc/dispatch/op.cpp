@@ -1,9 +1,11 @@
-// The path of every call: bind, __torch_function__, autocast, run, and explain a failure.
+// The path of every call: bind, __torch_function__, autocast, layers, run, and explain a failure.
 #include "dispatch/op.h"
 
 #include <cstddef>
 
 #include "autograd/history.h"
+#include "dispatch/layers.h"
+#include "dispatch/overrides.h"
 #include "dispatch/recording.h"
 #include "dispatch/writes.h"
 #include "tensor/constants.h"
@@ -14,18 +16,6 @@ namespace {
 
 // Methods bind to a tensor. Functions, like builtins, do not bind when kept on a class.
 PyTypeObject *function_type, *method_type;
-
-Ref<> invoke(Call& call);
-
-std::pair<Ref<>, Ref<>> pack_arguments(PyObject* const* args, Py_ssize_t count,
-                                       PyObject* keywords) {
-  Ref<> positional = make_tuple(count, [&](size_t i) { return share(args[i]); });
-  Ref<> named = own(PyDict_New());
-  if (keywords) {
-    for (PyObject* keyword : items(keywords)) check(PyDict_SetItem(named, keyword, args[count++]));
-  }
-  return {std::move(positional), std::move(named)};
-}
 
 // A front's body returns the operator that does the work, and its arguments.
 Ref<> run_front(const Call& call) {
@@ -39,7 +29,10 @@ Ref<> run_front(const Call& call) {
 
 Ref<> choose(const Call& call) {
   RecordingKey key;
-  if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments())) return run_front(call);
+  if (!shortcuts_enabled || has_layer(call.arguments()) ||
+      !key.build(&call.declaration, call.arguments())) {
+    return run_front(call);
+  }
   if (Ref<> choice = RecordingCache::replay(key)) return choice;
   if (thread_state.recorder) return run_front(call);
   Recorder recorder(key);
@@ -55,7 +48,7 @@ Ref<> choose(const Call& call) {
 Ref<> call_front(Call& call) {
   const Ref<> choice = choose(call);
   Op* op = reinterpret_cast<Op*>(items(choice)[0]);
-  Call chosen(op, call.in_place || op->form & kInPlace);
+  Call chosen(op, call.in_place || op->form & kAsInPlace);
   bind_in_order(chosen, items(choice).subspan(1));
   chosen.out = call.out;
   return invoke(chosen);
@@ -69,8 +62,22 @@ Ref<> call_composite(Call& call) {
   return result;
 }
 
+// A plain function's two arguments are the tuple and the dict that its body is called with.
+Ref<> call_plain_body(const Call& call) {
+  if (!PyTuple_Check(call.values[0]) || !PyDict_Check(call.values[1])) {
+    fail(ErrorKind::Type, "the arguments of a plain function are a tuple and a dict");
+  }
+  return call_with_tuple(call.declaration.body, call.values[0], call.values[1]);
+}
+
 Ref<> compute(Call& call) {
   switch (call.declaration.kind) {
+    case Kind::Pointwise:
+      return call_pointwise(call);
+    case Kind::Front:
+      return call_front(call);
+    case Kind::Plain:
+      return call_plain_body(call);
     case Kind::Primitive:
       return call_primitive(call);
     case Kind::View:
@@ -81,23 +88,27 @@ Ref<> compute(Call& call) {
 }
 
 // An in-place form that the body does not have: compute aside, then copy in.
-Ref<> compute_in_place(Call& call) {
-  static Imported stand_in("rushlight._writes", "stand_in");
-  static Imported write_back("rushlight._writes", "write_back");
+Ref<> compute_in_place(Call& call, Ref<> (*compute)(Call&)) {
+  static Imported stand_in("stand_in");
+  static Imported write_back("write_back");
   PyObject* target = as_object(expect_tensor(call.values[0]));
   const bool is_view = call.declaration.kind == Kind::View;
   check_write_allowed(as_tensor(target), requires_grad(call));
   if (requires_grad(call)) call.values[0] = call.hold(rl::call(stand_in, target, boolean(is_view)));
+  call.in_place = false;
   rl::call(write_back, target, compute(call), boolean(is_view));
   return share(target);
 }
 
-Ref<> compute_into_out(Call& call) {
-  static Imported write_out("rushlight._writes", "write_out");
+Ref<> compute_into_out(Call& call, Ref<> (*compute)(Call&)) {
+  static Imported write_out("write_out");
   const Declaration& declaration = call.declaration;
-  const auto outs = check_out(call);
+  check_out(call);
+  PyObject* const given = std::exchange(call.out, nullptr);
+  const std::span<PyObject* const> outs =
+      PyTuple_Check(given) ? items(given) : std::span(&given, 1);
   if (declaration.dtype_index >= 0 && call.values[declaration.dtype_index] == Py_None &&
-      !declaration.has(kOutSameDType)) {
+      !declaration.has(kSameOut)) {
     call.values[declaration.dtype_index] = dtype_object(as_tensor(outs[0])->dtype);
   }
   const Ref<> result = compute(call);
@@ -114,40 +125,15 @@ Ref<> compute_into_out(Call& call) {
       check_apart(alias_of(out, out->offset, as_tensor(result)->geometry()));  // once resized
     }
   }
-  const bool same_dtype = declaration.has(kOutSameDType) ||
+  const bool same_dtype = declaration.has(kSameOut) ||
                           (declaration.dtype_index >= 0 && declaration.kind != Kind::Composite);
-  return rl::call(write_out, call.out, result,
-                  integer(declaration.traits | (same_dtype ? uint32_t(kOutSameDType) : 0)));
-}
-
-Ref<> invoke(Call& call) {
-  const Declaration& declaration = call.declaration;
-  Ref<> result;
-  if (declaration.kind == Kind::Pointwise) {
-    result = call_pointwise(call);
-  } else if (declaration.kind == Kind::Front) {
-    result = call_front(call);
-  } else if (call.out) {
-    result = compute_into_out(call);
-  } else {
-    result = call.in_place && !declaration.has(kWrites) ? compute_in_place(call) : compute(call);
-  }
-  if (declaration.result_class && PyTuple_CheckExact(result)) {
-    const auto fields = items(result);
-    result = make_tuple(
-        fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
-  }
-  if (const int index = declaration.requires_grad_index; index >= 0) {
-    static Imported pinned("rushlight.cuda._transfers", "pinned");
-    if (call.values[index + 1] == Py_True) result = rl::call(pinned, result);
-    if (call.values[index] == Py_True) set_requires_grad(expect_tensor(result.get()), true);
-  }
-  return result;
+  return rl::call(write_out, given, result,
+                  integer(declaration.traits | (same_dtype ? uint32_t(kSameOut) : 0)));
 }
 
 // An operator whose arguments autocast has cast then runs as it would without it.
 [[gnu::noinline]] Ref<> invoke_with_casts(Call& call) {
-  const Ref<> cast = share(PyDict_GetItem(thread_state.casts, call.declaration.name));
+  const Ref<> cast = share(PyDict_GetItem(thread_state.casts, call.declaration.key));
   if (!cast || call.in_place || call.out) return invoke(call);
   const Override<PyObject*> as_they_are(thread_state.casts, nullptr);
   const Ref<> given =
@@ -161,7 +147,7 @@ Ref<> invoke(Call& call) {
 // operator symbol. Otherwise it raises the error under the operator's name.
 [[gnu::cold]] Ref<> recover(Op* op, PyObject* const* args, Py_ssize_t count, PyObject* keywords,
                             bool was_bound) {
-  static Imported recover_call("rushlight._recover", "recover");
+  static Imported recover_call("recover");
   if (!PyErr_ExceptionMatches(PyExc_Exception) || PyErr_ExceptionMatches(PyExc_RecursionError)) {
     throw PythonError{};
   }
@@ -178,10 +164,12 @@ PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObje
   const Py_ssize_t count = PyVectorcall_NARGS(flags);
   bool is_bound = false, is_overridden = false;
   try {
-    Call call(op, op->form & kInPlace);
-    bind(call, args, count, keywords);
+    Call call(op, op->form & kAsInPlace);
+    const bool has_mode = has_function_mode();
+    if (!has_mode) [[likely]]
+      bind(call, args, count, keywords);
     is_bound = true;
-    if (call.has_subclass) [[unlikely]] {
+    if (call.has_subclass || has_mode) [[unlikely]] {
       is_overridden = true;
       return call_override(self, args, count, keywords).release();
     }
@@ -193,6 +181,53 @@ PyObject* vectorcall(PyObject* self, PyObject* const* args, size_t flags, PyObje
   }
   return is_overridden ? nullptr
                        : guarded([&] { return recover(op, args, count, keywords, is_bound); });
+}
+
+// The same path for a plain function, whose arguments Python binds.
+PyObject* vectorcall_plain(PyObject* self, PyObject* const* args, size_t flags,
+                           PyObject* keywords) {
+  Op* op = reinterpret_cast<Op*>(self);
+  const Py_ssize_t count = PyVectorcall_NARGS(flags);
+  return guarded([&] {
+    const size_t total = count + (keywords ? items(keywords).size() : 0);
+    if (has_function_mode() || any_within({args, total}, has_override, 1)) [[unlikely]] {
+      return call_override(self, args, count, keywords);
+    }
+    Call call(op, false);
+    const auto run = [&] {
+      if (!interception_used || (call.declaration.has(kQuery) && !thread_state.queries_offered)) {
+        return call_with(call.declaration.body, args, count, keywords);
+      }
+      const auto [positional, named] = pack_arguments(args, count, keywords);
+      call.values[0] = positional;
+      call.values[1] = named;
+      return route(call);
+    };
+    if (call.declaration.has(kOwnErrors)) return run();
+    try {
+      Ref<> result = run();
+      release_private_bases(result);
+      return result;
+    } catch (...) {
+      set_python_error();
+    }
+    return recover(op, args, count, keywords, true);
+  });
+}
+
+// Goes on with a call that a layer was given. A value past the body's parameters is `out`.
+Ref<> resume(Op* op, PyObject* arguments, Ref<> (*stage)(Call&)) {
+  Call call(op, op->form & kAsInPlace);
+  const Ref<> held = own(PySequence_Tuple(arguments));
+  const size_t arity = call.declaration.arity, count = items(held).size();
+  if (count != arity && count != arity + 1) {
+    fail(ErrorKind::Type, text_of(op->name), "(): expected ", arity, " arguments, not ", count);
+  }
+  bind_in_order(call, items(held).first(arity));
+  if (count > arity) call.out = items(held)[arity];
+  const Override<PyObject*> as_they_are(
+      thread_state.casts, call.declaration.calls_operators() ? thread_state.casts : nullptr);
+  return stage(call);
 }
 
 PyObject* bind_to_tensor(PyObject* self, PyObject* instance, PyObject*) {
@@ -207,26 +242,47 @@ Ref<> call_body(const Call& call) {
                    declaration.keyword_names);
 }
 
-bool has_override(PyObject* tensor) {
-  static Imported disabled("rushlight._overrides", "disabled");
-  static PyObject* const name = PyUnicode_InternFromString("__torch_function__");
-  return Py_TYPE(tensor) != tensor_type && thread_state.overrides_enabled &&
-         _PyType_Lookup(Py_TYPE(tensor), name) != disabled;
+Ref<> compute_and_write(Call& call, Ref<> (*compute)(Call&)) {
+  return call.out ? compute_into_out(call, compute) : compute_in_place(call, compute);
 }
 
-Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count,
-                    PyObject* keywords) {
-  static Imported dispatch("rushlight._overrides", "dispatch");
-  const auto [positional, named] = pack_arguments(args, count, keywords);
-  return call(dispatch, function, positional, named);
+Ref<> perform(Call& call) {
+  const Declaration& declaration = call.declaration;
+  const bool has_all_forms = declaration.kind == Kind::Pointwise || declaration.kind == Kind::Front;
+  const bool lacks_form = call.out || (call.in_place && !declaration.has(kWrites));
+  return lacks_form && !has_all_forms ? compute_and_write(call, compute) : compute(call);
+}
+
+Ref<> route(Call& call) {
+  if (interception_used) [[unlikely]]
+    return route_through_layers(call);
+  return perform(call);
+}
+
+Ref<> invoke(Call& call) {
+  const Declaration& declaration = call.declaration;
+  Ref<> result = route(call);
+  if (declaration.result_class && PyTuple_CheckExact(result)) {
+    const auto fields = items(result);
+    result = make_tuple(
+        fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
+  }
+  if (const int index = declaration.requires_grad_index; index >= 0) {
+    static Imported pinned("pinned");
+    if (call.values[index + 1] == Py_True) result = rl::call(pinned, result);
+    if (call.values[index] == Py_True) set_requires_grad(expect_tensor(result.get()), true);
+  }
+  return result;
 }
 
 Ref<> make_op(Arguments args) {
   const auto form = uint8_t(to_int64(args[2]));
-  PyTypeObject* type = form & kMethod ? method_type : function_type;
+  PyTypeObject* type = form & kAsMethod ? method_type : function_type;
   Ref<> object = own(type->tp_alloc(type, 0));
   Op* op = reinterpret_cast<Op*>(object.get());
-  op->vectorcall = vectorcall;
+  static PyObject* const kind = PyUnicode_InternFromString("kind");
+  const bool is_plain = Kind(to_int64(own(PyObject_GetAttr(args[0], kind)).get())) == Kind::Plain;
+  op->vectorcall = is_plain ? vectorcall_plain : vectorcall;
   op->source = new_reference(args[0]);
   op->name = new_reference(args[1]);
   op->node_name = new_reference(args[3]);
@@ -242,12 +298,19 @@ void add_op_types(PyObject* module) {
       {"declaration", T_OBJECT, offsetof(Op, source), READONLY, nullptr},
       {"form", T_UBYTE, offsetof(Op, form), READONLY, nullptr},
       {}};
+  static PyMethodDef methods[] = {
+      method_entry<Op>("run", "",
+                       [](Op* op, Arguments args) { return resume(op, args[0], route); }),
+      method_entry<Op>("expand", "",
+                       [](Op* op, Arguments args) { return resume(op, args[0], expand); }),
+      {}};
   constexpr unsigned kFlags =
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;
   // Only methods have the first.
   PyType_Slot slots[] = {slot(Py_tp_descr_get, bind_to_tensor),
                          slot(Py_tp_call, PyVectorcall_Call),
                          slot(Py_tp_members, members),
+                         slot(Py_tp_methods, methods),
                          {}};
   function_type = add_type(module, "Op", {"rushlight.Op", sizeof(Op), 0, kFlags, slots + 1});
   method_type =

@@ -1,5 +1,4 @@
 // Operators. Each form of each one is an Op, and all take the one path in op.cpp.
-// The enumerations here mirror those in rushlight/_forms.py and rushlight/_signature.py.
 #pragma once
 
 #include <algorithm>
@@ -9,55 +8,10 @@
 
 #include "base/small_vector.h"
 #include "cpu/pointwise.h"
+#include "enumerations.h"
 #include "tensor/tensor.h"
 
 namespace rl {
-
-enum class Kind : uint8_t { Pointwise, Primitive, View, Composite, Front };
-
-enum Trait : uint32_t {
-  kOutSameDType = 1 << 0,    // `out` must have the result's dtype
-  kDisjoint = 1 << 1,        // what is written must not share memory with an input at all
-  kAllowsExpanded = 1 << 2,  // what is written may hold an element twice
-  kLazyBits = 1 << 3,        // the body deals with lazily conjugated arguments itself
-  kWrites = 1 << 4,          // the body writes to its first argument
-  kToFloat = 1 << 5,         // integers compute in the default dtype
-  kBoolResult = 1 << 6,
-  kRealResult = 1 << 7,
-  kSameDType = 1 << 8,        // tensors with dims do not promote
-  kEachDType = 1 << 9,        // every operand, not just the common dtype, must be supported
-  kMayReturnInput = 1 << 10,  // a body with nothing to do gives back its first argument itself
-  kNeedsTensor = 1 << 11,     // a formula's operands may not all be numbers
-  kOverlapOk = 1 << 14,       // an input that lies within what is written is copied, not refused
-  kUntied = 1 << 15,          // a view whose writes autograd does not connect with its base
-};
-
-// What a parameter takes without conversion.
-enum class Accepts : uint8_t {
-  Tensor,
-  TensorOrNumber,
-  Mask,
-  Number,
-  Integer,
-  Float,
-  Integers,
-  Dims,
-  Tensors,
-  OptionalTensors,
-  Instance,
-  Anything,
-};
-
-// What a pointwise operator does with an argument.
-enum class Role : uint8_t {
-  Operand,  // promotes; a number wraps into the common dtype
-  Factor,   // the same, but a number keeps its range when the common dtype is a narrow float
-  Divisor,  // a factor that must not hold an integer zero
-  Value,    // promotes; a number must fit
-  Fill,     // does not promote; a number must fit
-  Setting,  // a number that must fit, and be of no higher category than the common dtype
-  Mask,
-};
 
 struct Parameter {
   PyObject* name;
@@ -70,11 +24,11 @@ struct Parameter {
 
 // What a derivative is given for one of its parameters.
 struct Source {
-  enum What : uint8_t { Grad, Grads, Argument, Result, Shape, Dtype, Geometry } what;
+  Given what;
   uint8_t index;
 
   // Gradients arrive in the backward pass. All else is kept from the forward one.
-  bool is_gradient() const { return what == Grad || what == Grads; }
+  bool is_gradient() const { return what == Given::Grad || what == Given::Grads; }
   bool operator==(const Source&) const = default;
 };
 
@@ -115,6 +69,7 @@ struct Declaration {
   Kind kind;
   uint32_t traits;
   PyObject* name;
+  PyObject* key;  // in the registry
   PyObject* body;
   PyObject* keyword_names;  // of the body's keyword-only parameters, or null
   PyObject* result_class;   // of a named tuple, or null
@@ -136,10 +91,8 @@ struct Declaration {
   std::optional<DType> second_dtype;  // of the outputs after the first, if not the common one
 
   bool has(Trait trait) const { return traits & trait; }
+  bool calls_operators() const { return kind >= Kind::Composite; }
 };
-
-// kOperator marks a symbol such as `+`, and kReflected one whose operands are swapped.
-enum Form : uint8_t { kMethod = 1, kInPlace = 2, kOperator = 4, kReflected = 8 };
 
 struct Op {
   PyObject ob_base;
@@ -227,10 +180,16 @@ Ref<> call_view(Call& call);
 Ref<> apply_formula(const Formula::Loop& loop, DType common, std::span<PyObject* const> values,
                     const Role* roles);
 
-// Offers the call to each argument's __torch_function__.
-Ref<> call_override(PyObject* function, PyObject* const* args, Py_ssize_t count,
-                    PyObject* keywords);
-bool has_override(PyObject* tensor);
+// The dtype that a pointwise call computes in.
+DType pointwise_dtype(const Call& call);
+
+// The stages of a bound call, from the outside in. invoke() applies a factory's options; route()
+// gives the call to a layer, if there is one; perform() makes the forms that a body lacks.
+Ref<> invoke(Call& call);
+Ref<> route(Call& call);
+Ref<> perform(Call& call);
+// For `out=`, and an in-place form that the body lacks: `compute` gives the plain form's result.
+Ref<> compute_and_write(Call& call, Ref<> (*compute)(Call&));
 
 void add_op_types(PyObject* module);
 // make_op(source, name, form, node_name), for Python.

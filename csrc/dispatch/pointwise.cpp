@@ -16,6 +16,7 @@ namespace {
 constexpr int kMaxInputs = kMaxOperands - 1;
 
 bool promotes(Role role) { return role <= Role::Value; }
+bool is_setting(Role role) { return role == Role::Setting || role == Role::Multiple; }
 
 // The arguments of one call, and what they say about its result.
 class Inputs {
@@ -62,21 +63,21 @@ class Inputs {
     if (declaration.has(kToFloat) && !is_inexact(common)) common = default_dtype;
     check_category(declaration, common);
     for (size_t i = 0; i < values_.size(); ++i) {
-      if (declaration.has(kEachDType) && promotes(roles_[i])) {
+      if (declaration.has(kEachDtype) && promotes(roles_[i])) {
         check_category(declaration, is_tensor_[i] ? tensor(i)->dtype : numbers_[i].dtype);
       }
       if (is_tensor_[i]) {
-        if (declaration.has(kSameDType) && promotes(roles_[i]) && (tensor(i)->ndim > 0 || i == 0) &&
+        if (declaration.has(kSameDtype) && promotes(roles_[i]) && (tensor(i)->ndim > 0 || i == 0) &&
             tensor(i)->dtype != promotion_.result()) {
           fail(ErrorKind::Runtime, "expected one dtype, but got torch.", name_of(tensor(i)->dtype),
                " with torch.", name_of(promotion_.result()));
         }
-      } else if (roles_[i] == Role::Setting) {
+      } else if (is_setting(roles_[i])) {
         if (values_[i] != declaration.parameters[i].default_value)
           check_setting(declaration, i, common);
       } else if (roles_[i] == Role::Value || roles_[i] == Role::Fill) {
         check_fits(numbers_[i], common);
-      } else if (declaration.has(kBoolResult) && category(common) == Category::Integer &&
+      } else if (declaration.has(kToBool) && category(common) == Category::Integer &&
                  !holds_integer(common, numbers_[i])) {
         // The number is beyond every element, as an infinity of its sign would be.
         numbers_[i] = Scalar::of(std::copysign(HUGE_VAL, numbers_[i].to<double>()));
@@ -106,7 +107,7 @@ class Inputs {
                        loop.costly};
     for (size_t i = 0; i < values_.size(); ++i) {
       const bool keeps_range =
-          roles_[i] == Role::Setting || roles_[i] == Role::Factor || roles_[i] == Role::Divisor;
+          is_setting(roles_[i]) || roles_[i] == Role::Factor || roles_[i] == Role::Divisor;
       const uint32_t bit = 1u << (outputs.size() + i);
       if (roles_[i] == Role::Mask) plan.masks |= bit;
       if (is_tensor_[i]) {
@@ -191,10 +192,9 @@ class Inputs {
 
   void check_setting(const Declaration& declaration, size_t index, DType common) const {
     const Scalar& number = numbers_[index];
-    // A bool is refused only as add()'s and sub()'s third argument, where it is likely a mistake.
     const bool is_suited =
         number.dtype == DType::Bool
-            ? common == DType::Bool || index != 2
+            ? common == DType::Bool || roles_[index] != Role::Multiple
             : category(number.dtype) <= std::max(category(common), Category::Integer);
     if (!is_suited) {
       fail(ErrorKind::Runtime, "argument '", text_of(declaration.parameters[index].name),
@@ -214,12 +214,12 @@ class Inputs {
 };
 
 void check_target(const Call& call, const Tensor* target, DType result, const Inputs& inputs) {
-  if (call.declaration.has(kOutSameDType) && call.out ? result != target->dtype
-                                                      : !can_cast(result, target->dtype)) {
+  if (call.declaration.has(kSameOut) && call.out ? result != target->dtype
+                                                 : !can_cast(result, target->dtype)) {
     fail(ErrorKind::Runtime, "result type torch.", name_of(result),
          " can't be cast to the desired output type torch.", name_of(target->dtype));
   }
-  if (call.in_place && call.declaration.has(kRealResult) && is_complex(target->dtype)) {
+  if (call.in_place && call.declaration.has(kToReal) && is_complex(target->dtype)) {
     fail(ErrorKind::Runtime, "the result is real, so it cannot replace a complex tensor");
   }
   if (target->device() != inputs.device) {
@@ -244,11 +244,11 @@ Ref<> call_pointwise(Call& call) {
   const DType common = inputs.common_dtype(declaration);
   const Formula::Loop& loop = declaration.formula->loop_for(common);
   if (!loop.run) refuse_dtype(common);
-  const bool returns_mask = declaration.has(kBoolResult);
+  const bool returns_mask = declaration.has(kToBool);
   const size_t count = declaration.outputs;
-  const DType first_dtype = returns_mask                   ? DType::Bool
-                            : declaration.has(kRealResult) ? real_dtype(common)
-                                                           : common;
+  const DType first_dtype = returns_mask               ? DType::Bool
+                            : declaration.has(kToReal) ? real_dtype(common)
+                                                       : common;
   const auto dtype_of = [&](size_t k) {
     return k == 0 ? first_dtype : declaration.second_dtype.value_or(common);
   };
@@ -258,8 +258,8 @@ Ref<> call_pointwise(Call& call) {
   Ref<Tensor> held[kMaxOutputs];
   Tensor* outputs[kMaxOutputs];
   const bool writes = call.in_place || call.out;
-  const bool wants_grad = !call.out && requires_grad(call);
   if (writes) {
+    const bool wants_grad = !call.out && requires_grad(call);
     const auto targets = call.out ? check_out(call) : std::span(call.values, count);
     if (targets.size() != count)
       fail(ErrorKind::Type, "argument 'out' must hold ", count, " tensors");
@@ -275,7 +275,7 @@ Ref<> call_pointwise(Call& call) {
     }
     for (Tensor* output : std::span(outputs, count)) {
       if (call.out) resize_out(output, inputs.layout);
-      make_writable(output, declaration.has(kAllowsExpanded));
+      make_writable(output, declaration.has(kExpandedOk));
       protect_inputs(call, output, call.in_place ? 1 : 0, true);
     }
   } else {
@@ -284,19 +284,17 @@ Ref<> call_pointwise(Call& call) {
     }
   }
 
-  Ref<Node> node;
-  if (wants_grad && (declaration.differentiable || writes) && is_inexact(outputs[0]->dtype)) {
-    node = start_node(call, writes ? outputs[0] : nullptr, common);
-  }
   const auto run = [&] { inputs.run(loop, common, first_dtype, returns_mask, {outputs, count}); };
-  if (writes) {
-    write_to({outputs, count}, node, run);
-  } else {
-    run();
-    if (node) finish_node(node, {outputs, count}, false);
-  }
-  if (count == 1) return writes ? share(outputs[0]) : std::move(held[0]);
-  return make_tuple(count, [&](size_t k) { return share(outputs[k]); });
+  writes ? write_to({outputs, count}, start_write(call, outputs[0], common).get(), run) : run();
+  Ref<> result = count > 1 ? make_tuple(count, [&](size_t k) { return share(outputs[k]); })
+                 : writes  ? share(outputs[0])
+                           : std::move(held[0]);
+  if (!writes) record_results(call, result, common);
+  return result;
+}
+
+DType pointwise_dtype(const Call& call) {
+  return Inputs(call.arguments(), call.declaration.roles.data()).common_dtype(call.declaration);
 }
 
 Ref<> apply_formula(const Formula::Loop& loop, DType common, std::span<PyObject* const> values,

@@ -7,10 +7,6 @@
 namespace rl {
 namespace {
 
-std::span<PyObject*> results_in(PyObject* const& result) {
-  return PyTuple_Check(result) ? items(result) : std::span(const_cast<PyObject**>(&result), 1);
-}
-
 // A body's results may be views of its temporaries; callers get tensors with no such ties.
 // A primitive's result is never its argument's memory, even if the body had nothing to do.
 Ref<> cut_loose(const Call& call, PyObject* result) {
@@ -84,22 +80,11 @@ Ref<> run_on_plain_values(const Call& call) {
 
 Ref<> call_writer(Call& call) {
   Tensor* target = as_tensor(call.values[0]);
-  const bool wants_grad = requires_grad(call) && is_inexact(target->dtype);
-  check_write_allowed(target, wants_grad);
-  make_writable(target, call.declaration.has(kAllowsExpanded));
+  check_write_allowed(target, requires_grad(call) && is_inexact(target->dtype));
+  make_writable(target, call.declaration.has(kExpandedOk));
   protect_inputs(call, target, 1, false);
-  const Ref<Node> node = wants_grad ? start_node(call, target) : Ref<Node>();
-  write_to({&target, 1}, node, [&] { run_on_plain_values(call); });
+  write_to({&target, 1}, start_write(call, target).get(), [&] { run_on_plain_values(call); });
   return share(target);
-}
-
-void record(const Call& call, PyObject* result) {
-  if (!call.declaration.differentiable || !requires_grad(call)) return;
-  const auto results = results_in(result);
-  const auto is_continuous = [](PyObject* tensor) { return is_inexact(as_tensor(tensor)->dtype); };
-  if (std::ranges::none_of(results, is_continuous)) return;
-  const Ref<Node> node = start_node(call, nullptr);
-  finish_node(node, {reinterpret_cast<Tensor* const*>(results.data()), results.size()}, false);
 }
 
 }  // namespace
@@ -111,22 +96,17 @@ Ref<> call_primitive(Call& call) {
       as_tensor(result)->storage == as_tensor(call.values[0])->storage) {
     return share(call.values[0]);
   }
-  record(call, result);
+  record_results(call, result);
   return result;
 }
 
 Ref<> call_view(Call& call) {
-  Tensor* input = as_tensor(call.values[0]);
   Ref<> result = run_or_replay(call);
-  PyObject* const views = result;
-  for (PyObject* item : results_in(views)) {
-    Tensor* view = as_tensor(item);
-    if (view->storage != input->storage) continue;  // reshape had to copy
-    if (call.declaration.has(kUntied)) continue;
-    call.declaration.differentiable ? attach_view(view, input, PyTuple_Check(views))
-                                    : share_version(view, input);
+  for (PyObject* item : results_in(result)) {
+    if (as_tensor(item)->storage != as_tensor(call.values[0])->storage) continue;  // a copy
+    tie_view(call, as_tensor(item), PyTuple_Check(result));
   }
-  record(call, result);
+  record_results(call, result);
   return result;
 }
 

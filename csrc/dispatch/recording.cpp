@@ -181,7 +181,7 @@ Origin Recorder::note_allocation(const Storage* storage) {
 Origin Recorder::keep(const Tensor* persistent) {
   // A finalizer, a signal handler or a debugger may run amid the body, and seed or draw. Any other
   // tensor that it shares with the program has no origin, which spoils the recording anyway.
-  static Imported is_interlude("rushlight._checks", "has_outside_frames");
+  static Imported is_interlude("has_outside_frames");
   if (const Override<Recorder*> unseen(thread_state.recorder, nullptr); complete_) {
     complete_ = call(is_interlude, or_none(caller_)).get() == Py_False;
   }

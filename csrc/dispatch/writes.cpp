@@ -62,6 +62,7 @@ void make_writable(Tensor* target, bool allow_expanded) {
 Overlap check_overlap(const Tensor* target, const Tensor* input, bool disjoint) {
   if (disjoint && target == input) refuse_overlap();  // even if empty: it may yet be resized
   const bool same_storage = target->storage == input->storage;
+  if (target->storage->is_wrapper || input->storage->is_wrapper) return Overlap::None;
   // Two storages can share memory only if one borrows it.
   if (!same_storage && !target->storage->borrowed && !input->storage->borrowed)
     return Overlap::None;
@@ -125,6 +126,7 @@ void resize(Tensor* tensor, Geometry geometry) {
          " overflows 64 bits");
   }
   abandon_recording();
+  if (tensor->storage->is_wrapper) check_still_in_bounds(tensor);  // which refuses it
   if (needed > tensor->storage->nbytes) resize_storage(tensor->storage, needed);
   set_geometry(tensor, tensor->offset, geometry);
 }
@@ -141,7 +143,7 @@ void resize_out(Tensor* out, Geometry geometry) {
 }
 
 void finish_write(Tensor* target) {
-  static Imported note_write("rushlight.autograd._anomaly", "note_write");
+  static Imported note_write("note_write");
   bump_version(target);
   if (anomaly_detection) [[unlikely]]
     call(note_write, target);

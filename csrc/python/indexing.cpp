@@ -4,6 +4,7 @@
 
 #include "autograd/history.h"
 #include "dispatch/launch.h"
+#include "dispatch/layers.h"
 #include "dispatch/writes.h"
 #include "tensor/numbers.h"
 
@@ -57,7 +58,8 @@ class BasicIndexer {
       fail(ErrorKind::Index, "too many indices for tensor of dimension ", int(source->ndim),
            ": got ", indexed_dims, source->ndim == 0 ? "; use item() to read a 0-dim tensor" : "");
     }
-    if (!shortcuts_enabled || (thread_state.grad_enabled && source->requires_grad())) {
+    if (!shortcuts_enabled || has_layer(source) ||
+        (thread_state.grad_enabled && source->requires_grad())) {
       stepwise_ = share(source);
       snapshot_ = alias_of(source);  // the operators may run Python
       source_ = snapshot_;
@@ -88,7 +90,7 @@ class BasicIndexer {
   }
 
   Ref<Tensor> view() {
-    static Imported alias_op("rushlight.ops.views", "alias");
+    static Imported alias_op("alias");
     if (!changed_ && is_advanced()) return share(source_);
     if (stepwise_) return changed_ ? std::move(stepwise_) : expect_tensor(apply_view(alias_op));
     Ref<Tensor> view = alias_of(source_, std::max<int64_t>(offset_, 0), layout_);
@@ -114,13 +116,13 @@ class BasicIndexer {
   }
 
   void select(int64_t position) {
-    static Imported select_op("rushlight.ops.slices", "select");
+    static Imported select_op("select");
     step(select_op, position);
     offset_ += position * source_->strides()[dim_++];
   }
 
   void slice(PyObject* item, bool is_whole_key) {
-    static Imported slice_op("rushlight.ops.slices", "slice_dim");
+    static Imported slice_op("slice_dim");
     const int64_t size = source_->sizes[dim_], stride = source_->strides()[dim_];
     Py_ssize_t start, stop, interval;
     check(PySlice_Unpack(item, &start, &stop, &interval));
@@ -137,7 +139,7 @@ class BasicIndexer {
   }
 
   void unsqueeze() {
-    static Imported unsqueeze_op("rushlight.ops.views", "unsqueeze");
+    static Imported unsqueeze_op("unsqueeze");
     step(unsqueeze_op);
     layout_.push_back(1,
                       dim_ < source_->ndim ? source_->sizes[dim_] * source_->strides()[dim_] : 1);
@@ -171,8 +173,8 @@ void fill_directly(Tensor* view, PyObject* number) {
 }  // namespace
 
 Ref<> get_item(Tensor* tensor, PyObject* key) {
-  static Imported get_general("rushlight._indexing", "get_item");
-  static Imported index_op("rushlight.ops.indexing", "index");
+  static Imported get_general("get_item");
+  static Imported index_op("index");
   const int indexed_dims = count_indexed_dims(items_of_key(key));
   if (indexed_dims < 0) return call(get_general, tensor, key);
   BasicIndexer indexer(tensor, items_of_key(key), indexed_dims);
@@ -181,15 +183,15 @@ Ref<> get_item(Tensor* tensor, PyObject* key) {
 }
 
 void set_item(Tensor* tensor, PyObject* key, PyObject* value) {
-  static Imported set_general("rushlight._indexing", "set_item");
-  static Imported assign("rushlight._indexing", "assign");
+  static Imported set_general("set_item");
+  static Imported assign("assign");
   const int indexed_dims = count_indexed_dims(items_of_key(key));
   if (indexed_dims < 0) return void(call(set_general, tensor, key, value));
   BasicIndexer indexer(tensor, items_of_key(key), indexed_dims);
   const Ref<Tensor> view = indexer.view();
   const bool is_plain_fill = !indexer.is_advanced() && is_plain_number(value) && !view->conj &&
                              !view->neg && !(thread_state.grad_enabled && view->requires_grad());
-  if (is_plain_fill && shortcuts_enabled) return fill_directly(view, value);
+  if (is_plain_fill && shortcuts_enabled && !has_layer(view)) return fill_directly(view, value);
   call(assign, view, indexer.indices(), value);
 }
 

@@ -3,6 +3,7 @@
 
 #include "autograd/node.h"
 #include "cpu/parallel.h"
+#include "dispatch/layers.h"
 #include "dispatch/op.h"
 #include "tensor/constants.h"
 
@@ -25,6 +26,23 @@ Ref<> exchange_object(PyObject*& slot, Arguments args) {
   Ref<> old = or_none(slot);
   if (args.count) replace(slot, args.optional(0));
   return old;
+}
+
+// Pushing a mode or a layer makes every later call look for one.
+Ref<> exchange_stack(PyObject*& slot, Arguments args) {
+  if (PyObject* stack = args.optional(0)) {
+    if (!PyTuple_CheckExact(stack) || items(stack).size() != 2) {
+      fail(ErrorKind::Type, "a stack is None, or a pair of its top and the rest");
+    }
+    interception_used = true;
+  }
+  return exchange_object(slot, args);
+}
+
+Ref<> dtype_row(int code) {
+  const DTypeInfo& info = kDTypes[code];
+  return pack_tuple(own(PyUnicode_FromString(info.name)), integer(info.itemsize),
+                    integer(1 << int(info.category)), boolean(info.is_signed));
 }
 
 PyMethodDef functions[] = {
@@ -56,6 +74,16 @@ PyMethodDef functions[] = {
                    [](Arguments args) { return exchange_object(thread_state.pack_saved, args); }),
     function_entry("casts",
                    [](Arguments args) { return exchange_object(thread_state.casts, args); }),
+    function_entry(
+        "function_modes",
+        [](Arguments args) { return exchange_stack(thread_state.function_modes, args); }),
+    function_entry("layers",
+                   [](Arguments args) { return exchange_stack(thread_state.layers, args); }),
+    function_entry(
+        "queries_offered",
+        [](Arguments args) { return exchange_flag(thread_state.queries_offered, args); }),
+    function_entry<wrap>("wrap"),
+    function_entry<unwrap>("unwrap"),
     function_entry("thread_count",
                    [](Arguments args) {
                      const int old = thread_count();
@@ -92,6 +120,7 @@ PyMODINIT_FUNC PyInit__core() {
     add_tensor_functions(module);
     add_graph_functions(module);
     add_dlpack_functions(module);
+    check(PyModule_AddObjectRef(module, "DTYPES", make_tuple(kDTypeCount, dtype_row).get()));
     check(PyModule_AddStringConstant(module, "ISA", name_of(active_isa())));
     check(PyModule_AddStringConstant(module, "FORMULA_HASH", kFormulaHash));
     return module;

@@ -133,6 +133,7 @@ Ref<> as_array(Arguments args) {
   for (int dim = 0; dim < tensor->ndim; ++dim) {
     bytes.push_back(tensor->sizes[dim], tensor->strides()[dim] * itemsize(tensor->dtype));
   }
+  if (tensor->storage->is_wrapper) check_still_in_bounds(tensor);  // which refuses it
   const Ref<Storage> storage = share(tensor->storage);
   const Ref<> offset = integer(tensor->byte_offset()), shape = tuple_of(bytes.shape());
   if (std::ranges::count(bytes.shape(), 0)) return call(ndarray, shape, dtype);
@@ -158,6 +159,8 @@ PyMethodDef functions[] = {
     function_entry<restride>("restride"),
     function_entry<with_bits>("with_bits"),
     function_entry<launch_by_name>("launch"),
+    function_entry<launch_copy>("launch_copy"),
+    function_entry<launch_reduction>("launch_reduction"),
     function_entry<kernel_words>("kernel_words"),
     function_entry("exchange_owner",
                    [](Arguments args) {

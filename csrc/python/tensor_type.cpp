@@ -5,6 +5,7 @@
 #include "autograd/history.h"
 #include "dispatch/launch.h"
 #include "python/indexing.h"
+#include "python/members.h"
 #include "python/module.h"
 #include "tensor/constants.h"
 #include "tensor/numbers.h"
@@ -41,7 +42,7 @@ PyObject* size_or_stride(Tensor* self, PyObject* const* args, Py_ssize_t count,
 }
 
 PyObject* is_contiguous(Tensor* self, PyObject* const* args, Py_ssize_t count, PyObject* keywords) {
-  static Imported has_format("rushlight._layout", "has_format");
+  static Imported has_format("has_format");
   return guarded([&] {
     PyObject* format = sole_argument("is_contiguous", "memory_format", args, count, keywords);
     return format ? call(has_format, self, format) : boolean(self->contiguous);
@@ -50,12 +51,8 @@ PyObject* is_contiguous(Tensor* self, PyObject* const* args, Py_ssize_t count, P
 
 constexpr int kWithKeywords = METH_FASTCALL | METH_KEYWORDS;
 
-Ref<> detach(Tensor* self) {
-  return detached(self, has_override(as_object(self)) ? Py_TYPE(self) : tensor_type);
-}
-
 Ref<> get_grad(Tensor* self) {
-  static Imported warn_of_missing_grad("rushlight.autograd._hooks", "warn_of_missing_grad");
+  static Imported warn_of_missing_grad("warn_of_missing_grad");
   PyObject* grad = self->grad_state ? self->grad_state->grad : nullptr;
   if (!grad && self->grad_fn) call(warn_of_missing_grad, self);
   return or_none(grad);
@@ -101,7 +98,7 @@ PyMethodDef methods[] = {
     method_entry<Tensor>("tolist", "The elements as nested lists of Python numbers.",
                          [](Tensor* self) { return to_list(on_host(self).get()); }),
     method_entry<Tensor>("detach", "The same elements, outside the graph.",
-                         [](Tensor* self) { return detach(self); }),
+                         [](Tensor* self) { return detached(self); }),
     method_entry<Tensor>("is_conj", "Whether conjugation is pending.",
                          [](Tensor* self) { return boolean(self->conj); }),
     method_entry<Tensor>("is_neg", "Whether negation is pending.",
@@ -157,6 +154,9 @@ PyGetSetDef properties[] = {
     property_entry<Tensor>("_base", "", [](Tensor* self) { return or_none(self->base); }),
     property_entry<Tensor>("_version", "",
                            [](Tensor* self) { return integer(self->version_count()); }),
+    {}};
+
+PyGetSetDef private_properties[] = {
     property_entry<Tensor>(
         "_hooks", "",
         [](Tensor* self) { return or_none(self->grad_state ? self->grad_state->hooks : nullptr); },
@@ -172,39 +172,74 @@ PyMemberDef members[] = {
     {}};
 
 PyObject* construct(PyTypeObject* type, PyObject* args, PyObject* kwargs) {
-  static Imported from_arguments("rushlight._typed", "construct");
+  static Imported from_arguments("new_tensor");
   return guarded([&] {
     Ref<Tensor> tensor = expect_tensor(call(from_arguments, args, or_none(kwargs)));
     return type == tensor_type ? Ref<>(std::move(tensor)) : as_subclass(tensor, type);
   });
 }
 
-Py_ssize_t length(Tensor* self) {
-  if (self->ndim > 0) return self->sizes[0];
-  PyErr_SetString(PyExc_TypeError, "len() of a 0-d tensor");
-  return -1;
+int64_t length_of(const Tensor* self) {
+  if (self->ndim == 0) fail(ErrorKind::Type, "len() of a 0-d tensor");
+  return self->sizes[0];
 }
 
-Ref<> call_slot_override(const char* name, std::initializer_list<PyObject*> args) {
-  const Ref<> method = own(PyObject_GetAttrString(as_object(tensor_type), name));
-  return call_override(method, args.begin(), args.size(), nullptr);
+// The bodies of the slots below.
+PyMethodDef slot_methods[] = {
+    method_entry<Tensor>("__len__", "The size of the first dim.",
+                         [](Tensor* self) { return integer(length_of(self)); }),
+    method_entry<Tensor>("__getitem__", "The elements that a key picks.",
+                         [](Tensor* self, Arguments args) { return get_item(self, args[0]); }),
+    method_entry<Tensor>("__setitem__", "Write to the elements that a key picks.",
+                         [](Tensor* self, Arguments args) { set_item(self, args[0], args[1]); }),
+    {}};
+
+Py_ssize_t length(PyObject* self) {
+  static constinit Member member("__len__");
+  Py_ssize_t found = -1;
+  guarded([&] {
+    found = member.is_intercepted(self) ? to_int64(member.call(self).get())
+                                        : length_of(as_tensor(self));
+  });
+  return found;
 }
 
 PyObject* subscript(PyObject* self, PyObject* key) {
+  static constinit Member member("__getitem__");
   return guarded([&] {
-    if (Py_TYPE(self) != tensor_type && has_override(self))
-      return call_slot_override("__getitem__", {self, key});
+    // The commonest keys cannot hold a tensor.
+    const bool is_simple = PyLong_CheckExact(key) || PySlice_Check(key);
+    if (member.is_intercepted(self, {&key, !is_simple})) return member.call(self, &key, 1);
     return get_item(as_tensor(self), key);
   });
 }
 
 int assign_subscript(PyObject* self, PyObject* key, PyObject* value) {
+  static constinit Member member("__setitem__");
   return guarded([&] {
     if (!value) fail(ErrorKind::Type, "a tensor's elements cannot be deleted");
-    if (Py_TYPE(self) != tensor_type && has_override(self))
-      return void(call_slot_override("__setitem__", {self, key, value}));
+    PyObject* const args[] = {key, value};
+    if (member.is_intercepted(self, args)) return void(member.call(self, args, 2));
     set_item(as_tensor(self), key, value);
   });
+}
+
+Py_hash_t hash(PyObject* self) { return reinterpret_cast<Py_hash_t>(self); }
+
+// The members without their checks, by name.
+Ref<> raw_members() {
+  Ref<> table = own(PyDict_New());
+  for (PyMethodDef* entry : {+methods, +slot_methods}) {
+    for (; entry->ml_name; ++entry) {
+      check(PyDict_SetItemString(table, entry->ml_name,
+                                 own(PyDescr_NewMethod(tensor_type, entry)).get()));
+    }
+  }
+  for (PyGetSetDef* entry = properties; entry->name; ++entry) {
+    check(
+        PyDict_SetItemString(table, entry->name, own(PyDescr_NewGetSet(tensor_type, entry)).get()));
+  }
+  return table;
 }
 
 }  // namespace
@@ -223,21 +258,28 @@ Ref<> as_subclass(Tensor* tensor, PyTypeObject* type) {
 }
 
 void add_tensor_type(PyObject* module) {
-  PyType_Slot slots[] = {slot(Py_tp_doc, const_cast<char*>("An array of numbers of one dtype.")),
-                         slot(Py_tp_new, construct),
-                         slot(Py_tp_dealloc, deallocate_tensor),
-                         slot(Py_tp_traverse, traverse_tensor),
-                         slot(Py_tp_clear, clear_tensor),
-                         slot(Py_tp_methods, methods),
-                         slot(Py_tp_getset, properties),
-                         slot(Py_tp_members, members),
-                         slot(Py_mp_length, length),
-                         slot(Py_mp_subscript, subscript),
-                         slot(Py_mp_ass_subscript, assign_subscript),
-                         {}};
+  static std::vector<PyGetSetDef> all_properties;
+  for (PyGetSetDef* raw = properties; raw->name; ++raw)
+    all_properties.push_back(checked_property(*raw));
+  all_properties.insert(all_properties.end(), private_properties, std::end(private_properties));
+  PyType_Slot slots[] = {
+      slot(Py_tp_doc, const_cast<char*>("An array of numbers of one dtype.")),
+      slot(Py_tp_new, construct),
+      slot(Py_tp_dealloc, deallocate_tensor),
+      slot(Py_tp_traverse, traverse_tensor),
+      slot(Py_tp_clear, clear_tensor),
+      slot(Py_tp_hash, hash),
+      slot(Py_tp_methods, checked_methods<methods>(std::make_index_sequence<std::size(methods)>())),
+      slot(Py_tp_getset, all_properties.data()),
+      slot(Py_tp_members, members),
+      slot(Py_mp_length, length),
+      slot(Py_mp_subscript, subscript),
+      slot(Py_mp_ass_subscript, assign_subscript),
+      {}};
   tensor_type = add_type(module, "Tensor",
                          {"rushlight.Tensor", sizeof(Tensor), 0,
                           Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_GC, slots});
+  check(PyModule_AddObjectRef(module, "RAW_MEMBERS", raw_members().get()));
 }
 
 }  // namespace rl

@@ -5,9 +5,9 @@
 
 namespace rl {
 
-inline Imported dtype_objects("rushlight._dtypes", "BY_CODE");
-inline Imported device_objects("rushlight._device", "BY_CODE");
-inline Imported size_class("rushlight._size", "Size");
+inline Imported dtype_objects("dtypes");
+inline Imported device_objects("devices");
+inline Imported size_class("Size");
 
 inline PyObject* dtype_object(DType dtype) { return items(dtype_objects)[int(dtype)]; }
 inline PyObject* device_object(Device device) { return items(device_objects)[int(device)]; }

@@ -37,6 +37,7 @@ class Ref {
   T* get() const { return pointer_; }
   T* operator->() const { return pointer_; }
   operator T*() const& { return pointer_; }
+  std::span<T*> as_span() const { return {const_cast<T**>(&pointer_), 1}; }
   T* release() { return std::exchange(pointer_, nullptr); }
 
  private:
@@ -169,10 +170,11 @@ Ref<> call(PyObject* function, const Arguments&... arguments) {
   return call_with(function, stack + 1, sizeof...(arguments) | PY_VECTORCALL_ARGUMENTS_OFFSET);
 }
 
-// An attribute of one of the package's modules, imported when it is first needed.
+// A name in the package's table of late bindings, or in `module`, found when it is first needed.
 class Imported {
  public:
-  constexpr Imported(const char* module, const char* name) : module_(module), name_(name) {}
+  constexpr explicit Imported(const char* name, const char* module = "rushlight._base.late")
+      : module_(module), name_(name) {}
   operator PyObject*() { return value_ ? value_ : load(); }
 
  private:

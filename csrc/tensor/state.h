@@ -21,6 +21,7 @@ struct ThreadState {
   bool grad_enabled = true;
   bool inference = false;
   bool overrides_enabled = true;  // whether __torch_function__ is honoured
+  bool queries_offered = false;   // whether layers hear of questions such as a tensor's shape
   Device default_device = Device::Cpu;
   Device accelerator = Device::FirstAccelerator;  // the one that is meant when none is named
   PyObject* operation = nullptr;   // the name of the outermost call, for errors that come later
@@ -28,6 +29,9 @@ struct ThreadState {
   Write* write = nullptr;          // the innermost write in place that is under way
   PyObject* pack_saved = nullptr;  // from saved_tensors_hooks
   PyObject* casts = nullptr;  // autocast's dict: by operator, what becomes of each tensor argument
+  // Each is null, or a pair of the innermost and the rest.
+  PyObject* function_modes = nullptr;
+  PyObject* layers = nullptr;
 };
 
 inline constinit thread_local ThreadState thread_state;
@@ -36,6 +40,8 @@ inline DType default_dtype = DType::Float32;
 // Off, every call takes the general path. The tests compare the two.
 inline bool shortcuts_enabled = true;
 inline bool anomaly_detection = false;
+// Whether there has ever been a mode, a layer or a wrapper. Until then, calls need not look.
+inline bool interception_used = false;
 
 // Says that the running primitive depends on more than shapes, and so cannot be replayed.
 inline void abandon_recording() { thread_state.recorder = nullptr; }

@@ -43,7 +43,7 @@ void release_block(const Storage* storage) {
 
 // Python allocates, copies over what is kept, and returns the new block's owner and address.
 char* new_accelerator_block(Storage* storage, int64_t nbytes, int64_t kept) {
-  static Imported allocate_there("rushlight.cuda._backend", "allocate");
+  static Imported allocate_there("allocate_on_gpu");
   const Ref<> block = call(allocate_there, device_object(storage->device), integer(nbytes),
                            integer(reinterpret_cast<intptr_t>(storage->data)), integer(kept));
   replace(storage->owner, items(block)[0]);
@@ -132,7 +132,7 @@ Ref<Storage> map_file(Arguments args) {
 }
 
 PyObject* construct(PyTypeObject*, PyObject* args, PyObject* kwargs) {
-  static Imported from_arguments("rushlight.storage", "from_arguments");
+  static Imported from_arguments("new_storage");
   return guarded([&] { return call_with_tuple(from_arguments, args, kwargs); });
 }
 

@@ -16,8 +16,9 @@ struct Storage {
   Device device;
   bool resizable;
   bool borrowed;
-  bool read_only;  // borrowed, and to be copied before the first write
-  bool shrunk;     // so views of it may reach past its end
+  bool read_only;   // borrowed, and to be copied before the first write
+  bool shrunk;      // so views of it may reach past its end
+  bool is_wrapper;  // it has no bytes; see dispatch/layers.h
 };
 
 // The bytes that an accelerator's storages hold.

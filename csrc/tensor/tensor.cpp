@@ -91,6 +91,10 @@ Ref<Tensor> wrap_storage(Storage* storage, DType dtype, int64_t offset, Geometry
 }
 
 void check_bounds(const Storage* storage, DType dtype, int64_t offset, Geometry geometry) {
+  if (storage->is_wrapper) {
+    fail(ErrorKind::NotImplemented, "the tensor is a wrapper of ",
+         Py_TYPE(items(storage->owner)[0])->tp_name, ", and has no data of its own");
+  }
   const bool empty = checked_numel(geometry.shape()) == 0;
   if (empty && offset >= 0) return;
   const Reach reach = empty ? Reach{0, 0} : reach_of(geometry);

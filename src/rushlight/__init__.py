@@ -59,7 +59,7 @@ from ._settings import (
     use_deterministic_algorithms,
 )
 from ._size import Size
-from ._tensor import is_tensor
+from ._tensor_facts import is_tensor
 from ._typed import (
     BFloat16Tensor,
     BoolTensor,

@@ -103,7 +103,7 @@ class _Walk:
                 numbers.append(leaf.item() if isinstance(leaf, Tensor) else leaf)
                 continue
             for part in (from_list(numbers, dtype), leaf) if numbers else (leaf,):
-                _core.launch("copy", _core.restride(flat, part.shape, None, filled), part)
+                _core.launch_copy(_core.restride(flat, part.shape, None, filled), part)
                 filled += part.numel()
             numbers = []
         return _core.restride(flat, self.lengths).data

@@ -18,6 +18,8 @@ _Geometry = tuple[tuple[int, ...], tuple[int, ...], int, DType, bool, bool]
 
 ISA: str
 FORMULA_HASH: str
+DTYPES: tuple[tuple[str, int, int, bool], ...]  # name, itemsize, category, is_signed
+RAW_MEMBERS: dict[str, Any]  # Tensor's native members, without the look for overrides and layers
 
 class Tensor(Members):
     """An array of numbers of one dtype."""
@@ -89,6 +91,11 @@ class Op:
     __name__: str
     declaration: Any
     form: int
+    key: str
+    def run(self, arguments: Sequence[Any], /) -> Any:
+        """For a layer: pass a call on to the layers below, or carry it out."""
+    def expand(self, arguments: Sequence[Any], /) -> Any:
+        """For a layer: run a composite's body."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def derivative(
         self, *parameters: str, fused: bool = True
@@ -145,6 +152,9 @@ def default_device(value: Device = ..., /) -> Device: ...
 def current_accelerator(value: Device = ..., /) -> Device: ...
 def pack_saved(value: Callable[[Tensor], Any] | None = ..., /) -> Any: ...
 def casts(value: dict[str, Any] | None = ..., /) -> Any: ...
+def function_modes(value: tuple[Any, Any] | None = ..., /) -> Any: ...
+def layers(value: tuple[Any, Any] | None = ..., /) -> Any: ...
+def queries_offered(value: bool = ..., /) -> bool: ...
 def thread_count(value: int = ..., /) -> int: ...
 def set_flush_denormal(mode: bool, /) -> bool: ...
 
@@ -168,6 +178,10 @@ def with_bits(tensor: Tensor, conj: object, neg: object, /) -> Tensor: ...
 def launch(kernel: str, /, *tensors_and_numbers: object) -> None:
     """Run a kernel on the tensors' device. The comment above each RL_KERNEL names its operands."""
 
+def launch_copy(target: Tensor, source: Tensor, non_blocking: bool = False, /) -> None:
+    """The one kernel that takes lazily conjugated tensors, and two devices."""
+
+def launch_reduction(name: str, dtype: DType, result: Tensor, /, *inputs: object) -> None: ...
 def abandon_recording() -> None:
     """Say that the running primitive depends on more than its arguments' geometry."""
 
@@ -206,6 +220,12 @@ def make_persistent(tensor: Tensor, /) -> Tensor:
 def as_subclass(tensor: Tensor, cls: type[_Tensor], /) -> _Tensor: ...
 def to_capsule(tensor: Tensor, kind: int, index: int, versioned: bool, copied: bool, /) -> Any: ...
 def from_capsule(capsule: object, device_at: Callable[[int, int], Device], /) -> Tensor: ...
+
+# ---- What layers are written with ----
+
+def wrap(like: Tensor, layer: object, payload: object, device: Device | None, /) -> Tensor: ...
+def unwrap(value: object, /) -> Any:
+    """A wrapper's layer, payload and `like`; None for anything else."""
 
 # ---- What an accelerator's back end is written with ----
 

@@ -6,10 +6,23 @@ This runs for every operator at import, so it only takes notes. A signature is r
 from __future__ import annotations
 
 from . import _core
-from ._checks import name_error
-from ._core import Op, Tensor, launch, make_op, new_empty, restride
-from ._forms import ANY_DTYPE, BOTH, FUNCTION, IN_PLACE, METHOD, PROPERTY, WRITES
-from ._overrides import dispatch, has_torch_function
+from ._base import late
+from ._core import Op, Tensor, launch_reduction, make_op, new_empty, restride
+from ._forms import (
+    ANY_DTYPE,
+    BOTH,
+    FUNCTION,
+    IN_PLACE,
+    METHOD,
+    OWN_ERRORS,
+    PROPERTY,
+    QUERY,
+    WRITES,
+    Form,
+    Kind,
+    derivative_kernel,
+)
+from ._registry import EXPORTS, RESULT_FIELDS, register
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,15 +34,9 @@ if TYPE_CHECKING:
     Function = Callable[..., Any]
     Body = TypeVar("Body", bound=Function)
 
-# As Kind and Form in csrc/dispatch/op.h.
-POINTWISE, PRIMITIVE, VIEW, COMPOSITE, FRONT = range(5)
-AS_FUNCTION, AS_METHOD, AS_IN_PLACE, AS_SYMBOL, AS_REFLECTED = 0, 1, 2, 4, 8
-
+_IMPLICIT = {"__module__", "__doc__", "__dict__", "__weakref__", "__annotations__"}
+_IMPLICIT |= {"__firstlineno__", "__static_attributes__"}
 _ONE_SIDED_SYMBOLS = {"eq", "ne", "lt", "le", "gt", "ge", "neg", "pos", "abs", "invert"}
-
-# Public functions, by module; "" is the top level.
-EXPORTS: dict[str, dict[str, Function]] = {}
-RESULT_FIELDS: dict[str, tuple[str, ...]] = {}
 
 
 class Declaration:
@@ -65,8 +72,8 @@ class Declaration:
         self.symbol, self.returns, self.node, self.node_if = symbol, returns, node, node_if
         self.dtypes, self.refusal = dtypes, refusal
         self.outputs, self.second_dtype = outputs, second_dtype
-        # The function, whether it is a formula too, and the place among its results or -1.
-        self.derivatives: dict[str, tuple[Function | None, bool, int]] = {}
+        # The function, its kernel if it is a formula too, and the place among its results or -1.
+        self.derivatives: dict[str, tuple[Function | None, str | None, int]] = {}
         self.overloads: tuple[Op, ...] = ()
         self.other_forms: dict[int, Op] = {}  # those made on demand
 
@@ -75,37 +82,47 @@ class Declaration:
         path = self.name or body.__name__
         name = self.name = path.rpartition(".")[2]
         self.full_name = path.replace(".", "_")
-        if self.kind == PRIMITIVE and name[-1] == "_":
+        if self.kind == Kind.PRIMITIVE and name[-1] == "_":
             self.forms |= WRITES
         if self.returns:
             RESULT_FIELDS[self.full_name] = self.returns
         op = self._publish(path)
+        is_member = self.forms & (METHOD | PROPERTY)
+        self.key = (
+            path
+            if self.forms & FUNCTION
+            else f"Tensor.{name}"
+            if is_member
+            else "_" + body.__name__.lstrip("_")
+        )
+        register(self.key, op)
         for alias in self.aliases:
             self._publish(alias)
         if symbol := self.symbol:
-            self._add_method(f"__{symbol}__", AS_SYMBOL)
+            self._add_method(f"__{symbol}__", Form.AS_SYMBOL)
             if symbol not in _ONE_SIDED_SYMBOLS:
-                self._add_method(f"__r{symbol}__", AS_SYMBOL | AS_REFLECTED)
+                self._add_method(f"__r{symbol}__", Form.AS_SYMBOL | Form.AS_REFLECTED)
                 if self.forms & IN_PLACE:
-                    self._add_method(f"__i{symbol}__", AS_SYMBOL | AS_IN_PLACE)
+                    self._add_method(f"__i{symbol}__", Form.AS_SYMBOL | Form.AS_IN_PLACE)
         return op
 
     def _publish(self, path: str) -> Op:
         module, _, name = path.rpartition(".")
-        op = make_op(self, name, AS_FUNCTION, self.node)
+        op = make_op(self, name, Form.AS_FUNCTION, self.node)
         if self.forms & FUNCTION:
             EXPORTS.setdefault(module, {})[name] = op
         if not module:
             if self.forms & METHOD:
-                self._add_method(name, AS_METHOD)
+                self._add_method(name, Form.AS_METHOD)
             if self.forms & IN_PLACE:
-                self._add_method(name + "_", AS_IN_PLACE)
+                self._add_method(name + "_", Form.AS_IN_PLACE)
             if self.forms & PROPERTY:
-                setattr(Tensor, name, property(op, doc=self.body.__doc__))
+                getter = make_op(self, name, Form.AS_METHOD | Form.AS_GETTER, self.node)
+                setattr(Tensor, name, property(getter, doc=self.body.__doc__))
         return op
 
     def _add_method(self, name: str, form: int) -> None:
-        setattr(Tensor, name, make_op(self, name, form | AS_METHOD, self.node))
+        setattr(Tensor, name, make_op(self, name, form | Form.AS_METHOD, self.node))
 
 
 def pointwise(rule: int, forms: int = BOTH, **options: Any) -> Declaration:
@@ -117,7 +134,7 @@ def pointwise(rule: int, forms: int = BOTH, **options: Any) -> Declaration:
     outputs: how many results the formula has. In place, they replace its first arguments.
     second_dtype: the dtype of the results after the first.
     """
-    return Declaration(POINTWISE, forms | rule, **options)
+    return Declaration(Kind.POINTWISE, forms | rule, **options)
 
 
 def primitive(forms: int = BOTH, **options: Any) -> Declaration:
@@ -127,17 +144,17 @@ def primitive(forms: int = BOTH, **options: Any) -> Declaration:
     later calls with the same shapes and numbers, unless it reads a tensor's data. If the name ends
     in an underscore, it writes to its first argument and need not return.
     """
-    return Declaration(PRIMITIVE, forms, **options)
+    return Declaration(Kind.PRIMITIVE, forms, **options)
 
 
 def view(forms: int = BOTH, **options: Any) -> Declaration:
     """A primitive whose results share the memory of its first argument."""
-    return Declaration(VIEW, forms, **options)
+    return Declaration(Kind.VIEW, forms, **options)
 
 
 def composite(forms: int = BOTH, **options: Any) -> Declaration:
     """Plain Python over other operators, which supply its derivatives."""
-    return Declaration(COMPOSITE, forms, **options)
+    return Declaration(Kind.COMPOSITE, forms, **options)
 
 
 def front(forms: int = BOTH, **options: Any) -> Declaration:
@@ -146,26 +163,48 @@ def front(forms: int = BOTH, **options: Any) -> Declaration:
     That operator is then called in the caller's form, so in-place and `out=` cost no copy. The
     choice is remembered as a primitive's launches are, so it cannot depend on a tensor's history.
     """
-    return Declaration(FRONT, forms, **options)
+    return Declaration(Kind.FRONT, forms, **options)
 
 
-def exported(body: Body) -> Body:
-    """A top-level function in plain Python, for a signature that an operator cannot have."""
+def plain(forms: int = FUNCTION, **options: Any) -> Callable[[Body], Body]:
+    """A composite whose arguments Python binds, for a signature that the others cannot have.
 
-    def function(*args: Any, **kwargs: Any) -> Any:
-        if has_torch_function([*args, *kwargs.values()]):
-            return dispatch(function, args, kwargs)
-        try:
-            return _core.without_private_bases(body(*args, **kwargs))
-        except Exception as error:
-            name_error(error, body.__name__)
-            raise
+    A layer gets two arguments: the tuple of positional ones, and the dict of keywords.
+    """
+    return Declaration(Kind.PLAIN, forms, **options)  # type: ignore[return-value]
 
-    function.__name__ = function.__qualname__ = body.__name__
-    function.__doc__, function.__module__ = body.__doc__, "rushlight"
-    vars(function)["__wrapped__"] = body
-    EXPORTS[""][body.__name__] = function
-    return function  # type: ignore[return-value]
+
+def member(name: str, body: Function, form: int, traits: int) -> Op:
+    """A plain function as a method, getter or setter of Tensor. The caller puts it in the class."""
+    declaration = Declaration(Kind.PLAIN, traits | OWN_ERRORS, name=name)
+    declaration.body, declaration.full_name = body, name
+    declaration.key = f"Tensor.{name}{'.setter' * (form == Form.AS_SETTER)}"
+    register(declaration.key, op := make_op(declaration, name, form | Form.AS_METHOD, None))
+    return op
+
+
+def as_members(
+    traits: int = 0, *, is_offered: bool = True, of: type = Tensor
+) -> Callable[[type], type]:
+    """Copies what a class defines to a native class, its functions and properties as operators."""
+
+    def as_operator(name: str, function: Any, form: int) -> Any:
+        is_plain = is_offered and type(function) is type(as_operator)
+        own = traits & ~QUERY if form == Form.AS_SETTER else traits
+        return member(name, function, form, own) if is_plain else function
+
+    def install(members: type) -> type:
+        for name, value in vars(members).items():
+            if name in _IMPLICIT:
+                continue
+            if type(value) is property:
+                getter = as_operator(name, value.fget, Form.AS_GETTER)
+                setter = as_operator(name, value.fset, Form.AS_SETTER)
+                value = property(getter, setter, doc=value.__doc__)
+            setattr(of, name, as_operator(name, value, Form.AS_METHOD))
+        return members
+
+    return install
 
 
 def in_form(op: Op, form: int) -> Op:
@@ -178,7 +217,7 @@ def in_form(op: Op, form: int) -> Op:
 
 def in_place(op: Any) -> Op:
     """The form of an operator that writes to its first arguments."""
-    return in_form(op, AS_IN_PLACE)
+    return in_form(op, Form.AS_IN_PLACE)
 
 
 def formula(body: Body) -> Body:
@@ -210,7 +249,7 @@ class reduction:
             """The inputs are cast to `dtype`, and `others` broadcast against `input`."""
             kept = [1 if dim in dims else size for dim, size in enumerate(input.shape)]
             result = new_empty(kept, result_dtype or dtype, input.device)
-            launch(kernel, result, input, *others, *settings, dtype)
+            launch_reduction(kernel, dtype, result, input, *others, *settings)
             if keepdim:
                 return result
             return restride(result, [size for dim, size in enumerate(kept) if dim not in dims])
@@ -229,18 +268,21 @@ def _derivative(op: Op, *parameters: str, fused: bool = True) -> Callable[[Body]
     Parameters whose gradients share work are named together, and the function returns them all.
     """
 
-    def register(function: Body) -> Body:
+    is_formula = op.declaration.kind == Kind.POINTWISE and fused
+    kernel = derivative_kernel(op.declaration.body.__name__, *parameters, fused=is_formula)
+
+    def declare(function: Body) -> Body:
         for position, parameter in enumerate(parameters, 0 if len(parameters) > 1 else -1):
-            op.declaration.derivatives[parameter] = (function, fused, position)
+            op.declaration.derivatives[parameter] = (function, kernel, position)
         return function
 
-    return register
+    return declare
 
 
 def _passes_gradient(op: Op, *parameters: str) -> None:
     """Declare that the gradient reaches these parameters unchanged."""
     for parameter in parameters:
-        op.declaration.derivatives[parameter] = (None, False, -1)
+        op.declaration.derivatives[parameter] = (None, None, -1)
 
 
 def _zeros(grad: Tensor) -> Tensor:
@@ -250,7 +292,7 @@ def _zeros(grad: Tensor) -> Tensor:
 def _has_zero_gradient(op: Op, *parameters: str) -> None:
     """Declare that the result is a step function of these parameters."""
     for parameter in parameters:
-        op.declaration.derivatives[parameter] = (_zeros, False, -1)
+        op.declaration.derivatives[parameter] = (_zeros, None, -1)
 
 
 def _has_derivatives_of(op: Op, other: Op) -> None:
@@ -266,7 +308,7 @@ def _lacks_derivative(op: Op, *parameters: str) -> None:
         raise NotImplementedError(f"the derivative of {op.__name__} by {names} is not implemented")
 
     for parameter in parameters:
-        op.declaration.derivatives[parameter] = (refuse, False, -1)
+        op.declaration.derivatives[parameter] = (refuse, None, -1)
 
 
 def _overload(op: Op, other: Op) -> Op:
@@ -277,13 +319,7 @@ def _overload(op: Op, other: Op) -> Op:
 
 def _recorded_as(op: Op, node: str) -> Op:
     """The same operator under another grad_fn name."""
-    return make_op(op.declaration, op.__name__, AS_FUNCTION, node)
-
-
-def _signature_of(op: Op) -> object:
-    from ._signature import public_signature
-
-    return public_signature(op)
+    return make_op(op.declaration, op.__name__, Form.AS_FUNCTION, node)
 
 
 class _Home(str):
@@ -295,7 +331,7 @@ class _Home(str):
 
 
 def _reduce(op: Op) -> str | tuple[object, ...]:
-    return (getattr, (Tensor, op.__name__)) if op.form & AS_METHOD else op.__name__
+    return (getattr, (Tensor, op.__name__)) if op.form & Form.AS_METHOD else op.__name__
 
 
 for _kind, _label in ((Op, "function"), (_core.Method, "method")):
@@ -307,8 +343,9 @@ for _kind, _label in ((Op, "function"), (_core.Method, "method")):
         "lacks_derivative": _lacks_derivative,
         "overload": _overload,
         "recorded_as": _recorded_as,
+        "key": property(lambda op: op.declaration.key),
         "__doc__": property(lambda op: op.declaration.body.__doc__),
-        "__signature__": property(_signature_of),
+        "__signature__": property(lambda op: late.public_signature(op)),
         "__module__": _Home("rushlight"),
         "__reduce__": _reduce,
         "__repr__": lambda op, label=_label: f"<built-in {label} {op.__name__}>",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ._forms import BOOL, COMPLEX, FLOAT, INTEGER
+from ._core import DTYPES
+from ._forms import COMPLEX, FLOAT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,38 +43,24 @@ class dtype:
 
 
 dtype.__module__ = "rushlight"
-# In the order of csrc/base/dtype.h.
-BY_CODE: tuple[dtype, ...] = ()
 
 
-def _define(name: str, itemsize: int, category: int) -> dtype:
-    global BY_CODE
+def _define(name: str, itemsize: int, category: int, is_signed: bool) -> dtype:
     new = object.__new__(dtype)
-    new.name, new.itemsize, new.category = name, itemsize, category
+    new.name, new.itemsize, new.category, new.is_signed = name, itemsize, category, is_signed
     new.is_complex, new.is_floating_point = category == COMPLEX, category == FLOAT
-    new.is_signed = category != BOOL and not name.startswith("u")
-    BY_CODE += (new,)
     return new
 
 
-bool_ = _define("bool", 1, BOOL)
-uint8 = _define("uint8", 1, INTEGER)
-int8 = _define("int8", 1, INTEGER)
-int16 = _define("int16", 2, INTEGER)
-int32 = _define("int32", 4, INTEGER)
-int64 = _define("int64", 8, INTEGER)
-uint16 = _define("uint16", 2, INTEGER)
-uint32 = _define("uint32", 4, INTEGER)
-uint64 = _define("uint64", 8, INTEGER)
-float16 = _define("float16", 2, FLOAT)
-bfloat16 = _define("bfloat16", 2, FLOAT)
-float32 = _define("float32", 4, FLOAT)
-float64 = _define("float64", 8, FLOAT)
-complex32 = _define("complex32", 4, COMPLEX)
-complex64 = _define("complex64", 8, COMPLEX)
-complex128 = _define("complex128", 16, COMPLEX)
-float8_e4m3fn = _define("float8_e4m3fn", 1, FLOAT)
-float8_e5m2 = _define("float8_e5m2", 1, FLOAT)
+BY_CODE = tuple([_define(*row) for row in DTYPES])
+BY_NAME = {each.name: each for each in BY_CODE}
+bool_ = BY_NAME["bool"]
+uint8, uint16, uint32, uint64 = [BY_NAME[f"uint{bits}"] for bits in (8, 16, 32, 64)]
+int8, int16, int32, int64 = [BY_NAME[f"int{bits}"] for bits in (8, 16, 32, 64)]
+float16, float32, float64 = [BY_NAME[f"float{bits}"] for bits in (16, 32, 64)]
+complex32, complex64, complex128 = [BY_NAME[f"complex{bits}"] for bits in (32, 64, 128)]
+bfloat16 = BY_NAME["bfloat16"]
+float8_e4m3fn, float8_e5m2 = BY_NAME["float8_e4m3fn"], BY_NAME["float8_e5m2"]
 
 _REAL_PARTS = {complex32: float16, complex64: float32, complex128: float64}
 _COMPUTED = {float16: float32, bfloat16: float32, complex32: complex64}

@@ -91,6 +91,7 @@ class Library:
 
     def __init__(self, folder: Path, flags: Mapping[str, Any]) -> None:
         self.flags = {name: value for name, value in flags.items() if isinstance(value, int)}
+        self.rules = flags  # the functions among them are those that the declarations obey too
         self.formulas: dict[str, Formula] = {}
         self.methods: dict[str, Formula] = {}
         self.constants: dict[str, dict[str, Any]] = {}
@@ -123,14 +124,18 @@ class Library:
             for argument in node.args.args + node.args.kwonlyargs
         }
         formula = Formula(node.name, family, node, kind, options, constants, parameters)
-        if kind == "derivative" and owner in self.formulas and "fused" not in options:
-            formula.name = f"{owner}.{ast.literal_eval(call.args[0])}"
+        if kind == "derivative" and owner in self.formulas:
+            settings = {name: ast.literal_eval(value) for name, value in options.items()}
+            differentiated = map(ast.literal_eval, call.args)
+            formula.name = self.rules["derivative_kernel"](owner, *differentiated, **settings)
             formula.dtypes = self.flags["FLOAT"]
+            if formula.name is None:
+                return
         elif kind in ("pointwise", "reduction", "formula"):
             given = options.get("dtypes")
-            formula.dtypes = evaluate(given, constants) if given else self.flags["ANY_DTYPE"]
-            if call.args and evaluate(call.args[0], constants) & self.flags["TO_FLOAT"]:
-                formula.dtypes &= self.flags["INEXACT"]
+            categories = evaluate(given, constants) if given else self.flags["ANY_DTYPE"]
+            traits = sum(evaluate(flags, constants) for flags in call.args[:1])
+            formula.dtypes = self.rules["computed_categories"](traits, categories)
         else:
             return
         if self.formulas.setdefault(formula.name, formula) is not formula:

@@ -181,6 +181,10 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """Views of the tensors, all expanded to one shape."""
 def broadcast_to(input: Tensor, size: Sequence[_int]) -> Tensor:
     """expand(), with NumPy's name."""
+def btrifact(A: Tensor, pivot: _bool = ...) -> tuple[Tensor, ...]:
+    """An old spelling of torch.linalg.lu_factor(A)."""
+def btrisolve(b: Tensor, LU_data: Tensor, LU_pivots: Tensor) -> Tensor:
+    """An old spelling of torch.linalg.lu_solve(LU_data, LU_pivots, b)."""
 def bucketize(input: Tensor | _complex, boundaries: Tensor, *, out_int32: _bool = ..., right: _bool = ..., out: Any = ...) -> Tensor:
     """Which interval between the sorted `boundaries` each element is in."""
 def cartesian_prod(*tensors: Tensor) -> Tensor:
@@ -329,6 +333,8 @@ def dsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]:
     """Equal parts along the third dim; or the views between indices."""
 def dstack(tensors: Sequence[Tensor], *, out: Any = ...) -> Tensor:
     """Join tensors along the third dim, as atleast_3d() shapes them."""
+def eig(a: Tensor, eigenvectors: _bool = ...) -> tuple[Tensor, Tensor]:
+    """An old spelling of torch.linalg.eig(a)."""
 def einsum(*args: Any) -> Tensor:
     """Sums of products, as an equation such as "bij,bjk->bik" says, followed by the operands.
 
@@ -408,10 +414,14 @@ def gcd(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The greatest common divisor of each pair of integers."""
 def ge(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Whether each element is at least `other`."""
+def gels(B: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
+    """An old spelling of torch.linalg.lstsq(A, B)."""
 def geqrf(input: Tensor, *, out: Any = ...) -> _ATau:
     """R with the reflections' vectors below it, and their scales, as LAPACK leaves them."""
 def ger(input: Tensor, vec2: Tensor, *, out: Any = ...) -> Tensor:
     """The matrix of the products of each element of one vector with each of another."""
+def gesv(B: Tensor, A: Tensor) -> tuple[Tensor, Tensor]:
+    """An old spelling of torch.linalg.solve(A, B)."""
 def gradient(input: Tensor, *, spacing: Any = ..., dim: _int | Sequence[_int] | None = ..., edge_order: _int = ...) -> tuple[Tensor, ...]:
     """The slope along each dim, estimated from samples at a step or at given coordinates."""
 def greater(input: Tensor, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
@@ -457,6 +467,8 @@ def hypot(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The hypotenuse of each right triangle with these legs."""
 def i0(input: Tensor, *, out: Any = ...) -> Tensor:
     """The modified Bessel function of the first kind, of order 0."""
+def ifft(input: Tensor, signal_ndim: _int, normalized: _bool = ...) -> Tensor:
+    """An old spelling of torch.fft.ifftn(complex_input)."""
 def igamma(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The probability that a gamma variable of shape `input` is below `other`."""
 def igammac(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
@@ -481,6 +493,8 @@ def inner(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The dot product of each row of one tensor with each row of another."""
 def inverse(input: Tensor, *, out: Any = ...) -> Tensor:
     """linalg.inv()."""
+def irfft(input: Tensor, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ..., signal_sizes: tuple[_int, ...] | None = ...) -> Tensor:
+    """An old spelling of torch.fft.irfftn(complex_input)."""
 def is_complex(input: Tensor) -> _bool:
     """Whether the elements are complex."""
 def is_conj(input: Tensor) -> _bool:
@@ -712,6 +726,12 @@ def polygamma(n: _int, input: Tensor, *, out: Any = ...) -> Tensor:
     """The `n`th derivative of the digamma function at each element."""
 def positive(input: Tensor) -> Tensor:
     """The tensor itself."""
+def potrf(a: Tensor, upper: _bool = ...) -> Tensor:
+    """An old spelling of torch.linalg.cholesky(a, upper=upper)."""
+def potri(u: Tensor, upper: _bool = ...) -> Tensor:
+    """An old spelling of torch.cholesky_inverse(u, upper)."""
+def potrs(b: Tensor, u: Tensor, upper: _bool = ...) -> Tensor:
+    """An old spelling of torch.cholesky_solve(b, u, upper)."""
 def pow(input: Tensor | _complex, exponent: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """Each element of `input` to the power of `exponent`."""
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
@@ -790,6 +810,8 @@ def resolve_neg(input: Tensor) -> Tensor:
     """The tensor with any pending negation carried out."""
 def result_type(tensor: Tensor | _complex, other: Tensor | _complex) -> _dtype:
     """The dtype in which arithmetic on two operands is done."""
+def rfft(input: Tensor, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ...) -> Tensor:
+    """An old spelling of torch.fft.rfftn(input)."""
 def rms_norm(input: Tensor, normalized_shape: Sequence[_int], weight: Tensor | None = ..., eps: _float | None = ...) -> Tensor:
     """Divide by the root mean square over the last dims, whose sizes are `normalized_shape`."""
 def roll(input: Tensor, shifts: _int | Sequence[_int], dims: _int | Sequence[_int] | None = ...) -> Tensor:
@@ -910,6 +932,8 @@ def swapaxes(input: Tensor, axis0: _int, axis1: _int) -> Tensor:
     """transpose(), with NumPy's names."""
 def swapdims(input: Tensor, dim0: _int, dim1: _int) -> Tensor:
     """Exchange two dims."""
+def symeig(input: Tensor, eigenvectors: _bool = ..., upper: _bool = ...) -> tuple[Tensor, Tensor]:
+    """An old spelling of torch.linalg.eigh(input)."""
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. Vectors and numbers stay as they are."""
 def t_copy(input: Tensor, *, out: Any = ...) -> Tensor:

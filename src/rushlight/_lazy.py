@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 
 from ._core import Method, Op, Tensor, make_op
-from ._declare import AS_IN_PLACE, EXPORTS
+from ._forms import Form
 from ._names import give_to
+from ._registry import EXPORTS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,7 +100,9 @@ def _in_place_function(namespace: dict[str, Any], name: str) -> Op | None:
     method = vars(Tensor).get(name)
     if type(method) is not Method or name[-1] != "_" or type(namespace.get(name[:-1])) is not Op:
         return None
-    return make_op(method.declaration, name, method.form & AS_IN_PLACE, method.declaration.node)
+    return make_op(
+        method.declaration, name, method.form & Form.AS_IN_PLACE, method.declaration.node
+    )
 
 
 class _DeferredMember:

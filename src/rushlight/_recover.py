@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ._checks import name_error
 from ._core import Op, Tensor
-from ._declare import AS_IN_PLACE, AS_METHOD, AS_SYMBOL, in_form
+from ._declare import in_form
+from ._forms import Form
 from ._old_spellings import call_respelled
 from ._overrides import dispatch, has_torch_function
 
@@ -17,17 +18,19 @@ def recover(
     op: Op, args: tuple[Any, ...], kwargs: dict[str, Any], error: Exception, was_bound: bool
 ) -> Any:
     """The call's result after all, or `error` for the caller to raise."""
-    name = op.declaration.name if op.form & AS_SYMBOL else op.__name__
+    name = op.declaration.name if op.form & Form.AS_SYMBOL else op.__name__
     if not was_bound and isinstance(error, TypeError):
         if has_torch_function([*args, *kwargs.values()]):
             return dispatch(op, args, kwargs)
         for overload in op.declaration.overloads:
             try:
-                return in_form(overload, op.form & (AS_METHOD | AS_IN_PLACE))(*args, **kwargs)
+                return in_form(overload, op.form & (Form.AS_METHOD | Form.AS_IN_PLACE))(
+                    *args, **kwargs
+                )
             except Exception as other:
                 if not getattr(other, "_is_mismatch", False):
                     raise name_error(other, name) from None
-        if op.form & AS_SYMBOL and args and isinstance(args[0], Tensor):
+        if op.form & Form.AS_SYMBOL and args and isinstance(args[0], Tensor):
             return NotImplemented
     if (result := call_respelled(op, args, kwargs)) is not None:
         return result

@@ -8,6 +8,8 @@ from . import fft as spectra
 from . import linalg
 from ._checks import warn
 from ._core import Tensor
+from ._declare import plain
+from ._forms import BOTH, METHOD
 from .linalg._cholesky import cholesky_inverse, cholesky_solve
 from .linalg._qr import geqrf, ormqr
 from .ops.complex_views import view_as_complex, view_as_real
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
     Function = Callable[..., Any]
 
 
-def _replaced_by(today: str) -> Callable[[Function], Function]:
+def _replaced_by(today: str, forms: int = BOTH) -> Callable[[Function], Function]:
     def declare(body: Function) -> Function:
         @wraps(body)
         def function(*args: Any, **kwargs: Any) -> Any:
@@ -30,8 +32,7 @@ def _replaced_by(today: str) -> Callable[[Function], Function]:
             return body(*args, **kwargs)
 
         function.__doc__ = f"An old spelling of torch.{today}."
-        setattr(Tensor, body.__name__, function)
-        return function
+        return plain(forms)(function)
 
     return declare
 
@@ -104,7 +105,7 @@ def _options(signal_ndim: int, normalized: bool) -> dict[str, Any]:
     return {"dim": tuple(range(-signal_ndim, 0)), "norm": "ortho" if normalized else None}
 
 
-@_replaced_by("fft.fftn(complex_input)")
+@_replaced_by("fft.fftn(complex_input)", METHOD)
 def fft(input: Tensor, signal_ndim: int, normalized: bool = False) -> Tensor:
     return view_as_real(spectra.fftn(_from_pairs(input), **_options(signal_ndim, normalized)))
 

@@ -6,10 +6,10 @@ import sys
 
 from . import _core, _dtypes
 from ._core import Op, Tensor
-from ._declare import AS_METHOD, COMPOSITE, FRONT, POINTWISE, Declaration
+from ._declare import Declaration
 from ._device import device, device_named
 from ._dtypes import dtype
-from ._forms import FACTORY, OUT, TRAITS
+from ._forms import FACTORY, OUT, TRAITS, Accepts, Form, Given, Kind, Role
 from ._generator import Generator
 from ._layout import layout, memory_format
 from ._numpy import is_numpy_scalar
@@ -20,11 +20,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# As Accepts, Role and Source::What in csrc/dispatch/op.h.
-TENSOR, TENSOR_OR_NUMBER, MASK, NUMBER, INTEGER, FLOAT, INTEGERS, DIMS = range(8)
-TENSORS, OPTIONAL_TENSORS, INSTANCE, ANYTHING = range(8, 12)
-ROLES = {"Factor": 1, "Divisor": 2, "Value": 3, "Fill": 4, "Scalar": 5, "Mask": 6}
-GRAD, GRADS, ARGUMENT, RESULT, SHAPE, DTYPE, GEOMETRY = range(7)
+# By annotation; any other is an operand.
+ROLES = {
+    "Factor": Role.FACTOR,
+    "Divisor": Role.DIVISOR,
+    "Value": Role.VALUE,
+    "Fill": Role.FILL,
+    "Scalar": Role.SETTING,
+    "Multiple": Role.MULTIPLE,
+    "Mask": Role.MASK,
+}
 
 _REQUIRED = object()
 _INT64 = range(-(2**63), 2**63)
@@ -98,28 +103,28 @@ def _nothing(value: Any) -> None:
 
 # annotation: (what passes natively, its class, the conversion, how a message names it)
 _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
-    "Tensor": (TENSOR, None, _nothing, "a Tensor"),
+    "Tensor": (Accepts.TENSOR, None, _nothing, "a Tensor"),
     **dict.fromkeys(
         ("TensorOrScalar", "Operand", "Factor", "Divisor", "Value", "Fill"),
-        (TENSOR_OR_NUMBER, None, _unwrapped, "a Tensor or a number"),
+        (Accepts.TENSOR_OR_NUMBER, None, _unwrapped, "a Tensor or a number"),
     ),
-    "Mask": (MASK, None, _to_mask, "a Tensor"),
-    "Scalar": (NUMBER, None, _to_number, "a number"),
-    "int": (INTEGER, None, _to_integer, "a 64-bit int"),
-    "float": (FLOAT, None, _to_float, "a float"),
-    "Ints": (INTEGERS, None, _to_integers, "a sequence of 64-bit ints"),
-    "Dims": (DIMS, None, _to_dims, "an int or a sequence of ints"),
-    "Tensors": (TENSORS, None, _to_tensors, "a sequence of Tensors"),
-    "Indices": (OPTIONAL_TENSORS, None, _to_tensors, "a sequence of Tensors"),
-    "bool": (INSTANCE, bool, _to_bool, "a bool"),
-    "Flag": (INSTANCE, bool, bool, "true or false"),
-    "str": (INSTANCE, str, _nothing, "a str"),
-    "DType": (INSTANCE, dtype, _to_dtype, "a torch.dtype"),
-    "Device": (INSTANCE, device, _to_device, "a torch.device"),
-    "MemoryFormat": (INSTANCE, memory_format, _nothing, "a torch.memory_format"),
-    "Generator": (INSTANCE, Generator, _nothing, "a torch.Generator"),
-    "Layout": (INSTANCE, layout, _nothing, "torch.strided"),
-    "Any": (ANYTHING, None, _nothing, "anything"),
+    "Mask": (Accepts.MASK, None, _to_mask, "a Tensor"),
+    **dict.fromkeys(("Scalar", "Multiple"), (Accepts.NUMBER, None, _to_number, "a number")),
+    "int": (Accepts.INTEGER, None, _to_integer, "a 64-bit int"),
+    "float": (Accepts.FLOAT, None, _to_float, "a float"),
+    "Ints": (Accepts.INTEGERS, None, _to_integers, "a sequence of 64-bit ints"),
+    "Dims": (Accepts.DIMS, None, _to_dims, "an int or a sequence of ints"),
+    "Tensors": (Accepts.TENSORS, None, _to_tensors, "a sequence of Tensors"),
+    "Indices": (Accepts.OPTIONAL_TENSORS, None, _to_tensors, "a sequence of Tensors"),
+    "bool": (Accepts.INSTANCE, bool, _to_bool, "a bool"),
+    "Flag": (Accepts.INSTANCE, bool, bool, "true or false"),
+    "str": (Accepts.INSTANCE, str, _nothing, "a str"),
+    "DType": (Accepts.INSTANCE, dtype, _to_dtype, "a torch.dtype"),
+    "Device": (Accepts.INSTANCE, device, _to_device, "a torch.device"),
+    "MemoryFormat": (Accepts.INSTANCE, memory_format, _nothing, "a torch.memory_format"),
+    "Generator": (Accepts.INSTANCE, Generator, _nothing, "a torch.Generator"),
+    "Layout": (Accepts.INSTANCE, layout, _nothing, "torch.strided"),
+    "Any": (Accepts.ANYTHING, None, _nothing, "anything"),
 }
 FORM_PARAMETERS: dict[int, list[tuple[str, str, object]]] = {
     OUT: [("out", "Any", None)],
@@ -139,7 +144,7 @@ class Parameter:
         if annotation not in _KINDS:
             raise TypeError(f"parameter '{name}' has the unknown annotation {annotation}")
         self.accepts, self.type, self._conversion, self._expected = _KINDS[annotation]
-        self.role = ROLES.get(annotation, 0)
+        self.role = ROLES.get(annotation, Role.OPERAND)
 
     def convert(self, value: object) -> object:
         converted = self._conversion(value)
@@ -152,12 +157,15 @@ class Parameter:
 
 class Derivative:
     def __init__(self, declaration: Declaration, parameter: str, names: list[str]) -> None:
-        self.function, fused, self.position = declaration.derivatives[parameter]
-        is_formula = fused and declaration.kind == POINTWISE
-        self.kernel = f"{declaration.body.__name__}.{parameter}" if is_formula else None
-        known = {"grad": (GRAD, 0), "grads": (GRADS, 0), "result": (RESULT, 0)}
-        known |= {field: (RESULT, index) for index, field in enumerate(declaration.returns)}
-        suffixes = {"": ARGUMENT, "_shape": SHAPE, "_dtype": DTYPE, "_geometry": GEOMETRY}
+        self.function, self.kernel, self.position = declaration.derivatives[parameter]
+        known = {"grad": (Given.GRAD, 0), "grads": (Given.GRADS, 0), "result": (Given.RESULT, 0)}
+        known |= {field: (Given.RESULT, index) for index, field in enumerate(declaration.returns)}
+        suffixes = {
+            "": Given.ARGUMENT,
+            "_shape": Given.SHAPE,
+            "_dtype": Given.DTYPE,
+            "_geometry": Given.GEOMETRY,
+        }
         for index, name in enumerate(names):
             known |= {name + suffix: (what, index) for suffix, what in suffixes.items()}
         self.sources = [known[name] for name in _names_of(self.function)] if self.function else []
@@ -168,11 +176,16 @@ def _names_of(function: Callable[..., Any]) -> list[str]:
     return list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
 
 
+def _packed(args: Any, kwargs: Any) -> None:
+    """The parameters under which a plain function passes through the layers."""
+
+
 class Description:
     """The fields that csrc/dispatch/declaration.cpp reads."""
 
     def __init__(self, declaration: Declaration) -> None:
-        body = self.body = declaration.body
+        self.body, self.key = declaration.body, declaration.key
+        body: Any = _packed if declaration.kind == Kind.PLAIN else self.body
         names = _names_of(body)
         self.kind, self.name = declaration.kind, declaration.name
         self.traits = declaration.forms & TRAITS
@@ -182,7 +195,7 @@ class Description:
         defaults = dict(zip(reversed(names[: self.positional]), reversed(body.__defaults__ or ())))
         defaults |= body.__kwdefaults__ or {}
         rows = [(n, body.__annotations__[n], defaults.get(n, _REQUIRED)) for n in names]
-        if self.kind not in (COMPOSITE, FRONT) and any(row[1] == "Any" for row in rows):
+        if self.kind < Kind.COMPOSITE and any(row[1] == "Any" for row in rows):
             raise TypeError("only a composite or a front may take Any: a replay cannot compare it")
         for form, extra in FORM_PARAMETERS.items():
             rows += extra if declaration.forms & form else []
@@ -201,7 +214,7 @@ class Description:
         ]
         fields = declaration.returns
         self.result_class = result_class(declaration.full_name, fields) if fields else None
-        self.kernel = body.__name__ if self.kind == POINTWISE else None
+        self.kernel = body.__name__ if self.kind == Kind.POINTWISE else None
         self.categories, self.refusal = declaration.dtypes, declaration.refusal
         self.outputs, self.second_dtype = declaration.outputs, declaration.second_dtype
 
@@ -213,17 +226,19 @@ def node_name(declaration: Declaration) -> str:
 
 def public_signature(op: Op | _core.Method) -> object:
     from inspect import Parameter as Formal
-    from inspect import Signature
+    from inspect import Signature, signature
 
+    if op.declaration.kind == Kind.PLAIN:
+        return signature(op.declaration.body)
     description = Description(op.declaration)
     formals = []
     for index, parameter in enumerate(description.parameters):
-        if op.form & AS_METHOD and index == description.out_index:
+        if op.form & Form.AS_METHOD and index == description.out_index:
             continue
         kind = (
             Formal.POSITIONAL_OR_KEYWORD if index < description.positional else Formal.KEYWORD_ONLY
         )
         default = Formal.empty if parameter.required else parameter.default
-        name = "self" if op.form & AS_METHOD and index == 0 else parameter.name
+        name = "self" if op.form & Form.AS_METHOD and index == 0 else parameter.name
         formals.append(Formal(name, kind, default=default))
     return Signature(formals)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 else:
     Choice = Scalar = TensorOrScalar = object
 
+Multiple = Scalar  # of an operand in a formula; a bool only if the operands are
 DType = dtype
 Device = device
 MemoryFormat = memory_format

@@ -6,7 +6,6 @@ from . import _core
 from ._core import Tensor
 from ._dtypes import can_cast
 from ._forms import ANY_OUT, OUT_KEEPS_SHAPE, SAME_OUT
-from .ops.memory import clone
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,12 +14,7 @@ if TYPE_CHECKING:
 
 def stand_in(target: Tensor, is_view: bool) -> Tensor:
     """What the operator reads in place of `target`, so that the write spares what it saves."""
-    if not is_view:
-        return clone(target)
-    twin = target.detach()
-    if target.grad_fn is not None:
-        _core.set_history(twin, target.grad_fn, target.output_nr)
-    return twin
+    return _core.as_subclass(target, Tensor) if is_view else target.clone()
 
 
 def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
@@ -40,7 +34,8 @@ def write_back(target: Tensor, result: Tensor, is_view: bool) -> None:
         return
     _check_cast(result, target, 0)
     history = result.grad_fn
-    if history is None or target.dtype is not result.dtype or target._base is not None:
+    is_plain = target._base is None and _core.unwrap(target) is None
+    if history is None or target.dtype is not result.dtype or not is_plain:
         target.copy_(result)
     else:  # the operator's own node becomes the target's, with none for the copy
         target.detach().copy_(result.detach())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._declare import RESULT_FIELDS
+from ._registry import RESULT_FIELDS
 from ._results import result_class
 from .linalg import _classic  # noqa: F401
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from . import _core
 from ._core import Tensor, UntypedStorage
+from ._declare import as_members
 from ._device import device as Device
 from ._dtypes import BY_CODE, uint8
 from ._dtypes import dtype as DType
 from ._functions import empty, tensor
-from ._tensor import add_methods
 from ._typed import TYPE_WORDS
 
 TYPE_CHECKING = False
@@ -33,6 +33,7 @@ def _rebuild(contents: bytes, device: str) -> UntypedStorage:
     return _new_bytes(contents, uint8, device)
 
 
+@as_members(is_offered=False, of=UntypedStorage)
 class _Elements:
     """What both kinds of storage do, by way of a tensor over all their elements."""
 
@@ -138,6 +139,7 @@ class _Elements:
         )
 
 
+@as_members(is_offered=False, of=UntypedStorage)
 class _UntypedMethods:
     @staticmethod
     def from_file(filename: Any, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
@@ -155,10 +157,6 @@ class _UntypedMethods:
 
     def __deepcopy__(self: Any, memo: dict[int, Any]) -> UntypedStorage:
         return self.clone()
-
-
-add_methods(_Elements, UntypedStorage)
-add_methods(_UntypedMethods, UntypedStorage)
 
 
 class TypedStorage(_Elements):
@@ -236,6 +234,7 @@ def is_storage(obj: object, /) -> bool:
     return isinstance(obj, (UntypedStorage, TypedStorage))
 
 
+@as_members()
 class _TensorMethods:
     def storage(self: Tensor) -> TypedStorage:
         """The whole storage, as elements of the tensor's dtype."""
@@ -244,6 +243,3 @@ class _TensorMethods:
     def storage_type(self: Tensor) -> type:
         """The class of the tensor's storage, such as FloatStorage."""
         return CLASSES.get(self.dtype, TypedStorage)
-
-
-add_methods(_TensorMethods)

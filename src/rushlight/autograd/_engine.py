@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-import sys
+from _thread import _local
 
 from .. import _core
 from .._core import Node, Tensor
+from .._declare import plain
+from .._forms import FUNCTION, INTERNAL, OWN_ERRORS
+from ..ops.creation import ones
+from ..ops.joining import stack
 from ._gradients import materialized
 from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
 from ._node import AccumulateGrad
@@ -14,7 +18,6 @@ from .grad_mode import enable_grad, no_grad
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
-    from types import FrameType
     from typing import Any
 
     Edge = tuple[Node, int]
@@ -32,6 +35,23 @@ class GraphRoot(Node):
 
     def _backward(self, grads: Gradients, wanted: object) -> Sequence[Tensor | None]:
         return self.seeds
+
+
+@plain(INTERNAL | OWN_ERRORS)
+def evaluate_node(node: Node, grads: Gradients, wanted: set[Node] | None) -> Sequence[Any]:
+    """One step of a backward pass. Under a layer, derivatives are operators and never fused."""
+    if not _core.anomaly_enabled():
+        return node._evaluate(grads, wanted)
+    from ._anomaly import evaluate_watched
+
+    return evaluate_watched(node, grads, wanted)
+
+
+class _Running(_local):
+    passes: tuple[Pass, ...] = ()  # this thread's, from the outermost in
+
+
+_running = _Running()
 
 
 class Pass:
@@ -58,16 +78,21 @@ class Pass:
         order = self.order = _core.backward_order((root,), self.targets)
         wanted = self.wanted = None if self.targets is None else set(order)
         targets, sums, release = self.targets or (), self.sums, self.release
-        is_watched = _core.anomaly_enabled()
-        with _RECORDING if create_graph else _NOT_RECORDING:
-            for node in order:
-                grads = sums.pop(node, None) or [None] * len(node._output_forms)
-                if node._hooks or is_watched or node in targets or type(node) is AccumulateGrad:
-                    self.visit(node, grads)
-                else:
-                    node._deliver(node._evaluate(grads, wanted), sums, release)
-            for callback in self.afterwards:
-                callback()
+        is_watched = _core.anomaly_enabled() or _core.layers() is not None
+        outer = _running.passes
+        try:
+            _running.passes = (*outer, self)
+            with _RECORDING if create_graph else _NOT_RECORDING:
+                for node in order:
+                    grads = sums.pop(node, None) or [None] * len(node._output_forms)
+                    if node._hooks or is_watched or node in targets or type(node) is AccumulateGrad:
+                        self.visit(node, grads)
+                    else:
+                        node._deliver(node._evaluate(grads, wanted), sums, release)
+                for callback in self.afterwards:
+                    callback()
+        finally:
+            _running.passes = outer
 
     def visit(self, node: Node, grads: Gradients) -> None:
         """The general step: hooks, capture, the node itself, and more hooks."""
@@ -89,39 +114,25 @@ class Pass:
                 return
         if hooks is not None:
             grads = run_node_hooks(hooks.before, grads)
-        gradients = self.evaluate(node, grads)
+        gradients = evaluate_node.run(((node, grads, self.wanted), {}))  # type: ignore[attr-defined]
         if hooks is not None and hooks.after:
             gradients = run_node_hooks(hooks.after, [*map(materialized, gradients)], tuple(grads))
         node._deliver(gradients, self.sums, self.release)
 
-    def evaluate(self, node: Node, grads: Gradients) -> Sequence[Any]:
-        if not _core.anomaly_enabled():
-            return node._evaluate(grads, self.wanted)
-        from ._anomaly import evaluate_watched
 
-        return evaluate_watched(node, grads, self.wanted)
-
-
-def _passes() -> list[Pass]:
-    """Those on this thread's stack, innermost first. Looking keeps the cost off every pass."""
-    frame: FrameType | None = sys._getframe()
-    found = []
-    while frame is not None:
-        if frame.f_code is Pass.run.__code__:
-            found.append(frame.f_locals["self"])
-        frame = frame.f_back
-    if not found:
+def _passes() -> tuple[Pass, ...]:
+    if not _running.passes:
         raise RuntimeError("this can be called only during a backward pass")
-    return found
+    return _running.passes
 
 
 def current_pass() -> Pass:
-    return _passes()[0]
+    return _passes()[-1]
 
 
 def after_backward(callback: Callable[[], object]) -> None:
     """Call it when the outermost pass has run its last node."""
-    _passes()[-1].afterwards.append(callback)
+    _passes()[0].afterwards.append(callback)
 
 
 def _as_tuple(value: Any) -> tuple[Any, ...]:
@@ -161,7 +172,7 @@ def _seed_for(operation: str, index: int, output: Any, given: Any) -> Tensor:
                 f"{operation}(): grad can be implicitly created only for real scalar outputs, but "
                 f"output {index} is {dtype}{list(shape)}"
             )
-        return _core.new_empty(shape, dtype, device).fill_(1)
+        return ones(shape, dtype=dtype, device=device)
     if not isinstance(given, Tensor):
         raise TypeError(
             f"{operation}(): gradient {index} is a {type(given).__name__}, not a Tensor"
@@ -190,6 +201,7 @@ def _input_edges(operation: str, inputs: tuple[Any, ...]) -> list[Edge]:
     return [edge_of(operation, "inputs", index, input) for index, input in enumerate(inputs)]
 
 
+@plain(FUNCTION | OWN_ERRORS, name="autograd.backward")
 def backward(
     tensors: Any,
     grad_tensors: Any = None,
@@ -213,6 +225,7 @@ def backward(
     Pass(edges, False, keep).run(*roots, create_graph)
 
 
+@plain(FUNCTION | OWN_ERRORS, name="autograd.grad")
 def grad(
     outputs: Any,
     inputs: Any,
@@ -261,8 +274,6 @@ def _gradients(
 def _batched_gradients(
     outputs: Any, edges: list[Edge], seeds: Any, keep: bool, create_graph: bool
 ) -> Gradients:
-    from ..ops.joining import stack
-
     seeds = _as_tuple(() if seeds is None else seeds)
     counts = {len(seed) if isinstance(seed, Tensor) and seed.ndim else 0 for seed in seeds}
     if len(counts) != 1 or not (count := counts.pop()):

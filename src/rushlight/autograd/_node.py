@@ -96,4 +96,9 @@ def _in_layout_of(leaf: Tensor, grad: Tensor, is_unshared: bool) -> Tensor:
         grad.stride() == strides or (grad.is_contiguous() and leaf.is_contiguous())
     ):
         return grad.detach()
-    return _core.new_empty(leaf.shape, grad.dtype, grad.device, strides).copy_(grad)
+    new = (
+        grad.new_empty(leaf.shape)
+        if strides is None
+        else grad.new_empty_strided(leaf.shape, strides)
+    )
+    return new.copy_(grad)

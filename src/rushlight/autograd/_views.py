@@ -44,7 +44,7 @@ class CopySlices(Node):
             return [None] * len(edges)
         self.is_write_in_graph |= _core.grad_enabled()
         frame = Frame(self.base, self.view)
-        buffer = frame.zeros(grad.device)
+        buffer = frame.zeros(grad)
         as_base = frame.lay(buffer, self.base).copy_(grad)
         as_view = frame.lay(buffer, self.view)
         if wanted is not None and edges[0][0] in wanted:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from .. import _core
 from .._core import Node, Tensor
+from .._declare import plain
 from .._device import CPU
 from .._dtypes import bool_
+from .._forms import INTERNAL, OWN_ERRORS
+from ..ops.creation import zeros
 from .grad_mode import no_grad
 
 TYPE_CHECKING = False
@@ -61,7 +64,9 @@ class FunctionCtx(Node):
     def _backward(self, grads: list[Tensor | None], wanted: object) -> Sequence[Tensor | None]:
         if self._materializes_grads:
             grads = [
-                _core.new_empty(*form).zero_() if grad is None and is_tensor else grad
+                zeros(form[0], dtype=form[1], device=form[2])
+                if grad is None and is_tensor
+                else grad
                 for grad, form, is_tensor in zip(grads, self._output_forms, self._is_tensor_output)
             ]
         returned = self.apply(*grads)
@@ -189,22 +194,27 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run forward(), and record it in the graph."""
-        takes_context = cls.setup_context is Function.setup_context
-        if kwargs or not takes_context:
-            args, kwargs = _by_position(cls.forward, (None,) * takes_context, args, kwargs)
-        inputs = [arg for arg in args if isinstance(arg, Tensor)]
-        needs = tuple([isinstance(arg, Tensor) and arg.requires_grad for arg in args])
-        is_recording = _core.grad_enabled() and any(needs)
-        ctx = _core.make_node(cls._backward_cls, inputs if is_recording else ())
-        ctx.needs_input_grad = needs
-        ctx._is_tensor_input = [isinstance(arg, Tensor) for arg in args]
-        with no_grad():
-            result = cls.forward(*(ctx,) * takes_context, *args, **kwargs)
-            if not takes_context:
-                cls.setup_context(ctx, args, result)
-        if not isinstance(result, tuple):
-            return ctx._adopt((result,), inputs, is_recording)[0]
-        return ctx._adopt(result, inputs, is_recording)
+        return apply_function.run(((cls, *args), kwargs))  # type: ignore[attr-defined]
+
+
+@plain(INTERNAL | OWN_ERRORS)
+def apply_function(cls: type[Function], /, *args: Any, **kwargs: Any) -> Any:
+    takes_context = cls.setup_context is Function.setup_context
+    if kwargs or not takes_context:
+        args, kwargs = _by_position(cls.forward, (None,) * takes_context, args, kwargs)
+    inputs = [arg for arg in args if isinstance(arg, Tensor)]
+    needs = tuple([isinstance(arg, Tensor) and arg.requires_grad for arg in args])
+    is_recording = _core.grad_enabled() and any(needs)
+    ctx = _core.make_node(cls._backward_cls, inputs if is_recording else ())
+    ctx.needs_input_grad = needs
+    ctx._is_tensor_input = [isinstance(arg, Tensor) for arg in args]
+    with no_grad():
+        result = cls.forward(*(ctx,) * takes_context, *args, **kwargs)
+        if not takes_context:
+            cls.setup_context(ctx, args, result)
+    if not isinstance(result, tuple):
+        return ctx._adopt((result,), inputs, is_recording)[0]
+    return ctx._adopt(result, inputs, is_recording)
 
 
 def _by_position(

@@ -13,9 +13,11 @@ import typing
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from .. import _core, overrides
 from .._device import device
 from .._dtypes import dtype
 from .._layout import contiguous_format
+from .._overrides import disabled
 from .._size import Size
 
 
@@ -124,7 +126,19 @@ ANSWERS: dict[str, dict[str, Any]] = {
         ),
         "_assert": lambda cond, message: _check(cond, message, AssertionError),
     },
-    "_C": {"_get_tracing_state": lambda: None, "_log_api_usage_once": _hint},
+    "_C": {
+        "DisableTorchFunction": overrides.DisableTorchFunction,
+        "DisableTorchFunctionSubclass": overrides.DisableTorchFunctionSubclass,
+        "_disabled_torch_function_impl": disabled,
+        "_has_torch_function": overrides.has_torch_function,
+        "_has_torch_function_unary": overrides.has_torch_function_unary,
+        "_has_torch_function_variadic": overrides.has_torch_function_variadic,
+        "_is_torch_function_enabled": _core.overrides_enabled,
+        "_is_torch_function_mode_enabled": overrides._is_torch_function_mode_enabled,
+        "_len_torch_function_stack": lambda: len(overrides._get_current_function_mode_stack()),
+        "_get_tracing_state": lambda: None,
+        "_log_api_usage_once": _hint,
+    },
     "_dynamo": _COMPILER,
     "autograd.profiler": {"record_function": _Region},
     "compiler": _COMPILER,

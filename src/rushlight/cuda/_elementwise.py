@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._core import Tensor, from_list, launch
+from .._core import Tensor, from_list, launch, launch_copy
 from .._dtypes import BY_CODE, bool_, complex128, float64, int64, uint64
 from .._types import Scalar
 from ._faults import fault_words
@@ -71,7 +71,7 @@ def _fill(target: Tensor, value: Scalar) -> None:
         dtype = int64 if value < 2**63 else uint64
     else:
         dtype = float64 if isinstance(value, float) else complex128
-    launch("copy", target, from_list(value, dtype))
+    launch_copy(target, from_list(value, dtype))
 
 
 @composed("arange")

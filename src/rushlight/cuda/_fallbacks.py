@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from .._checks import warn
-from .._core import Tensor, launch, restride
+from .._core import Tensor, launch, launch_copy, restride
 from .._generator import Generator, next_launch
 from ._launching import composed
 
@@ -42,7 +42,7 @@ def _through_host(name: str, *arguments: Any) -> None:
     copies = [_on_host(argument) for argument in arguments]
     launch(name, *copies)
     for position in ON_THE_CPU[name]:
-        launch("copy", arguments[position], copies[position])
+        launch_copy(arguments[position], copies[position])
 
 
 for _name in ON_THE_CPU:

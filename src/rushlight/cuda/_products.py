@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from .._core import Tensor, launch, new_empty
+from .._core import Tensor, launch, launch_copy, new_empty
 from .._dtypes import computed_in, float32
 from .._forms import INTEGER
 from .._settings import get_float32_matmul_precision
@@ -119,4 +119,4 @@ def _fft(result: Tensor, input: Tensor, inverse: bool, scale: float) -> None:
     if scale != 1:
         found.mul_(scale)
     if found is not result:
-        launch("copy", result, found)
+        launch_copy(result, found)

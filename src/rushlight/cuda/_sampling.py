@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from .._core import Tensor, launch, new_empty
+from .._core import Tensor, launch, launch_copy, new_empty
 from .._dtypes import float32, float64, int64
 from .._generator import next_launch
 from ._elementwise import require
@@ -44,11 +44,11 @@ def _bernoulli_tensor(result: Tensor, state: Tensor, chances: Tensor) -> None:
     require((chances >= 0) & (chances <= 1), "every chance must be from 0 to 1")
     draws = new_empty(result.shape, float64 if chances.dtype is float64 else float32, result.device)
     launch("uniform", draws, state, 0.0, 1.0)
-    launch("copy", result, draws < chances)
+    launch_copy(result, draws < chances)
 
 
 @composed("randperm")
 def _randperm(result: Tensor, state: Tensor) -> None:
     keys = new_empty(result.shape, int64, result.device)
     launch("random_integers", keys, state, 0, 0)
-    launch("copy", result, keys.argsort())
+    launch_copy(result, keys.argsort())

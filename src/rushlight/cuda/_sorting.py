@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._core import Tensor, launch, new_empty
+from .._core import Tensor, launch, launch_copy, new_empty
 from .._dtypes import int64
 from ..ops.searching import searchsorted
 from ._launching import Launcher, Walk, composed, instance, launcher, planned, type_of, working_type
@@ -36,8 +36,8 @@ def _sort(values: Tensor, indices: Tensor, input: Tensor, descending: bool) -> L
             merge_runs(*other, *current, length, size)
             current, other = other, current
         if not is_direct:
-            launch("copy", values, last[0])
-            launch("copy", indices, last[1])
+            launch_copy(values, last[0])
+            launch_copy(indices, last[1])
 
     return run
 
@@ -45,12 +45,12 @@ def _sort(values: Tensor, indices: Tensor, input: Tensor, descending: bool) -> L
 @composed("topk")
 def _topk(values: Tensor, indices: Tensor, input: Tensor, largest: bool) -> None:
     for target, whole in zip((values, indices), input.sort(-1, largest)):
-        launch("copy", target, whole[..., : values.size(-1)])
+        launch_copy(target, whole[..., : values.size(-1)])
 
 
 def _take(targets: tuple[Tensor, Tensor], ranked: tuple[Tensor, Tensor], rank: Tensor) -> None:
     for target, whole in zip(targets, ranked):
-        launch("copy", target, whole.gather(-1, rank.expand(target.shape)[..., None])[..., 0])
+        launch_copy(target, whole.gather(-1, rank.expand(target.shape)[..., None])[..., 0])
 
 
 @composed("kthvalue")

@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from .. import _core
-from .._core import Tensor, launch, new_empty, restride, strides_following
+from .._core import Tensor, launch_copy, new_empty, restride, strides_following
 from .._device import CPU
 from .._dtypes import uint8
 from ._devices import driver, init, is_initialized
@@ -69,16 +69,16 @@ def _by_stages(target: Tensor, source: Tensor, non_blocking: bool = False) -> No
     """Casts and broadcasts happen on a GPU, where they cost least."""
     if target.is_cpu:
         ready = _like(target, source.device)
-        launch("copy", ready, source)
+        launch_copy(ready, source)
         arrival = target if _is_plain(target) else _like(target, CPU)
         _copy_bytes(arrival, ready, non_blocking and arrival is target)
     else:
         if not _is_plain(source):
-            launch("copy", ready := _like(source, source.device), source)
+            launch_copy(ready := _like(source, source.device), source)
             source = ready
         _copy_bytes(arrival := _like(source, target.device), source, non_blocking)
     if arrival is not target:
-        launch("copy", target, arrival)
+        launch_copy(target, arrival)
 
 
 @planned("copy")

@@ -2,7 +2,7 @@
 
 import sys
 
-from .._declare import EXPORTS
+from .._registry import EXPORTS
 from . import _frequencies, _transforms
 
 globals().update(EXPORTS["fft"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._checks import check_ndim
-from .._declare import composite, exported
+from .._declare import composite, plain
 from .._forms import BOTH, OUT, SAME_OUT, WITH_OUT
 from .._types import Tensor, Tensors
 from .._writes import write_out
@@ -120,7 +120,7 @@ def _chain(matrices: Tensors) -> Tensor:
     return multiply_chain(matrices) if len(matrices) > 1 else matrices[0].clone()
 
 
-@exported
+@plain()
 def chain_matmul(*matrices: Tensor, out: Tensor | None = None) -> Tensor:
     """linalg.multi_dot(), with the matrices spread out."""
     return _chain(matrices, out=out)

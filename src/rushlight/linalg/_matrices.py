@@ -61,7 +61,7 @@ def holds_vectors(A: Tensor, B: Tensor) -> bool:
 
 def new_matrices(like: Tensor, rows: int, columns: int, dtype: DType | None = None) -> Tensor:
     """Uninitialised and column-major, with `like`'s batch shape."""
-    return new_empty((*like.shape[:-2], columns, rows), dtype or like.dtype, like.device).mT
+    return like.new_empty((*like.shape[:-2], columns, rows), dtype=dtype).mT
 
 
 def new_vectors(like: Tensor, length: int, dtype: DType | None = None) -> Tensor:

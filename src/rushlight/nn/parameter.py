@@ -54,6 +54,8 @@ class Buffer(metaclass=_Marked):
         return marked
 
 
+_HARMLESS = {"__get__", "__set__", "size", "dim", "element_size", "get_device", "requires_grad_"}
+_HARMLESS |= {"is_complex", "is_floating_point", "register_hook", "type"}
 _CONVERSIONS = {"to", "cpu", "cuda", "half", "bfloat16", "float", "double"}
 
 
@@ -70,6 +72,8 @@ class UninitializedTensorMixin:
 
     @classmethod
     def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__ in _HARMLESS:
+            return disabled(func, types, args, kwargs)
         if func.__name__ not in _CONVERSIONS:
             cls._refuse(func.__name__)
         moved = func(args[0].data, *args[1:], **(kwargs or {}))
@@ -83,17 +87,9 @@ class UninitializedTensorMixin:
             f"cannot use {use!r} on an {cls.__name__}; call its module, or load a state_dict, first"
         )
 
-    # These members do not go through __torch_function__.
-
     @property
     def shape(self) -> Any:
         self._refuse("shape", RuntimeError)
-
-    def numel(self) -> int:
-        self._refuse("numel")
-
-    def detach(self) -> Tensor:
-        self._refuse("detach")
 
     def share_memory_(self) -> Tensor:
         self._refuse("share_memory_", RuntimeError)

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from .._core import Op, make_op
-from .._declare import AS_METHOD, AS_REFLECTED, AS_SYMBOL
-from .._forms import FUNCTION, OUT
+from .._forms import FUNCTION, OUT, Form
 from .._types import Tensor, TensorOrScalar
 
 SPECIAL = FUNCTION | OUT  # the forms of a function in `special`
@@ -13,7 +12,11 @@ SPECIAL = FUNCTION | OUT  # the forms of a function in `special`
 def name_reflected_node(op: Op, node: str) -> None:
     """Give `number <symbol> tensor` a grad_fn name of its own."""
     name = f"__r{op.declaration.symbol}__"
-    setattr(Tensor, name, make_op(op.declaration, name, AS_METHOD | AS_SYMBOL | AS_REFLECTED, node))
+    setattr(
+        Tensor,
+        name,
+        make_op(op.declaration, name, Form.AS_METHOD | Form.AS_SYMBOL | Form.AS_REFLECTED, node),
+    )
 
 
 class Overloads:

@@ -22,7 +22,7 @@ from .._forms import (
     TO_FLOAT,
     TO_REAL,
 )
-from .._types import Choice, Factor, Operand, Scalar, Tensor, TensorOrScalar
+from .._types import Choice, Factor, Multiple, Operand, Scalar, Tensor, TensorOrScalar
 from ._elementwise import name_reflected_node
 from .selection import where
 
@@ -30,7 +30,7 @@ NUMERIC = INTEGER | FLOAT | COMPLEX
 
 
 @pointwise(PROMOTE, ALL, symbol="add")
-def add(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
+def add(input: Operand, other: Operand, *, alpha: Multiple = 1) -> Tensor:
     """`input + alpha * other`."""
     return libm.multiply_add(alpha, other, input)
 
@@ -51,7 +51,7 @@ def _(grad: Tensor, alpha: Scalar) -> Tensor:
     dtypes=NUMERIC,
     refusal="use ^ or ~ on masks",
 )
-def sub(input: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
+def sub(input: Operand, other: Operand, *, alpha: Multiple = 1) -> Tensor:
     """`input - alpha * other`."""
     return libm.multiply_add(-alpha, other, input)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from .._declare import exported
+from .._declare import plain
 from .._types import Tensor
 from .contraction import grouped
 from .products import matmul
@@ -156,7 +156,7 @@ def _next_pair(
     return min(candidates)[1:]
 
 
-@exported
+@plain()
 def einsum(*args: Any) -> Tensor:
     """Sums of products, as an equation such as "bij,bjk->bik" says, followed by the operands.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._checks import check_same_device, wrap_dim
-from .._core import launch, new_empty, restride
+from .._core import launch_copy, new_empty, restride
 from .._declare import primitive
 from .._forms import DISJOINT, FUNCTION, LAZY_BITS, OUT
 from .._layout import strides_in, suggested_format
@@ -48,7 +48,7 @@ def cat(tensors: Tensors, dim: int = 0) -> Tensor:
     result = new_empty(shape, common_dtype(tensors), first.device, strides)
     strides, shift = result.stride(), 0
     for part in parts.values():
-        launch("copy", restride(result, part.shape, strides, shift), part)
+        launch_copy(restride(result, part.shape, strides, shift), part)
         shift += part.size(dim) * strides[dim]
     return result
 

@@ -7,7 +7,7 @@ from .._checks import check_broadcasts_to, check_same_device, check_same_dtype, 
 from .._core import restride
 from .._declare import composite, primitive
 from .._dtypes import int64
-from .._forms import BOTH, EXPANDED_OK, METHOD
+from .._forms import BOTH, EXPANDED_OK, INTERNAL, METHOD
 from .._types import Ints, Mask, Scalar, Tensor, TensorOrScalar
 from .indexing import ADD, ASSIGN, masked_select, nonzero_rows
 from .scatter_reductions import scatter_reduce_
@@ -165,6 +165,14 @@ index_fill.derivative("input")(_cleared)
 index_fill_.has_derivatives_of(index_fill)
 
 
+@primitive(INTERNAL)
+def _checked_places(input: Tensor, dim: int, index: Tensor) -> Tensor:
+    """The index of every element of the slices, as a scatter takes it."""
+    places = _slices(input, dim, index, IndexError)
+    places.check(places.index)
+    return _slices(input, dim, index.clone(), IndexError).index  # over memory of its own
+
+
 @composite(METHOD, node="IndexReduceBackward0")
 def index_reduce_(
     input: Tensor,
@@ -185,9 +193,8 @@ def index_reduce_(
     dim = wrap_dim(dim, input.ndim)
     _check_vector(index)
     _check_source(input, dim, index, source)
-    places = _slices(input.detach(), dim, index, IndexError)
-    places.check(places.index)
-    return scatter_reduce_(input, dim, places.index, source, reduce, include_self=include_self)
+    places = _checked_places(input, dim, index)
+    return scatter_reduce_(input, dim, places, source, reduce, include_self=include_self)
 
 
 @composite(COPIES)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import _core, _dtypes
 from .._checks import check_broadcasts_to, warn
-from .._core import launch, new_empty
+from .._core import launch, launch_copy, new_empty
 from .._declare import composite, primitive
 from .._device import CPU, META, resolve
 from .._forms import BOTH, EXPANDED_OK, INTERNAL, LAZY_BITS, MAY_RETURN_INPUT, METHOD, OVERLAP_OK
@@ -27,7 +27,7 @@ def _copy_elements(target: Tensor, source: Tensor, non_blocking: bool = False) -
         warn(f"casting complex values to {target.dtype} discards the imaginary part")
     if source.device is META and target.device is not META:
         raise NotImplementedError("cannot copy out of a meta tensor: it has no data")
-    launch("copy", target, source, non_blocking)
+    launch_copy(target, source, non_blocking)
     return target
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._checks import check_least_ndim, wrap_dims
-from .._core import launch, new_empty
+from .._core import launch_copy, new_empty
 from .._declare import composite, primitive
 from .._forms import FUNCTION
 from .._layout import strides_in, suggested_format
@@ -89,7 +89,7 @@ def _regrouped(input: Tensor, split: Ints, order: Ints, merged: Ints) -> Tensor:
         source = input.view(*batch, *split).permute(
             *range(len(batch)), *[len(batch) + dim for dim in order]
         )
-        launch("copy", result.view(source.shape), source)
+        launch_copy(result.view(source.shape), source)
     return result
 
 

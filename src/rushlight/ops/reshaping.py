@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import _core
 from .._checks import broadcasts_to, wrap_dim
 from .._core import restride
-from .._declare import composite, exported, view
+from .._declare import composite, plain, view
 from .._forms import METHOD
 from .._size import Size
 from .._types import Ints, Tensor, Tensors
@@ -110,7 +110,7 @@ def spread_or_listed(name: str, tensors: tuple[Any, ...]) -> Tensors:
     return tensors
 
 
-@exported
+@plain()
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
     """The shape that tensors of these shapes broadcast to. An int stands for a vector's."""
     sizes = [(shape,) if isinstance(shape, int) else shape for shape in shapes]
@@ -122,7 +122,7 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
     return _core.broadcast_shapes(*map(Size, sizes))
 
 
-@exported
+@plain()
 def broadcast_tensors(*tensors: Tensor) -> Tensors:
     """Views of the tensors, all expanded to one shape."""
     tensors = spread_or_listed("tensors", (tensors,))
@@ -145,25 +145,25 @@ def _each_at_least(ndim: int, arguments: tuple[Any, ...]) -> Any:
     return tuple([at_least(ndim, tensor) for tensor in spread_or_listed("tensors", arguments)])
 
 
-@exported
+@plain()
 def atleast_1d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor, with a dim if it had none. One tensor gives a tensor, and several a tuple."""
     return _each_at_least(1, tensors)
 
 
-@exported
+@plain()
 def atleast_2d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor, with leading dims of size 1 added until it has two."""
     return _each_at_least(2, tensors)
 
 
-@exported
+@plain()
 def atleast_3d(*tensors: Tensor | Sequence[Tensor]) -> Any:
     """Each tensor with three dims or more: (n,) becomes (1, n, 1), and (m, n) becomes (m, n, 1)."""
     return _each_at_least(3, tensors)
 
 
-@exported
+@plain()
 def meshgrid(*tensors: Tensor | Sequence[Tensor], indexing: str | None = None) -> Tensors:
     """Views that repeat each vector over a grid with a dim for each.
 

@@ -27,6 +27,7 @@ _MODES = {"sum": ADD, "mean": ADD, "prod": MULTIPLY, "amax": MAXIMUM, "amin": MI
 _OTHER_NAMES = {"add": "sum", "multiply": "prod", "max": "amax", "min": "amin"}
 
 
+@primitive(INTERNAL)
 def _group_sizes(like: Tensor, dim: int, index: Tensor, include_self: bool) -> Tensor:
     """How many values were merged into each element; an untouched one counts itself."""
     counts = like.new_full(like.shape, int(include_self), dtype=int64)

@@ -77,14 +77,19 @@ def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     return _normalised(input, dim, dtype, False)
 
 
+@primitive(INTERNAL)
+def softmax_backward(grad: Tensor, result: Tensor, dim: int) -> Tensor:
+    dims, wide = reduced_dims((dim,), grad.ndim), computed_in(grad.dtype)
+    mean_grad = total_product(dims, True, wide, grad, result)
+    return through_softmax(grad, result, mean_grad).to(grad.dtype)
+
+
 @softmax.derivative("input")
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     if _core.grad_enabled():
         result = where((grad == 0) & result.isnan(), 0, result)
         return result * (grad - (grad * result).sum(dim, True))
-    dims, wide = reduced_dims((dim,), grad.ndim), computed_in(grad.dtype)
-    mean_grad = total_product(dims, True, wide, grad, result)
-    return through_softmax(grad, result, mean_grad).to(grad.dtype)
+    return softmax_backward(grad, result, dim)
 
 
 @primitive(WITH_OUT, aliases=("special.log_softmax",))
@@ -113,6 +118,11 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     return sums.log_().add_(peaks.view(sums.shape)).to(dtype)
 
 
+@primitive(INTERNAL)
+def _peaks(input: Tensor, dim: Dims, dtype: DType) -> Tensor:
+    return largest(reduced_dims(dim, input.ndim), True, dtype, input)
+
+
 @logsumexp.derivative("input")
 def _(grad: Tensor, input: Tensor, result: Tensor, dim: Dims) -> Tensor:
     wide = computed_in(result.dtype)
@@ -120,7 +130,6 @@ def _(grad: Tensor, input: Tensor, result: Tensor, dim: Dims) -> Tensor:
     if input.is_complex():
         return grad * share_of(input, result).conj()
     # Measured from a large result, which is coarsely rounded, the shares would not sum to 1.
-    peaks = largest(reduced_dims(dim, input.ndim), True, wide, input.detach())
-    shares = share_of(input, peaks)
+    shares = share_of(input, _peaks(input, dim, wide))
     totals = shares.sum(dim, True)
     return shares * (grad / where(totals == 0, 1, totals))

@@ -106,6 +106,7 @@ def _shaped(found: Ranked, input: Tensor, dim: int, keepdim: bool) -> Ranked:
     return found[0].unsqueeze(dim), found[1].unsqueeze(dim)
 
 
+@primitive(INTERNAL)
 def at_rank(rows: Tensor, rank: TensorOrScalar) -> Ranked:
     rank = rank if isinstance(rank, Tensor) else rows.new_full((), rank, dtype=int64)
     return _one_per_row("kthvalue", rows, rank)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from .._checks import check_ndim, check_same_device
-from .._declare import composite, exported
+from .._declare import composite, plain
 from .._forms import FUNCTION, OUT
 from .._types import Tensor, Tensors
 from .joining import cat, common_dtype, stack
@@ -46,7 +46,7 @@ def column_stack(tensors: Tensors) -> Tensor:
     return hstack([t if t.ndim > 1 else t.reshape(t.numel(), 1) for t in tensors])
 
 
-@exported
+@plain()
 def block_diag(*tensors: Tensor) -> Tensor:
     """A matrix with these along its diagonal, and zeros elsewhere. A vector is a row."""
     blocks = [at_least(2, tensor) for tensor in spread_or_listed("tensors", (tensors,))]
@@ -63,7 +63,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
     return result
 
 
-@exported
+@plain()
 def cartesian_prod(*tensors: Tensor) -> Tensor:
     """A row for each way to take one element from each vector."""
     vectors = spread_or_listed("tensors", (tensors,))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from .. import _core
 from .._core import restride, with_bits
 from .._declare import view
 from .._forms import BOTH, IN_PLACE, INTERNAL
-from .._types import Device, DType, Ints, Tensor
+from .._types import DType, Ints, Tensor
 from .ranges import arange
 
 # Where a tensor is in its storage: shape, strides, offset, dtype, and the conj and neg bits.
@@ -27,8 +26,8 @@ class Frame:
         self.start = min(ends) // 2 * 2  # never between the parts of a complex number
         self.length = max(ends) - self.start
 
-    def zeros(self, device: Device) -> Tensor:
-        return _core.new_empty((self.length,), self.dtype, device).zero_()
+    def zeros(self, like: Tensor) -> Tensor:
+        return like.new_zeros(self.length, dtype=self.dtype)
 
     def lay(self, buffer: Tensor, geometry: Geometry) -> Tensor:
         """The view of `buffer` that matches a tensor's place in the storage."""
@@ -56,7 +55,8 @@ def _add_at(frame: Frame, buffer: Tensor, geometry: Geometry, values: Tensor) ->
     shape, strides, offset, dtype, conj, neg = geometry
     parts = 2 if dtype.is_complex else 1
     count, start = frame.length // parts, frame.start // parts
-    places = restride(arange(count, device=buffer.device), shape, strides, offset - start)
+    counting = arange(count, device=buffer.device)
+    places = reinterpret(counting, shape, strides, offset - start, counting.dtype, False, False)
     frame.lay(buffer, ((count,), (1,), start, dtype, conj, neg)).index_put_((places,), values, True)
     return buffer
 
@@ -66,12 +66,12 @@ def pull_back(grad: Tensor, source: Geometry, result: Geometry) -> Tensor:
     if 0 in source[0] or 0 in result[0]:
         return grad.new_zeros(source[0], dtype=source[3])
     frame = Frame(source, result)
-    pulled = frame.lay(_add_at(frame, frame.zeros(grad.device), result, grad), source)
+    pulled = frame.lay(_add_at(frame, frame.zeros(grad), result, grad), source)
     if not _may_overlap(source):
         return pulled
     # The elements that share a place share its gradient.
     places = (*source[:4], False, False)
-    counts = _add_at(frame, frame.zeros(grad.device), places, pulled.new_ones(source[0]))
+    counts = _add_at(frame, frame.zeros(grad), places, pulled.new_ones(source[0]))
     return pulled / frame.lay(counts, places)
 
 

@@ -1,6 +1,6 @@
 """Window functions. The stub beside this file lists the names."""
 
-from .._declare import EXPORTS
+from .._registry import EXPORTS
 from . import _windows  # noqa: F401
 
 globals().update(EXPORTS["signal.windows"])

@@ -9,9 +9,10 @@ from ... import _core
 from ... import _functions as ops
 from ..._checks import check_category, check_same_dtype, warn
 from ..._core import Op
-from ..._declare import EXPORTS, front, in_place
+from ..._declare import front, in_place, plain
 from ..._dtypes import float64
 from ..._forms import FLOAT
+from ..._registry import EXPORTS
 from ..._types import Choice, DType, Flag, Scalar, Tensor
 from ...ops import activations as formulas
 from ._common import function, widened
@@ -248,15 +249,13 @@ def gumbel_softmax(
 
 
 def _declare_in_place(name: str, top_level: bool) -> None:
-    plain = EXPORTS["nn.functional"][name]
+    usual = EXPORTS["nn.functional"][name]
 
     def written(*args: Any, **kwargs: Any) -> Tensor:
-        return plain(*args, **kwargs, inplace=True)
+        return usual(*args, **kwargs, inplace=True)
 
-    written.__name__ = written.__qualname__ = f"{name}_"
-    written.__doc__, written.__module__ = f"{name}() in place.", __package__
-    for module in ("nn.functional", "")[: 1 + top_level]:
-        EXPORTS[module][written.__name__] = written
+    written.__name__, written.__doc__ = f"{name}_", f"{name}() in place."
+    function(plain, top_level=top_level)(written)
 
 
 for _name in ("relu", "hardtanh", "leaky_relu", "elu", "celu", "selu", "rrelu", "threshold"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._core import Op, Tensor
-from ..._declare import Declaration, composite
+from ..._declare import composite
 from ..._dtypes import computed_in
 from ..._forms import FUNCTION, OUT
 from ..._types import Ints
@@ -18,7 +18,7 @@ Body = Callable[..., Any]
 
 
 def function(
-    declare: Callable[..., Declaration] = composite,
+    declare: Callable[..., Any] = composite,
     *,
     top_level: bool = False,
     takes_out: bool = False,

@@ -7,9 +7,10 @@ from typing import Any
 from ... import _core
 from ... import _functions as ops
 from ..._core import Tensor
+from ..._declare import plain
 from ..._dtypes import bool_, float16
 from ._attention import additive, masked_softmax, scaled_dot_product_attention, without_unseen
-from ._common import widened
+from ._common import function, widened
 from ._dropout import dropout
 from ._linear import linear
 from ._padding import constant_pad_nd
@@ -17,7 +18,9 @@ from ._padding import constant_pad_nd
 
 def _require(holds: bool, problem: str, kind: type[Exception] = AssertionError) -> None:
     if not holds:
-        raise kind(f"multi_head_attention_forward(): {problem}")
+        raise kind(
+            f"multi_head_attention_forward(): {problem}" if kind is AssertionError else problem
+        )
 
 
 def _projections(
@@ -59,6 +62,7 @@ def _merged_mask(
     return merged
 
 
+@function(plain)
 def multi_head_attention_forward(
     query: Tensor,
     key: Tensor,

@@ -1,0 +1,1 @@
+"""What everything else stands on: dtypes, devices, settings, checks and names."""

@@ -1,0 +1,78 @@
+"""The one way to call upward: what C++, or a lower layer, needs from a higher one.
+
+`late.name` imports its module when it is first asked for.
+"""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# By module: its names, each as "name" or as "binding=name".
+BINDINGS = {
+    "_checks": "has_outside_frames",
+    "_device": "devices=BY_CODE",
+    "_dtypes": "dtypes=BY_CODE",
+    "_layout": "has_format",
+    "_size": "Size",
+    "_declare": "in_form",
+    "_overrides": "disabled_override=disabled offer_to_overrides=dispatch",
+    "_recover": "recover",
+    "_signature": "Description node_name public_signature",
+    "_writes": "stand_in write_back write_out",
+    "ops.creation": "zeros_like",
+    "ops.indexing": "index",
+    "ops.memory": "clone",
+    "ops.slices": "select slice_dim",
+    "ops.views": "alias unsqueeze",
+    "autograd._anomaly": "note_node note_write overwritten_error",
+    "autograd._gradients": "accumulate as_operand conform",
+    "autograd._hooks": "history_changed warn_of_missing_grad",
+    "autograd._node": "AccumulateGrad Node",
+    "autograd._saved": "Packed",
+    "autograd._views": "rebuild_view write_through_view",
+    "_indexing": "assign get_item set_item simplify_tensors",
+    "_native_members": "member_operator",
+    "_typed": "new_tensor=construct",
+    "_printing": "describe",
+    "utils.dlpack": "cuda_array_interface export_dlpack=export from_cuda_array"
+    " from_dlpack place_of",
+    "_utils": "copy_deeply current_reader reduce_tensor",
+    "storage": "new_storage=from_arguments",
+    "linalg": "matrix_norm",
+    "cuda": "current_stream",
+    "cuda._backend": "allocate_on_gpu=allocate prepare_launcher=prepare run_on",
+    "cuda._devices": "check_usable driver",
+    "cuda._transfers": "is_pinned pinned",
+    "cuda.streams": "record_stream",
+    "nn.parameter": "Parameter",
+    "distributed": "all_reduce is_distributed=is_initialized",
+    "serialization": "from_file",
+    "utils.checkpoint": "checkpoint",
+    "compat._stand_ins": "stand_in_member=member",
+    "_removed": "old_fft=fft",
+}
+
+
+def imported(module: str) -> Any:
+    """A module of the package, named from its root.
+
+    Its packages are imported first. Python would lock the module and then wait for its package,
+    while another thread that is importing the package waits for the module.
+    """
+    path = "rushlight"
+    for part in module.split("."):
+        __import__(path := f"{path}.{part}")
+    return sys.modules[path]
+
+
+def __getattr__(name: str) -> Any:
+    for module, entries in BINDINGS.items():
+        for entry in entries.split():
+            if entry.partition("=")[0] == name:
+                value = getattr(imported(module), entry.rpartition("=")[2])
+                return globals().setdefault(name, value)
+    raise AttributeError(f"there is no late binding named {name!r}")
