@@ -36,8 +36,8 @@ endif()
 # The generator decides which files there are, so it runs at configure time. It rewrites only the
 # files that change.
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
-file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_form*.py
-     src/rushlight/ops/*.py)
+file(GLOB generator_inputs CONFIGURE_DEPENDS codegen/*.py src/rushlight/_formulas/*.py
+     src/rushlight/_ops/*/*.py)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator_inputs})
 execute_process(COMMAND ${Python_EXECUTABLE} -B -m codegen ${generated}
                 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)

@@ -38,11 +38,11 @@ test-full: build
 
 # Downloads a pretrained model, or with FULL=--full fourteen, from the Hugging Face hub.
 test-hub: build
-	$(BIN)/pytest -q --hub $(FULL) tests/ecosystem/test_pretrained.py
+	$(BIN)/pytest -q --hub $(FULL) tests/compat/test_pretrained.py
 
 # Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
-SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/test_random_programs.py \
-	tests/test_long_rows.py tests/test_fft.py tests/test_linalg.py tests/files tests/nn
+SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/autograd/test_random_programs.py \
+	tests/ops/reductions/test_long_rows.py tests/fft/test_transforms.py tests/linalg/test_factorizations.py tests/files tests/nn
 runtime = $(shell $(CXX) -print-file-name=lib$(1).so) $(shell $(CXX) -print-file-name=libstdc++.so)
 define build_sanitized
 	rm -rf build/$(1)/src && mkdir -p build/$(1)/src
@@ -98,7 +98,7 @@ wheel: $(VENV)/.installed
 	$(BIN)/twine check --strict dist/*
 	$(BIN)/pip install --quiet --no-deps --target build/dist/installed dist/*.whl
 	$(BIN)/pytest -q -o pythonpath="build/dist/installed ." tests/test_tutorials.py \
-		tests/ecosystem/test_alias.py
+		tests/compat/test_alias.py
 
 bench: build
 	-$(BIN)/python benchmarks/speed.py --json build/speed.json

@@ -9,15 +9,17 @@ PACKAGE = Path(__file__).resolve().parents[1] / "src" / "rushlight"
 
 
 def load_standalone(name: str) -> ModuleType:
-    """One of the package's modules that import nothing else from it."""
-    spec = importlib.util.spec_from_file_location(f"codegen{name}", PACKAGE / f"{name}.py")
+    """A module of rushlight/_formulas, which imports nothing else from the package."""
+    spec = importlib.util.spec_from_file_location(
+        f"codegen.{name}", PACKAGE / f"_formulas/{name}.py"
+    )
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-flags = load_standalone("_forms")
+flags = load_standalone("flags")
 
 
 def write_if_changed(path: Path, text: str) -> None:

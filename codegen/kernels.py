@@ -5,7 +5,7 @@ from typing import Any
 
 from . import PACKAGE, flags, load_standalone
 
-formulas = load_standalone("_formula")
+formulas = load_standalone("translator")
 
 INTEGERS = [f"{sign}int{bits}_t" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 TYPES = {
@@ -22,7 +22,7 @@ LEVELS = {
 # A formula that branches runs an element at a time, so it may as well be precise.
 SKIPPED_WHEN_BRANCHING = {"float", "Complex<float>"}
 
-HEADER = """// Generated from src/rushlight/ops/{family}.py. Do not edit.
+HEADER = """// Generated from {family}.py in src/rushlight/_ops. Do not edit.
 #include "cpu/loops.h"
 
 namespace rl::RL_ISA {{
@@ -70,7 +70,7 @@ def source_file(family: str, kernels: list[Any], per_instruction_set: bool) -> s
 
 
 def generate() -> dict[str, str]:
-    library = formulas.Library(PACKAGE / "ops", vars(flags))
+    library = formulas.Library(PACKAGE / "_ops", vars(flags))
     groups = defaultdict(list)
     for kernel in library.kernels():
         groups[kernel.family, not kernel.branches].append(kernel)

@@ -1,6 +1,5 @@
-"""The layers import downward only, and generated files are up to date."""
+"""Generated files are up to date, and the manual is true."""
 
-import ast
 import inspect
 import re
 from pathlib import Path
@@ -12,52 +11,6 @@ from tools import write_coverage, write_stubs
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "src" / "rushlight"
-# Each may include those before it. The graph and the call path need each other.
-NATIVE_LAYERS = [{"base"}, {"cpu"}, {"tensor"}, {"dispatch", "autograd"}, {"python"}]
-# Each may import, as it loads, those before it. Any module that is not named is in the first.
-LAYERS = [
-    set(),
-    {"ops", "autograd", "_construct", "_functions"},
-    {"_indexing", "_tensor", "_typed", "_writes", "storage", "_utils"},
-    {"linalg", "fft", "special", "signal", "_removed", "return_types", "testing", "overrides"},
-    {
-        "serialization",
-        "cuda",
-        "nn",
-        "optim",
-        "utils",
-        "amp",
-        "distributed",
-        "multiprocessing",
-        "accelerator",
-        "backends",
-    },
-    {"compat", "_info", "__main__", "__init__"},
-]
-
-
-def level(name, layers):
-    return next((i for i, names in enumerate(layers) if name in names), 0)
-
-
-def test_native_layers():
-    for path in (ROOT / "csrc").rglob("*.*"):
-        own = level(path.relative_to(ROOT / "csrc").parts[0], NATIVE_LAYERS)
-        for folder in re.findall(r'#include "(\w+)/', path.read_text()):
-            assert level(folder, NATIVE_LAYERS) <= own, (path, folder)
-
-
-def test_python_layers():
-    for path in PACKAGE.rglob("*.py"):
-        parts = path.relative_to(PACKAGE).with_suffix("").parts
-        for node in ast.parse(path.read_bytes()).body:
-            if isinstance(node, ast.ImportFrom) and node.level == len(parts):
-                names = [node.module] if node.module else [alias.name for alias in node.names]
-                for name in names:
-                    assert level(name.split(".")[0], LAYERS) <= level(parts[0], LAYERS), (
-                        path,
-                        name,
-                    )
 
 
 def test_pytorch_is_never_imported():

@@ -1,4 +1,4 @@
-"""Regenerates src/rushlight/ops/_coefficients.py: python -m tools.fit_special_functions"""
+"""Regenerates src/rushlight/_ops/special/coefficients.py: python -m tools.fit_special_functions"""
 
 import textwrap
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from mpmath import mp, mpf
 
 from .fit_polynomials import DOUBLE, Fit, Function, minimax
 
-MODULE = Path(__file__).parent.parent / "src/rushlight/ops/_coefficients.py"
+MODULE = Path(__file__).parent.parent / "src/rushlight/_ops/special/coefficients.py"
 
 Table = tuple[str, str, list[mpf]]  # a name, what it means, and its numbers
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import rushlight
-from rushlight._absent import reason_for
+from rushlight._namespace.absent import reason_for
 
 PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
 NAMESPACES = """torch Tensor special linalg fft signal.windows autograd autograd.functional nn

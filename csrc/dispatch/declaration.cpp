@@ -1,4 +1,4 @@
-// Reads a declaration from its description in rushlight/_signature.py.
+// Reads a declaration from its description in rushlight/_dispatch/signatures.py.
 #include "autograd/node.h"
 #include "dispatch/launch.h"
 #include "dispatch/op.h"

@@ -5,7 +5,8 @@
 
 namespace rl {
 
-// Whether `found` holds for one of `values`, or for an item of a list, a tuple or a dict there.
+// Whether `found` holds for one of `values`, or for an item within `depth` levels of lists and
+// tuples there. Any level but the last may also be a dict.
 template <class Found>
 bool any_within(std::span<PyObject* const> values, const Found& found, int depth = 3) {
   for (PyObject* value : values) {
@@ -13,7 +14,7 @@ bool any_within(std::span<PyObject* const> values, const Found& found, int depth
     if (depth == 0) continue;
     if (PyTuple_Check(value) || PyList_Check(value)) {
       if (any_within(items(value), found, depth - 1)) return true;
-    } else if (PyDict_CheckExact(value)) {
+    } else if (depth > 1 && PyDict_CheckExact(value)) {
       PyObject *key, *item;
       for (Py_ssize_t place = 0; PyDict_Next(value, &place, &key, &item);) {
         if (any_within({&item, 1}, found, depth - 1)) return true;

@@ -1,5 +1,6 @@
 // Integers, slices, None and the ellipsis are applied here, as views. Index tensors go on to the
-// `index` operators, and rushlight/_indexing.py first turns every other kind of key into these.
+// `index` operators, and rushlight/_tensor/indexing.py first turns every other kind of key into
+// these.
 #include "python/indexing.h"
 
 #include "autograd/history.h"

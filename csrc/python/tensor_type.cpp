@@ -1,5 +1,5 @@
 // The part of the Tensor class that reads or sets the object's own fields.
-// Operators, and the methods in rushlight/_tensor.py, are added to it from Python.
+// Operators, and the members in rushlight/_tensor, are added to it from Python.
 #include <cstddef>
 
 #include "autograd/history.h"

@@ -8,7 +8,7 @@
 
 namespace rl {
 
-// In the order of rushlight._device.BY_CODE. A meta tensor has a shape and no data. The later
+// In the order of rushlight._base.devices.BY_CODE. A meta tensor has a shape and no data. The later
 // codes are accelerators, whose memory and kernels come from Python.
 enum class Device : uint8_t { Cpu, Meta, FirstAccelerator };
 inline constexpr int kMaxDevices = 18;

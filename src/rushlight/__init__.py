@@ -2,10 +2,10 @@
 
 from math import e, inf, nan, pi
 
-from . import _core, _freshness, _lazy, _names, _tensor, autograd, random, special, storage
-from ._core import Tensor, UntypedStorage
-from ._device import device, get_default_device, set_default_device
-from ._dtypes import (
+from . import _core, _tensor, autograd, random, special, storage
+from ._base import stored_names as _names
+from ._base.devices import device, get_default_device, set_default_device
+from ._base.dtypes import (
     bfloat16,
     can_cast,
     complex32,
@@ -26,11 +26,10 @@ from ._dtypes import (
     uint32,
     uint64,
 )
-from ._dtypes import bool_ as bool
-from ._errors import OutOfMemoryError
-from ._functions import *
-from ._generator import Generator, default_generator
-from ._layout import (
+from ._base.dtypes import bool_ as bool
+from ._base.errors import OutOfMemoryError
+from ._base.generators import Generator, default_generator
+from ._base.layouts import (
     channels_last,
     channels_last_3d,
     contiguous_format,
@@ -39,8 +38,9 @@ from ._layout import (
     preserve_format,
     strided,
 )
-from ._numpy import from_numpy
-from ._settings import (
+from ._base.lazy import on_first_use as _on_first_use
+from ._base.release import __version__
+from ._base.settings import (
     are_deterministic_algorithms_enabled,
     get_default_dtype,
     get_deterministic_debug_mode,
@@ -58,9 +58,17 @@ from ._settings import (
     set_warn_always,
     use_deterministic_algorithms,
 )
-from ._size import Size
-from ._tensor_facts import is_tensor
-from ._typed import (
+from ._base.sizes import Size
+from ._core import Tensor, UntypedStorage
+from ._dispatch import signatures as _signatures  # every call needs it
+from ._dispatch.registry import EXPORTS as _EXPORTS
+from ._formulas import freshness as _freshness
+from ._namespace.deferred import DEFERRED as _DEFERRED
+from ._namespace.deferred import in_place_function as _in_place_function
+from ._tensor.facts import is_tensor
+from ._tensor.functions import *
+from ._tensor.numpy_bridge import from_numpy
+from ._tensor.typed import (
     BFloat16Tensor,
     BoolTensor,
     ByteTensor,
@@ -84,8 +92,6 @@ from .autograd.grad_mode import (
 )
 from .random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from .storage import TypedStorage, is_storage
-
-__version__ = "0.1.0"
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
@@ -116,17 +122,19 @@ if TYPE_CHECKING:
         utils,
         version,
     )
-    from ._limits import finfo, iinfo
-    from ._printing import set_printoptions
+    from ._base.limits import finfo, iinfo
+    from ._tensor.printing import set_printoptions
     from .amp import GradScaler, autocast
     from .amp.autocast_mode import get_autocast_dtype, is_autocast_enabled
     from .autograd._anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
     from .serialization import from_file, load, save
     from .utils.dlpack import from_dlpack, to_dlpack
 else:
-    __getattr__, __dir__ = _lazy.on_first_use(
+    __getattr__, __dir__ = _on_first_use(
         __name__,
         """_utils accelerator amp backends compat cuda distributed fft linalg multiprocessing nn
         optim overrides return_types serialization signal testing utils version""",
-        {module: " ".join(names) for module, names in _lazy.DEFERRED.items()},
+        {module: " ".join(names) for module, names in _DEFERRED.items()},
+        _EXPORTS[""],
+        _in_place_function,
     )

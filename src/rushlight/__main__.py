@@ -12,7 +12,7 @@ import runpy
 import sys
 from types import ModuleType, TracebackType
 
-from ._ranks import describe_rank, end_job_if_failed
+from ._base.ranks import describe_rank, end_job_if_failed
 from .compat import alias_as_torch
 
 
@@ -81,7 +81,7 @@ def main(arguments: list[str]) -> None:
         print(__doc__, end="")
         return
     if arguments == ["info"]:
-        from ._info import report
+        from ._namespace.info import report
 
         print(report())
         return

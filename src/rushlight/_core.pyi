@@ -4,11 +4,11 @@ import builtins
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, TypeVar, overload
 
-from ._device import device as Device
-from ._dtypes import dtype as DType
-from ._layout import memory_format as MemoryFormat
-from ._members import Members
-from ._size import Size
+from ._base.devices import device as Device
+from ._base.dtypes import dtype as DType
+from ._base.layouts import memory_format as MemoryFormat
+from ._base.sizes import Size
+from ._tensor.members import Members
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Node = TypeVar("_Node", bound=Node)
@@ -86,7 +86,7 @@ class UntypedStorage:
     def __getattr__(self, name: str) -> Any: ...
 
 class Op:
-    """One form of an operator. rushlight/_declare.py adds the methods."""
+    """One form of an operator. rushlight/_dispatch/declare.py adds the methods."""
 
     __name__: str
     declaration: Any

@@ -8,18 +8,19 @@ from collections import OrderedDict
 from contextvars import ContextVar
 
 from . import _core
+from ._base import late
+from ._base.layouts import layout, strided
 from ._core import Tensor
-from ._functions import empty_strided
-from ._layout import layout, strided
-from ._numpy import from_numpy
-from ._typed import TYPE_WORDS
+from ._tensor.functions import empty_strided
+from ._tensor.numpy_bridge import from_numpy
+from ._tensor.typed import TYPE_WORDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ._types import DType, Ints
+    from ._dispatch.annotations import DType, Ints
 
 
 # The reader of the checkpoint that is being unpickled, if any.
@@ -64,9 +65,7 @@ def _rebuild_tensor(storage: Any, storage_offset: int, size: Ints, stride: Ints)
 
 
 def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: object) -> Tensor:
-    from .nn.parameter import Parameter
-
-    return Parameter(data, requires_grad)
+    return late.Parameter(data, requires_grad)
 
 
 def _rebuild_parameter_with_state(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ._device import device
+from ._base.devices import device
 from .cuda import current_device as current_device_index
 from .cuda import device_count, empty_cache, is_available, synchronize
 from .cuda import set_device as set_device_index

@@ -14,10 +14,10 @@ from multiprocessing import *  # noqa: F403
 from multiprocessing.connection import wait
 from typing import Any
 
-from . import _sharing
-from ._processes import end_all, signal_name
+from ._base import sharing
+from ._base.processes import end_all, signal_name
 
-_sharing.shares_what_is_sent = True
+sharing.shares_what_is_sent = True
 _TERMINATION_SECONDS = 30  # for a handler of SIGTERM to save its work
 
 

@@ -8,11 +8,11 @@ from types import MethodWrapperType
 from typing import Any, Self
 
 from . import _core
-from ._core import Op, Tensor
-from ._names import publish
-from ._overrides import UNCONVERTED, handle_torch_function, has_torch_function
-from ._registry import EXPORTS
-from ._settings import changed
+from ._base.settings import changed
+from ._base.stored_names import publish
+from ._core import Tensor
+from ._dispatch.overrides import UNCONVERTED, handle_torch_function, has_torch_function
+from ._dispatch.registry import EXPORTS
 
 __all__ = [
     "BaseTorchFunctionMode",
@@ -129,7 +129,7 @@ def is_tensor_like(inp: object) -> bool:
 
 def resolve_name(f: Any) -> str | None:
     """The public path of what __torch_function__ was offered, such as "torch.Tensor.add"."""
-    if type(f) is Op:
+    if type(f) is _core.Op:
         homes = (module for module, ops in EXPORTS.items() if ops.get(f.__name__) is f)
         return next((".".join(filter(None, ("torch", home, f.__name__))) for home in homes), None)
     member, suffix = (f.__self__, f".{f.__name__}") if type(f) is MethodWrapperType else (f, "")

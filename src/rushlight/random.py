@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from ._base.devices import CPU, resolve, usable_gpus
+from ._base.devices import device as Device
+from ._base.generators import Generator, default_for, default_generator, seed_gpus
 from ._core import Tensor
-from ._device import CPU, resolve, usable_gpus
-from ._device import device as Device
-from ._generator import Generator, default_for, default_generator, seed_gpus
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

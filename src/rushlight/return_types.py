@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ._registry import RESULT_FIELDS
-from ._results import result_class
+from ._dispatch.registry import RESULT_FIELDS
+from ._dispatch.results import result_class
 from .linalg import _classic  # noqa: F401
 
 

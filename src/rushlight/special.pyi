@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
 from rushlight._core import Tensor
-from rushlight._device import device as _device
-from rushlight._dtypes import dtype as _dtype
-from rushlight._generator import Generator
-from rushlight._layout import layout as _layout, memory_format as _memory_format
-from rushlight._size import Size
+from rushlight._base.devices import device as _device
+from rushlight._base.dtypes import dtype as _dtype
+from rushlight._base.generators import Generator
+from rushlight._base.layouts import layout as _layout, memory_format as _memory_format
+from rushlight._base.sizes import Size
 
 def airy_ai(x: Tensor, *, out: Any = ...) -> Tensor:
     """The Airy function Ai."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from . import _core
+from ._base import late
+from ._base.devices import device as Device
+from ._base.dtypes import BY_CODE, uint8
+from ._base.dtypes import dtype as DType
 from ._core import Tensor, UntypedStorage
-from ._declare import as_members
-from ._device import device as Device
-from ._dtypes import BY_CODE, uint8
-from ._dtypes import dtype as DType
-from ._functions import empty, tensor
-from ._typed import TYPE_WORDS
+from ._dispatch.declare import as_members
+from ._tensor.functions import empty, tensor
+from ._tensor.typed import TYPE_WORDS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -115,13 +116,13 @@ class _Elements:
 
     def is_shared(self: Any) -> bool:
         """Whether other processes can share the memory."""
-        from ._sharing import is_shared
+        from ._base.sharing import is_shared
 
         return is_shared(self.untyped())
 
     def share_memory_(self: Any) -> Any:
         """Move to memory that other processes can share."""
-        from ._sharing import share
+        from ._base.sharing import share
 
         share(self.untyped())
         return self
@@ -144,9 +145,7 @@ class _UntypedMethods:
     @staticmethod
     def from_file(filename: Any, shared: bool = False, nbytes: int = 0) -> UntypedStorage:
         """A file's first bytes, mapped. If `shared`, writes reach the file."""
-        from .serialization import from_file
-
-        return from_file(filename, shared, nbytes, dtype=uint8).untyped_storage()
+        return late.from_file(filename, shared, nbytes, dtype=uint8).untyped_storage()
 
     def untyped(self) -> Any:
         """The storage itself."""

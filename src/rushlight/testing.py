@@ -5,19 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from . import _core, _dtypes
+from . import _core
+from ._base import dtypes
+from ._base.numpy_values import is_numpy, is_numpy_scalar
 from ._core import Tensor
-from ._functions import as_tensor, isclose, unravel_index
-from ._numpy import is_numpy, is_numpy_scalar
+from ._tensor.functions import as_tensor, isclose, unravel_index
 
 __all__ = ["assert_close"]
 
 # Relative and absolute, by the dtype of a real part. Other dtypes must match exactly.
 _TOLERANCES = {
-    _dtypes.float16: (1e-3, 1e-5),
-    _dtypes.bfloat16: (1.6e-2, 1e-5),
-    _dtypes.float32: (1.3e-6, 1e-5),
-    _dtypes.float64: (1e-7, 1e-7),
+    dtypes.float16: (1e-3, 1e-5),
+    dtypes.bfloat16: (1.6e-2, 1e-5),
+    dtypes.float32: (1.3e-6, 1e-5),
+    dtypes.float64: (1e-7, 1e-7),
 }
 
 
@@ -49,7 +50,7 @@ def _is_number(value: object) -> bool:
 def _as_tensors(actual: Any, expected: Any, allow_subclasses: bool) -> list[Tensor]:
     sides = (actual, expected)
     if all(map(_is_number, sides)):
-        return [as_tensor(side, _dtypes.OF_PYTHON_TYPE.get(type(side))) for side in sides]
+        return [as_tensor(side, dtypes.OF_PYTHON_TYPE.get(type(side))) for side in sides]
     is_related = isinstance(actual, type(expected)) or isinstance(expected, type(actual))
     is_alike = is_related if allow_subclasses else type(actual) is type(expected)
     if not is_alike or not (isinstance(actual, Tensor) or is_numpy(actual)):
@@ -65,7 +66,7 @@ def _difference(actual: Tensor, expected: Tensor, rtol: float, atol: float, equa
     is_far = ~isclose(actual, expected, rtol, atol, equal_nan)
     if not (count := int(is_far.sum())):
         return ""
-    wide = _core.promote_types(dtype, _dtypes.float64)
+    wide = _core.promote_types(dtype, dtypes.float64)
     absolute = (actual.to(wide) - expected.to(wide)).abs()
     lines = [
         f"{'Tensor-likes' if actual.ndim else 'Scalars'} "

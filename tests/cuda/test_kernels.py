@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rushlight as torch
-from rushlight._formula import definitions
+from rushlight._formulas.translator import definitions
 from rushlight.cuda import _compiling, _fallbacks, _launching, _nvrtc
 from tests.oracle import Inputs, evaluate, table
 

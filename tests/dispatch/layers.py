@@ -2,8 +2,8 @@
 
 import rushlight as torch
 from rushlight._core import unwrap
-from rushlight._forms import OPAQUE, Kind
-from rushlight._layers import Layer, payload_of
+from rushlight._dispatch.layers import Layer, payload_of
+from rushlight._formulas.flags import OPAQUE, Kind
 
 
 def mapped(function, value):

@@ -13,7 +13,7 @@ import torch as pytorch
 
 import rushlight as torch
 from rushlight._core import Method, Op
-from rushlight._registry import OPERATORS
+from rushlight._dispatch.registry import OPERATORS
 from rushlight.amp._policies import POLICIES
 from tests.conformance.cases import Skip, cases
 from tests.conformance.sides import Side

@@ -5,7 +5,7 @@ import threading
 import pytest
 
 import rushlight as torch
-from rushlight._layers import Layer, payload_of, stack
+from rushlight._dispatch.layers import Layer, payload_of, stack
 from tests.dispatch.layers import Boxes, Log, Twins, mapped
 
 PROGRAMS = [

@@ -146,7 +146,7 @@ def test_ranks_share_the_cores():
 
 
 def test_ranks_share_the_cores_of_a_cpuset():
-    code = "import os, rushlight._ranks as r; os.cpu_count = lambda: 9999; r.describe_rank(); "
+    code = "import os, rushlight._base.ranks as r; os.cpu_count = lambda: 9999; r.describe_rank(); "
     code += "print(os.environ['OMP_NUM_THREADS'])"
     rank = {"PMI_RANK": "0", "MPI_LOCALNRANKS": "999", "OMP_NUM_THREADS": ""}
     assert python("-c", code, env=rank).stdout == "1\n"

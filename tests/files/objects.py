@@ -15,6 +15,7 @@ import warnings
 from pathlib import Path
 
 import rushlight
+from rushlight._formulas.flags import Kind
 
 LAYER = "x.eval()(ramp(2, 4, 4))"
 OPTIMIZERS = "Adadelta Adafactor Adagrad Adam Adamax AdamW ASGD NAdam RAdam RMSprop Rprop SGD"
@@ -116,8 +117,10 @@ def public_values():
             value = (
                 getattr(module, name, None) if name[0] != "_" and hasattr(theirs, name) else None
             )
-            is_ours = str(getattr(value, "__module__", "")).startswith("rushlight")
-            is_named = (
+            home = str(getattr(value, "__module__", ""))
+            is_ours = home.startswith("rushlight") and home != "rushlight.compat._answers"
+            is_plain = getattr(getattr(value, "declaration", None), "kind", None) == Kind.PLAIN
+            is_named = is_plain or (
                 isinstance(value, (type, types.FunctionType)) and "<" not in value.__qualname__
             )
             if is_ours and is_named:

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import rushlight
-from rushlight import _names
+from rushlight._base import stored_names
 from tests.files.objects import USES, lookup, made, numbers, public_values
 from tests.processes import printed_by
 
@@ -42,7 +42,8 @@ def check_objects(release):
 
 def check_names(release):
     for path, value in pickle.loads((release / "names.pickle").read_bytes()).items():
-        assert value is lookup("rushlight", path), path
+        found = lookup("rushlight", path)  # an operator may come back in another of its forms
+        assert getattr(value, "declaration", value) is getattr(found, "declaration", found), path
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
@@ -50,7 +51,7 @@ def check_names(release):
 def test_what_a_release_stored_loads(release, files, monkeypatch):
     check_objects(release)  # which also imports what the rest will need
     check_names(release)
-    for stored, ours, _ in _names.OWN_FILES if files != "as they are" else ():
+    for stored, ours, _ in stored_names.OWN_FILES if files != "as they are" else ():
         if stored == ours:
             continue
         name = f"rushlight.{stored}"
@@ -60,7 +61,7 @@ def test_what_a_release_stored_loads(release, files, monkeypatch):
         if files == "gone":
             del sys.modules[name]
             monkeypatch.setattr(sys.modules[package], "__path__", [])
-    _names.publish(vars(rushlight), [])
+    stored_names.publish(vars(rushlight), [])
     check_names(release)
     rushlight.load(release / "objects.pt", weights_only=False)
     assert pickle.loads((release / "objects.pickle").read_bytes()).keys() <= USES.keys()
@@ -72,7 +73,7 @@ def test_no_pickle_names_a_private_file():
         text for code, text, _ in pickletools.genops(pickle.dumps(values, 2)) if code.code == "c"
     ]
     ours = [line for line in lines if line.startswith("rushlight")]
-    private = [line for line in ours if _names.is_private(line.split()[0])]
+    private = [line for line in ours if stored_names.is_private(line.split()[0])]
     assert ours and [line for line in private if not line.startswith("rushlight._utils ")] == []
 
 

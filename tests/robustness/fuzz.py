@@ -13,7 +13,9 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["rushlight.serialization", "rushlight.ops.einsum"]):
+with atheris.instrument_imports(
+    include=["rushlight.serialization", "rushlight._ops.products.einsum"]
+):
     import rushlight as torch
     import rushlight.serialization
 

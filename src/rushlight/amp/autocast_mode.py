@@ -11,10 +11,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 from .. import _core
-from .._checks import warn
+from .._base.checks import warn
+from .._base.dtypes import bfloat16, float16, float32, float64
 from .._core import Tensor
-from .._dtypes import bfloat16, float16, float32, float64
-from .._types import DType
+from .._dispatch.annotations import DType
 from ._policies import FULL, LOW, POLICIES, WIDEST
 
 Function = Callable[..., Any]

@@ -6,10 +6,10 @@ import math
 from collections import defaultdict
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
+from .._base.dtypes import float16, float32, float64
 from .._core import Tensor
-from .._dtypes import float16, float32, float64
-from .._functions import stack, tensor
+from .._tensor.functions import stack, tensor
 from .autocast_mode import _has_gpu
 
 # The attributes under which a pickle holds the keys of the state_dict().

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .._checks import warn
+from .._base.checks import warn
+from .._base.lazy import on_first_use
+from .._base.stored_names import publish
 from .._core import Tensor
-from .._lazy import on_first_use
-from .._names import publish
 from . import _node
 from ._engine import NOT_VOLATILE, backward, grad
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .. import _core
-from .._checks import PACKAGE_FOLDER, warn
+from .._base.checks import PACKAGE_FOLDER, warn
 from .._core import Node, Tensor
 from ._gradients import materialized
 

@@ -6,10 +6,10 @@ from _thread import _local
 
 from .. import _core
 from .._core import Node, Tensor
-from .._declare import plain
-from .._forms import FUNCTION, INTERNAL, OWN_ERRORS
-from ..ops.creation import ones
-from ..ops.joining import stack
+from .._dispatch.declare import plain
+from .._formulas.flags import FUNCTION, INTERNAL, OWN_ERRORS
+from .._ops.copies.joining import stack
+from .._ops.creation.sized import ones
 from ._gradients import materialized
 from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
 from ._node import AccumulateGrad

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
+from .._base.generators import Generator
 from .._core import Tensor
-from .._functions import allclose, rand, stack, view_as_complex, view_as_real, zeros_like
-from .._generator import Generator
+from .._ops.copies.joining import stack
+from .._ops.creation.random_tensors import rand
+from .._ops.creation.sized import zeros_like
+from .._ops.pointwise.comparison import allclose
+from .._ops.views.complex_parts import view_as_complex, view_as_real
 from ._engine import grad
 from .function import Function
 

@@ -3,34 +3,16 @@
 from __future__ import annotations
 
 from .. import _core
-from .._checks import broadcasts_to
+from .._base.checks import broadcasts_to
 from .._core import Node, Tensor
+from .._ops.views.placed import Placed
+from .._ops.views.reshaping import sum_to_shape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-    from .._types import Device, DType
-
-
-class Placed:
-    """A gradient of `shape` that is `grad` where `select` looks, and zero elsewhere.
-
-    Left in this form, the gradients of many slices add into one buffer.
-    """
-
-    __slots__ = ("grad", "select", "shape")
-
-    def __init__(
-        self, grad: Tensor, shape: tuple[int, ...], select: Callable[[Tensor], Tensor]
-    ) -> None:
-        self.grad, self.shape, self.select = grad, shape, select
-
-    def whole(self) -> Tensor:
-        buffer = self.grad.new_zeros(self.shape)
-        self.select(buffer).copy_(self.grad)
-        return buffer
+    from .._dispatch.annotations import Device, DType
 
 
 def materialized(gradient: Any) -> Any:
@@ -46,15 +28,6 @@ def accumulate(sums: list[Any], index: int, gradient: Tensor | Placed) -> None:
         gradient.select(sums[index]).add_(gradient.grad)
     else:
         sums[index].add_(gradient)
-
-
-def sum_to_shape(grad: Tensor, shape: tuple[int, ...]) -> Tensor:
-    """Undo broadcasting."""
-    extra = grad.ndim - len(shape)
-    spread = [extra + dim for dim, size in enumerate(shape) if size != grad.size(extra + dim)]
-    if not spread:
-        return grad.sum(tuple(range(extra))) if extra else grad
-    return grad.sum((*range(extra), *spread), True).view(shape)
 
 
 def conform(

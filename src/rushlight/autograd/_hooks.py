@@ -7,7 +7,7 @@ from _thread import RLock
 from _weakref import ref
 from itertools import count
 
-from .._checks import warn
+from .._base.checks import warn
 from .._core import Node, Tensor
 
 TYPE_CHECKING = False

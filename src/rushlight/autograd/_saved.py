@@ -5,8 +5,8 @@ from __future__ import annotations
 import _thread
 
 from .. import _core
+from .._base.settings import changed
 from .._core import Tensor
-from .._settings import changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

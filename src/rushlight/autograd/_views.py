@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from .. import _core
 from .._core import Node, Tensor
-from ..ops.strided import Frame, pull_back
+from .._ops.views.strided import Frame, pull_back
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ..ops.strided import Geometry
+    from .._ops.views.strided import Geometry
 
 
 class AsStridedBackward0(Node):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.devices import CPU
+from .._base.dtypes import bool_
 from .._core import Node, Tensor
-from .._declare import plain
-from .._device import CPU
-from .._dtypes import bool_
-from .._forms import INTERNAL, OWN_ERRORS
-from ..ops.creation import zeros
+from .._dispatch.declare import plain
+from .._formulas.flags import INTERNAL, OWN_ERRORS
+from .._ops.creation.sized import zeros
 from .grad_mode import no_grad
 
 TYPE_CHECKING = False
@@ -194,11 +194,11 @@ class Function:
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run forward(), and record it in the graph."""
-        return apply_function.run(((cls, *args), kwargs))  # type: ignore[attr-defined]
+        return _apply_function.run(((cls, *args), kwargs))  # type: ignore[attr-defined]
 
 
 @plain(INTERNAL | OWN_ERRORS)
-def apply_function(cls: type[Function], /, *args: Any, **kwargs: Any) -> Any:
+def _apply_function(cls: type[Function], /, *args: Any, **kwargs: Any) -> Any:
     takes_context = cls.setup_context is Function.setup_context
     if kwargs or not takes_context:
         args, kwargs = _by_position(cls.forward, (None,) * takes_context, args, kwargs)

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core import Tensor
-from .._functions import stack, zeros_like
+from .._ops.copies.joining import stack
+from .._ops.creation.sized import zeros_like
 from ._engine import grad
 from .grad_mode import enable_grad
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
+from .._base.stored_names import publish
 from .._core import Tensor
-from .._names import publish
 from . import _engine
 from ._hooks import RemovableHandle
 from ._node import Node

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from .._settings import get_float32_matmul_precision, set_float32_matmul_precision
+from .._base.settings import get_float32_matmul_precision, set_float32_matmul_precision
 
 
 class _Products:

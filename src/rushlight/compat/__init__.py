@@ -9,9 +9,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-import rushlight
-
-from .. import _names
+from .._base import stored_names
 from ._version import AS_PYTORCH, TorchVersion
 
 TYPE_CHECKING = False
@@ -27,16 +25,18 @@ def _rename_classes(module: ModuleType) -> None:
     """Programs print these classes, and plain pickles name them by their modules."""
     sys.modules.setdefault("torch" + module.__name__.removeprefix("rushlight"), module)
     own = module.__name__.partition(".")[2]
-    for stored, _, _ in _names.BOTH_WAYS + _names.PYTORCH_ALONE:
+    for stored, _, _ in stored_names.BOTH_WAYS + stored_names.PYTORCH_ALONE:
         if stored == own:
-            _names.answer_from_table(module)
+            stored_names.answer_from_table(module)
         elif stored.startswith(f"{own}."):  # PyTorch has a package here
             vars(module).setdefault("__path__", [])
-    if _names.is_private(module.__name__):  # the module that publishes its classes comes later
+    if stored_names.is_private(
+        module.__name__
+    ):  # the module that publishes its classes comes later
         return
     for value in list(vars(module).values()):
         if isinstance(value, type) and value.__module__ == module.__name__:
-            value.__module__ = _names.as_written(module.__name__, value.__name__)[0]
+            value.__module__ = stored_names.as_written(module.__name__, value.__name__)[0]
 
 
 class _RenamingLoader(SourceFileLoader):
@@ -78,6 +78,7 @@ class _AliasImporter:
 
 def alias_as_torch() -> None:
     """Bind `torch` and `torch.*` to rushlight, in this process and in those that it starts."""
+    rushlight = sys.modules["rushlight"]
     if sys.modules.setdefault("torch", rushlight) is not rushlight:
         raise ImportError(
             "alias_as_torch(): PyTorch is already imported; restart, and call this first"
@@ -95,4 +96,4 @@ def alias_as_torch() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, [_FOLDER, *inherited])))
 
 
-_names.give_to(__name__, "TorchVersion", TorchVersion)
+stored_names.give_to(__name__, "TorchVersion", TorchVersion)

@@ -9,16 +9,17 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import enum
+import sys
 import typing
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .. import _core, overrides
-from .._device import device
-from .._dtypes import dtype
-from .._layout import contiguous_format
-from .._overrides import disabled
-from .._size import Size
+from .. import _core, cuda, overrides
+from .._base.devices import device as Device
+from .._base.dtypes import dtype
+from .._base.layouts import contiguous_format
+from .._base.sizes import Size
+from .._dispatch.overrides import disabled
 
 
 def _no(*args: Any) -> bool:
@@ -50,10 +51,8 @@ def _check(cond: Any, message: Any = None, error: type[Exception] = RuntimeError
 
 def _device_module(device: Any = None) -> Any:
     """The module for a type of device, by default for the best that there is."""
-    import rushlight
-
-    best = "cuda" if rushlight.cuda.is_available() else "cpu"
-    return getattr(rushlight, rushlight.device(device or best).type)
+    best = "cuda" if cuda.is_available() else "cpu"
+    return getattr(sys.modules["rushlight"], Device(device or best).type)
 
 
 class _CustomOp:
@@ -176,7 +175,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "profiler": {"record_function": _Region},
     "types": {
         "Number": int | float | bool,
-        "Device": device | str | int | None,
+        "Device": Device | str | int | None,
         "_dtype": dtype,
         "_size": Size,
     },

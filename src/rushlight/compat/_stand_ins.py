@@ -1,4 +1,4 @@
-"""Makes the modules of _answers.py and _names.py, which exist for libraries and for pickles."""
+"""Makes the modules that exist only for libraries and for pickles."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .._names import BOTH_WAYS, PYTORCH_ALONE, listed
+from .._base.stored_names import BOTH_WAYS, PYTORCH_ALONE, listed
+from .._namespace.absent import absence
 from ._answers import ANSWERS, INERT
 
 _MODULES = {
@@ -68,3 +69,10 @@ class _Loader:
 def spec_of(name: str) -> ModuleSpec | None:
     is_known = name.removeprefix("torch.") in _MODULES
     return ModuleSpec(name, _Loader(), is_package=True) if is_known else None  # type: ignore[arg-type]
+
+
+def stand_in(package: str, name: str) -> Any:
+    """What stands for a name that one of the package's modules lacks."""
+    if (value := member(package.partition(".")[2], name)) is None:
+        raise absence(f"module {package!r}", name)
+    return value

@@ -1,9 +1,9 @@
 """NVIDIA GPUs. CuPy is imported only when one is asked about; see docs/gpu.md."""
 
-from .._errors import OutOfMemoryError
-from .._lazy import on_first_use
-from .._names import publish
-from .._typed import typed_class as _typed_class
+from .._base.errors import OutOfMemoryError
+from .._base.lazy import on_first_use
+from .._base.stored_names import publish
+from .._tensor.typed import typed_class as _typed_class
 from ._devices import (
     current_device,
     device,

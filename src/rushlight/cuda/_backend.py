@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
-from .._types import Device
+from .._dispatch.annotations import Device
 from . import (  # noqa: F401
     _elementwise,
     _fallbacks,

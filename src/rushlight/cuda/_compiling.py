@@ -11,7 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .. import __version__, _core, _forms
+from .. import _core
+from .._base.release import __version__
+from .._formulas import flags
 from ._devices import driver, get_device_capability
 
 _PACKAGE = Path(__file__).parents[1]
@@ -55,13 +57,13 @@ def _expanded(header: str) -> str:
 
 @cache
 def formulas() -> Any:
-    from .._formula import Library
+    from .._formulas.translator import Library
 
-    return Library(_PACKAGE / "ops", vars(_forms))
+    return Library(_PACKAGE / "_ops", vars(flags))
 
 
 def source_of(kernel: Kernel) -> str:
-    from .._formula import definitions
+    from .._formulas.translator import definitions
 
     text = ""
     if kernel.formula:

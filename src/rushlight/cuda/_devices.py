@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from typing import Any
 
 from .. import _core
-from .._device import GPUS, resolve, usable_gpus
-from .._device import device as Device
+from .._base.devices import GPUS, resolve, usable_gpus
+from .._base.devices import device as Device
 
 DeviceLike = Device | str | int | None
 

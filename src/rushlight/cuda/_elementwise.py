@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._base.dtypes import BY_CODE, bool_, complex128, float64, int64, uint64
 from .._core import Tensor, from_list, launch, launch_copy
-from .._dtypes import BY_CODE, bool_, complex128, float64, int64, uint64
-from .._types import Scalar
+from .._dispatch.annotations import Scalar
 from ._faults import fault_words
 from ._launching import (
     THREADS,

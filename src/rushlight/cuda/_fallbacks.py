@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import cache, partial
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
+from .._base.generators import Generator, next_launch
 from .._core import Tensor, launch, launch_copy, restride
-from .._generator import Generator, next_launch
 from ._launching import composed
 
 # By kernel, the positions of the operands that it writes.

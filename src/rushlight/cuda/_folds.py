@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from .._base.dtypes import BY_CODE, computed_in, int64, uint8
 from .._core import Tensor, new_empty
-from .._dtypes import BY_CODE, computed_in, int64, uint8
 from ._devices import get_device_properties
 from ._launching import (
     KERNELS,

@@ -5,11 +5,11 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
+from .._base.dtypes import int64
+from .._base.settings import are_deterministic_algorithms_enabled
 from .._core import Tensor, launch, new_empty
-from .._dtypes import int64
-from .._settings import are_deterministic_algorithms_enabled
-from ..ops.indexing import ASSIGN, MINIMUM
-from ..ops.ranges import arange
+from .._ops.creation.ranges import arange
+from .._ops.indexing.advanced import ASSIGN, MINIMUM
 from ._faults import fault_words
 from ._launching import (
     KERNELS,

@@ -7,9 +7,10 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes
 from .._core import Tensor, kernel_words
-from .._types import DType
+from .._dispatch.annotations import DType
 from ._compiling import Kernel, loaded
 from ._devices import driver
 
@@ -64,12 +65,12 @@ def type_of(dtype: DType) -> str:
 
 def working_type(dtype: DType) -> str:
     """The type in which a formula computes."""
-    return "BoolByte" if dtype is _dtypes.bool_ else type_of(_dtypes.computed_in(dtype))
+    return "BoolByte" if dtype is dtypes.bool_ else type_of(dtypes.computed_in(dtype))
 
 
 def same_size(dtype: DType) -> DType:
     """One dtype for each width, so that moving elements takes fewer kernels."""
-    return getattr(_dtypes, _BY_SIZE[dtype.itemsize])
+    return dtypes.BY_NAME[_BY_SIZE[dtype.itemsize]]
 
 
 def instance(template: str, *parameters: object) -> str:

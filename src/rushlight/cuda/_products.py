@@ -5,11 +5,11 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
+from .._base.dtypes import computed_in, float32
+from .._base.settings import get_float32_matmul_precision
 from .._core import Tensor, launch, launch_copy, new_empty
-from .._dtypes import computed_in, float32
-from .._forms import INTEGER
-from .._settings import get_float32_matmul_precision
-from .._types import DType
+from .._dispatch.annotations import DType
+from .._formulas.flags import INTEGER
 from ._devices import driver
 from ._launching import Launcher, Walk, composed, instance, launcher, planned, same_size, type_of
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
+from .._base.dtypes import float32, float64, int64
+from .._base.generators import next_launch
 from .._core import Tensor, launch, launch_copy, new_empty
-from .._dtypes import float32, float64, int64
-from .._generator import next_launch
 from ._elementwise import require
 from ._launching import KERNELS, THREADS, Launcher, Walk, composed, instance, launcher, type_of
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from .._base.devices import CPU
+from .._base.dtypes import int32, int64
 from .._core import Tensor, launch, new_empty
-from .._device import CPU
-from .._dtypes import int32, int64
+from .._ops.creation.ranges import arange
 from ..linalg._matrices import NOT_FINITE, diagonals, new_matrices, new_status
-from ..ops.ranges import arange
 from ._devices import driver
 from ._launching import composed
 from ._products import address_of_one

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from .._base.dtypes import int64
 from .._core import Tensor, launch, launch_copy, new_empty
-from .._dtypes import int64
-from ..ops.searching import searchsorted
+from .._ops.ordering.searching import searchsorted
 from ._launching import Launcher, Walk, composed, instance, launcher, planned, type_of, working_type
 
 _HEADER = "sorting.cuh"

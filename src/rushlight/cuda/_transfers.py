@@ -6,9 +6,9 @@ from collections import deque
 from typing import Any
 
 from .. import _core
+from .._base.devices import CPU
+from .._base.dtypes import uint8
 from .._core import Tensor, launch_copy, new_empty, restride, strides_following
-from .._device import CPU
-from .._dtypes import uint8
 from ._devices import driver, init, is_initialized
 from ._elementwise import cast
 from ._launching import Launcher, planned

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from .. import amp
-from .._dtypes import float16
-from .._types import DType
+from .._base.dtypes import float16
+from .._dispatch.annotations import DType
 
 custom_fwd = partial(amp.custom_fwd, device_type="cuda")
 custom_bwd = partial(amp.custom_bwd, device_type="cuda")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .. import _core
-from .._device import usable_gpus
-from .._errors import OutOfMemoryError
-from .._types import Device
+from .._base.devices import usable_gpus
+from .._base.errors import OutOfMemoryError
+from .._dispatch.annotations import Device
 from ._devices import DeviceLike, driver, gpu, is_initialized
 from ._devices import device as on_device
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.generators import default_for, seed_gpus
 from .._core import Tensor
-from .._generator import default_for, seed_gpus
 from ._devices import DeviceLike, device_count, gpu
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
-from .._types import Device
+from .._dispatch.annotations import Device
 from ._devices import DeviceLike, driver, gpu
 from ._devices import device as on_device
 from ._faults import raise_pending

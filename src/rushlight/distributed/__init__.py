@@ -1,7 +1,7 @@
 """Collective communication between processes, on MPI. See docs/distributed.md."""
 
-from .._lazy import on_first_use
-from .._names import publish
+from .._base.lazy import on_first_use
+from .._base.stored_names import publish
 from ._collectives import (
     P2POp,
     all_gather,

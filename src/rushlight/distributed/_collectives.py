@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from .._checks import warn
+from .._base.checks import warn
 from .._core import Tensor
 from ._groups import ProcessGroup, get_global_rank, get_group_rank, resolved
 from ._work import ReduceOp, Work

@@ -12,7 +12,7 @@ from datetime import timedelta
 from importlib.util import find_spec
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
 from ._presence import GroupKey, enter, meet, tag_of
 
 DEFAULT_TIMEOUT = timedelta(minutes=30)

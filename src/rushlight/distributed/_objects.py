@@ -9,9 +9,9 @@ import pickle
 from typing import Any
 
 from .. import _core
+from .._base.dtypes import int64, uint8
 from .._core import Tensor
-from .._dtypes import int64, uint8
-from .._functions import empty, tensor
+from .._tensor.functions import empty, tensor
 from ._collectives import all_gather, broadcast, gather, peer_in, recv, scatter, send
 from ._groups import get_rank, get_world_size
 

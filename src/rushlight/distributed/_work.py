@@ -11,11 +11,11 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from .._base.dtypes import bool_, computed_in, float32, int32, int64
 from .._core import Tensor, finish_write
-from .._dtypes import bool_, computed_in, float32, int32, int64
-from .._forms import INTEGRAL
-from .._functions import empty
-from .._types import DType
+from .._dispatch.annotations import DType
+from .._formulas.flags import INTEGRAL
+from .._tensor.functions import empty
 from ._groups import ProcessGroup, mpi
 from ._presence import DistError, collectives_started, exited_ranks, wait_until
 from ._progress import keep_going

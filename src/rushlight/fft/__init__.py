@@ -2,7 +2,8 @@
 
 import sys
 
-from .._registry import EXPORTS
+from .._base import late
+from .._dispatch.registry import EXPORTS
 from . import _frequencies, _transforms
 
 globals().update(EXPORTS["fft"])
@@ -13,9 +14,7 @@ class _OnceAFunction(type(sys)):
     """torch.fft(...) is an old spelling."""
 
     def __call__(self, *args, **kwargs):
-        from .._removed import fft
-
-        return fft(*args, **kwargs)
+        return late.old_fft(*args, **kwargs)
 
 
 sys.modules[__name__].__class__ = _OnceAFunction

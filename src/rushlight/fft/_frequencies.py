@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from .. import _core
-from .._checks import check_category
-from .._declare import composite, primitive
-from .._dtypes import float64
-from .._forms import FUNCTION, INEXACT
-from .._types import Device, Dims, DType, Tensor
-from ..ops.creation import SIZED
-from ..ops.ranges import arange
+from .._base.checks import check_category
+from .._base.dtypes import float64
+from .._dispatch.annotations import Device, Dims, DType, Tensor
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import FUNCTION, INEXACT
+from .._ops.creation.ranges import arange
+from .._ops.creation.sized import SIZED
 
 
 def _in_cycles(bins: Tensor, n: int, d: float, dtype: DType | None) -> Tensor:

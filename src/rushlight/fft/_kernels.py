@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from functools import lru_cache
 
+from .._base.dtypes import float64
 from .._core import launch, new_empty
-from .._declare import primitive
-from .._dtypes import float64
-from .._forms import INTERNAL
-from .._types import Device, DType, Ints, Tensor
-from ..ops.ranges import arange
+from .._dispatch.annotations import Device, DType, Ints, Tensor
+from .._dispatch.declare import primitive
+from .._formulas.flags import INTERNAL
+from .._ops.creation.ranges import arange
 
 _LARGEST_RADIX = 31  # as in csrc/cpu/simd/fourier_plan.h
 

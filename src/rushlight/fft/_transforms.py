@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from .. import _core
-from .._checks import wrap_dims
-from .._declare import composite
-from .._forms import FUNCTION, OUT
-from .._types import Dims, Ints, Tensor
+from .._base.checks import wrap_dims
+from .._dispatch.annotations import Dims, Ints, Tensor
+from .._dispatch.declare import composite
+from .._formulas.flags import FUNCTION, OUT
 from ._kernels import from_half_spectrum, to_spectrum
 
 WHOLE, TO_HALF, FROM_HALF = range(3)

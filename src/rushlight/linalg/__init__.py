@@ -1,6 +1,6 @@
 """Linear algebra. The stub beside this file lists the names."""
 
-from .._registry import EXPORTS
+from .._dispatch.registry import EXPORTS
 from . import (
     _cholesky,
     _determinants,

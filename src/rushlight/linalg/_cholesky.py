@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from .._core import launch
-from .._declare import composite, primitive
-from .._forms import SAME_OUT, WITH_OUT
-from .._types import Tensor, Tensors
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import SAME_OUT, WITH_OUT
 from ._matrices import (
     LINALG,
     check_precise,

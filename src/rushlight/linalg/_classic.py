@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .._checks import check_ndim
-from .._declare import composite, plain
-from .._forms import BOTH, OUT, SAME_OUT, WITH_OUT
-from .._types import Tensor, Tensors
-from .._writes import write_out
+from .._base.checks import check_ndim
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite, plain
+from .._dispatch.writes import write_out
+from .._formulas.flags import BOTH, OUT, SAME_OUT, WITH_OUT
 from . import _cholesky, _determinants, _least_squares, _lu, _powers, _qr, _solving, _svd
 from ._matrices import broadcast, system_batch, working_copy
 from ._products import multiply_chain

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from .._declare import composite, primitive
-from .._types import Tensor, Tensors
-from ..ops.ranges import arange
-from ..ops.reduction import product_of_others
-from ..ops.selection import where_function as where
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite, primitive
+from .._ops.creation.ranges import arange
+from .._ops.pointwise.selection import where_function as where
+from .._ops.reductions.reduction import product_of_others
 from ._lu import factor_lu
 from ._matrices import LINALG, check_square, diagonals
 from ._solving import inv_ex

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from .. import _core
-from .._checks import check_category, check_same_device, check_same_dtype
+from .._base.checks import check_category, check_same_device, check_same_dtype
+from .._base.dtypes import float64, int64
+from .._base.limits import finfo
 from .._core import launch
-from .._declare import composite, primitive
-from .._dtypes import float64, int64
-from .._forms import FUNCTION, INTERNAL, OUT, REAL
-from .._limits import finfo
-from .._types import Tensor, TensorOrScalar, Tensors
-from ..ops.selection import where_function as where
+from .._dispatch.annotations import Tensor, TensorOrScalar, Tensors
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import FUNCTION, INTERNAL, OUT, REAL
+from .._ops.pointwise.selection import where_function as where
 from ._eigen import eigh, eigvalsh
 from ._matrices import (
     LINALG,

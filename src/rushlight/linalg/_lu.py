@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from .._checks import check_category
+from .._base.checks import check_category
+from .._base.dtypes import int32
 from .._core import launch
-from .._declare import composite, primitive
-from .._dtypes import int32
-from .._forms import FUNCTION, INTEGER, INTERNAL, OUT
-from .._types import Tensor, Tensors
-from ..ops.joining import cat
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import FUNCTION, INTEGER, INTERNAL, OUT
+from .._ops.copies.joining import cat
 from ._matrices import (
     LINALG,
     broadcast,

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from .. import _core
-from .._checks import check_least_ndim, check_same_device, check_same_dtype
+from .._base.checks import check_least_ndim, check_same_device, check_same_dtype
+from .._base.dtypes import int32
 from .._core import new_empty
-from .._dtypes import int32
-from .._forms import FUNCTION, INEXACT, OUT, SAME_OUT
-from .._types import DType, Ints, Tensor
-from ..ops.creation import eye
+from .._dispatch.annotations import DType, Ints, Tensor
+from .._formulas.flags import FUNCTION, INEXACT, OUT, SAME_OUT
+from .._ops.creation.sized import eye
 
 LINALG = FUNCTION | OUT | SAME_OUT
 STALLED = "the iteration did not converge (LAPACK's status is {})"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 
-from .._checks import wrap_dims
-from .._declare import composite
-from .._types import Dims, DType, Ints, Tensor
-from ..ops.norms import computing_dtype, vector_norm
+from .._base.checks import wrap_dims
+from .._dispatch.annotations import Dims, DType, Ints, Tensor
+from .._dispatch.declare import composite
+from .._ops.reductions.norms import computing_dtype, vector_norm
 from ._matrices import LINALG, check_matrices, check_square
 from ._solving import inv_ex
 from ._svd import svdvals

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 
-from .._checks import check_category
-from .._declare import composite, primitive
-from .._dtypes import computed_in, float64
-from .._forms import FUNCTION, INEXACT
-from .._types import Tensor
-from ..ops.joining import cat
-from ..ops.selection import where_function as where
+from .._base.checks import check_category
+from .._base.dtypes import computed_in, float64
+from .._dispatch.annotations import Tensor
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import FUNCTION, INEXACT
+from .._ops.copies.joining import cat
+from .._ops.pointwise.selection import where_function as where
 from ._matrices import LINALG, check_square, diagonals, identity
 from ._solving import inv
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from .._checks import check_category, check_ndim, check_same_dtype
-from .._declare import composite
-from .._dtypes import int64
-from .._forms import FUNCTION, INEXACT, INTEGRAL
-from .._types import Tensor, Tensors
-from ..ops.joining import cat
+from .._base.checks import check_category, check_ndim, check_same_dtype
+from .._base.dtypes import int64
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite
+from .._formulas.flags import FUNCTION, INEXACT, INTEGRAL
+from .._ops.copies.joining import cat
 from ._matrices import LINALG
 
 

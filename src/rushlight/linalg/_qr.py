@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from .._checks import check_same_device, check_same_dtype
+from .._base.checks import check_same_device, check_same_dtype
 from .._core import launch
-from .._declare import composite, primitive
-from .._forms import SAME_OUT, WITH_OUT
-from .._types import Tensor, Tensors
-from ..ops.joining import cat
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import SAME_OUT, WITH_OUT
+from .._ops.copies.joining import cat
 from ._matrices import (
     LINALG,
     check_matrices,

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 
-from .._checks import wrap_dims
+from .._base.checks import wrap_dims
 from .._core import launch
-from .._declare import composite, primitive
-from .._forms import INTERNAL
-from .._types import Ints, Tensor, Tensors
+from .._dispatch.annotations import Ints, Tensor, Tensors
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import INTERNAL
 from ._lu import SINGULAR, factor_lu
 from ._matrices import (
     LINALG,

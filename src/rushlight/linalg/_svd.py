@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .._core import launch
-from .._declare import composite, primitive
-from .._forms import FUNCTION, INTERNAL
-from .._types import Tensor, Tensors
-from ..ops.random_tensors import randn
+from .._dispatch.annotations import Tensor, Tensors
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import FUNCTION, INTERNAL
+from .._ops.creation.random_tensors import randn
 from ._eigen import divided_by_gaps
 from ._matrices import (
     LINALG,

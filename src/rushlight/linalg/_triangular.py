@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.dtypes import int32
 from .._core import launch
-from .._declare import composite, primitive
-from .._dtypes import int32
-from .._forms import INTERNAL, LAZY_BITS
-from .._types import Tensor
+from .._dispatch.annotations import Tensor
+from .._dispatch.declare import composite, primitive
+from .._formulas.flags import INTERNAL, LAZY_BITS
 from ._matrices import LINALG, broadcast, column_major, system_batch, working_copy
 
 

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-from .._lazy import stand_in
+from .._base import late
 from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedParameter
 
 TYPE_CHECKING = False
@@ -24,6 +24,8 @@ else:
             return __getattr__("parallel").DataParallel
         if name == "__all__":
             return [name for name in __dir__() if isinstance(globals().get(name), type)]
+        if name.startswith("__"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)
         if name.startswith("_") or name not in __dir__():
-            return globals().setdefault(name, stand_in(__name__, name))
+            return globals().setdefault(name, late.absent_name(__name__, name))
         return globals()[name]

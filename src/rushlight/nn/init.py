@@ -6,11 +6,11 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from .. import _functions as ops
 from .. import linalg
-from .._checks import warn
+from .._base.checks import warn
+from .._base.generators import Generator
 from .._core import Tensor
-from .._generator import Generator
+from .._tensor import functions as ops
 from ..autograd import no_grad
 
 _GAINS = {"sigmoid": 1, "tanh": 5 / 3, "relu": math.sqrt(2), "selu": 3 / 4, "linear": 1}

@@ -6,8 +6,8 @@ from collections import OrderedDict
 
 from .. import _core, _utils
 from .._core import Tensor
-from .._functions import empty
-from .._overrides import disabled
+from .._dispatch.overrides import disabled
+from .._tensor.functions import empty
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """Optimizers, and schedules for their learning rates."""
 
-from .._names import publish
+from .. import nn
+from .._base.stored_names import publish
 from . import lr_scheduler
 from ._adaptive import Adadelta, Adafactor, Adagrad, RMSprop, Rprop
 from .adam import Adam, Adamax, AdamW, NAdam, RAdam

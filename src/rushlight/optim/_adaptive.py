@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from .. import _functions as ops
+from .._base.limits import finfo
 from .._core import Tensor
-from .._limits import finfo
+from .._tensor import functions as ops
 from ._stepwise import (
     Group,
     State,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
 from .._core import Tensor
 from .optimizer import Optimizer
 

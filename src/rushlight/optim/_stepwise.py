@@ -7,9 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core
+from .._base.dtypes import computed_in, float32, float64
 from .._core import Tensor
-from .._dtypes import computed_in, float32, float64
-from .._functions import tensor, view_as_real, zeros_like
+from .._tensor.functions import tensor, view_as_real, zeros_like
 from ..autograd import enable_grad
 from .optimizer import Optimizer, ParamsT
 

@@ -6,8 +6,8 @@ import math
 from typing import Any
 
 from .._core import Tensor
-from .._declare import in_place
-from ..ops import updates
+from .._dispatch.declare import in_place
+from .._ops.fused import updates
 from ._stepwise import (
     Group,
     State,

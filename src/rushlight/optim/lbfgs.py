@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._core import Tensor
-from .._functions import cat, view_as_real, zeros_like
+from .._tensor.functions import cat, view_as_real, zeros_like
 from ..autograd import enable_grad, no_grad
 from ._stepwise import widened
 from .optimizer import Optimizer, ParamsT

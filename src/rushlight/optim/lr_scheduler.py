@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from .._names import publish
+from .._base.stored_names import publish
 from ._cycles import (
     CosineAnnealingWarmRestarts,
     CyclicLR,

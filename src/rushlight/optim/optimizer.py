@@ -8,9 +8,9 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
+from .._base.dtypes import computed_in
 from .._core import Tensor
-from .._dtypes import computed_in
 from ..autograd._hooks import RemovableHandle
 from ..nn.parameter import clear_gradients
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from .._base.dtypes import bfloat16
 from .._core import Tensor
-from .._declare import in_place
-from .._dtypes import bfloat16
-from ..ops import updates
+from .._dispatch.declare import in_place
+from .._ops.fused import updates
 from ._stepwise import Group, State, Stepwise, number, wide_zeros_like, widened, with_decay
 from .optimizer import ParamsT
 

@@ -1,6 +1,7 @@
 """PyTorch's checkpoint files. docs/files.md describes the format, and what `load` trusts."""
 
-from .._names import publish
+from .. import nn
+from .._base.stored_names import publish
 from ._globals import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
 from ._load import _load_from_bytes, from_file, load
 from ._reader import default_restore_location

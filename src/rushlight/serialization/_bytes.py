@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from .. import _core
+from .._base.dtypes import dtype as DType
+from .._base.dtypes import uint8
 from .._core import Tensor, UntypedStorage
-from .._dtypes import dtype as DType
-from .._dtypes import uint8
 
 # The legacy format starts with these two pickles.
 LEGACY_MAGIC, LEGACY_VERSION = 119547037146038801333356, 1001

@@ -6,11 +6,13 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
-from .. import _dtypes, _layout, _typed, _utils, storage
+from .. import _utils, storage
+from .._base import dtypes, layouts
+from .._base.devices import device
+from .._base.sizes import Size
+from .._base.stored_names import stored_name
 from .._core import Tensor, UntypedStorage
-from .._device import device
-from .._names import stored_name
-from .._size import Size
+from .._tensor import typed
 from ..nn.parameter import Parameter
 
 Name = tuple[str, str]
@@ -29,10 +31,10 @@ def _name_of(value: Any) -> Name:
     return stored_name(value, name) or (value.__module__, name)
 
 
-_CONSTANTS = (_typed.tensortype, _layout.layout, _layout.memory_format)
+_CONSTANTS = (typed.tensortype, layouts.layout, layouts.memory_format)
 _MENTIONED = [
-    *(Tensor, UntypedStorage, storage.TypedStorage, *_dtypes.BY_CODE, *storage.CLASSES.values()),
-    *(value for value in (vars(_typed) | vars(_layout)).values() if isinstance(value, _CONSTANTS)),
+    *(Tensor, UntypedStorage, storage.TypedStorage, *dtypes.BY_CODE, *storage.CLASSES.values()),
+    *(value for value in (vars(typed) | vars(layouts)).values() if isinstance(value, _CONSTANTS)),
 ]
 _CALLED = [Parameter, Size, device, OrderedDict, Counter, set, complex, bytes, bytearray]
 # What a file may call. The rest of the trusted names may only be mentioned.

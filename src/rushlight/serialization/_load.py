@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from .. import _core
-from .._checks import name_error, warn
+from .._base.checks import name_error, warn
+from .._base.dtypes import dtype as DType
 from .._core import Tensor
-from .._dtypes import dtype as DType
-from .._functions import empty
+from .._tensor.functions import empty
 from ._old_formats import LegacyReader, TarReader
 from ._reader import Reader
 from ._streams import Source, opened
@@ -151,7 +151,7 @@ def from_file(
                 raise RuntimeError(f"from_file(): {filename!r} has {length} of {nbytes} bytes")
             file.truncate(nbytes)
         if shared:
-            from .._sharing import map_shared
+            from .._base.sharing import map_shared
 
             storage = map_shared(file, nbytes, os.path.abspath(filename))
         else:

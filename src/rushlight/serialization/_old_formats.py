@@ -8,10 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core, _utils
+from .._base.devices import device as Device
+from .._base.dtypes import dtype as DType
+from .._base.dtypes import uint8
 from .._core import UntypedStorage
-from .._device import device as Device
-from .._dtypes import dtype as DType
-from .._dtypes import uint8
 from ..storage import TypedStorage
 from ._bytes import LEGACY_MAGIC, LEGACY_VERSION, as_bytes, read_storage
 from ._reader import Reader, as_text

@@ -8,11 +8,11 @@ import pickle
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .._base.dtypes import dtype as DType
+from .._base.dtypes import uint8
+from .._base.layouts import layout
+from .._base.stored_names import stored_name
 from .._core import UntypedStorage
-from .._dtypes import dtype as DType
-from .._dtypes import uint8
-from .._layout import layout
-from .._names import stored_name
 from .._utils import _get_layout
 from ..storage import CLASSES, TypedStorage
 from ._bytes import write_storage

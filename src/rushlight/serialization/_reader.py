@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import _core, _utils
+from .._base.devices import CPU, resolve
+from .._base.devices import device as Device
+from .._base.dtypes import dtype as DType
+from .._base.dtypes import uint8
 from .._core import UntypedStorage
-from .._device import CPU, resolve
-from .._device import device as Device
-from .._dtypes import dtype as DType
-from .._dtypes import uint8
 from ..storage import CLASSES, TypedStorage
 from ._streams import Source
 

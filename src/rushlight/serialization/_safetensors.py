@@ -6,22 +6,23 @@ import json
 import math
 from typing import Any
 
-from .. import _core, _dtypes
+from .. import _core
+from .._base import dtypes
+from .._base.devices import device as Device
+from .._base.dtypes import dtype as DType
 from .._core import Tensor, UntypedStorage
-from .._device import device as Device
-from .._dtypes import dtype as DType
 from ._bytes import read_storage
 from ._reader import Reader, part_of
 
 _DTYPES = {
-    "BOOL": _dtypes.bool_,
-    "BF16": _dtypes.bfloat16,
-    "C64": _dtypes.complex64,
-    "F8_E4M3": _dtypes.float8_e4m3fn,
-    "F8_E5M2": _dtypes.float8_e5m2,
-    **{f"F{bits}": getattr(_dtypes, f"float{bits}") for bits in (16, 32, 64)},
-    **{f"I{bits}": getattr(_dtypes, f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{f"U{bits}": getattr(_dtypes, f"uint{bits}") for bits in (8, 16, 32, 64)},
+    "BOOL": dtypes.bool_,
+    "BF16": dtypes.bfloat16,
+    "C64": dtypes.complex64,
+    "F8_E4M3": dtypes.float8_e4m3fn,
+    "F8_E5M2": dtypes.float8_e5m2,
+    **{f"F{bits}": dtypes.BY_NAME[f"float{bits}"] for bits in (16, 32, 64)},
+    **{f"I{bits}": dtypes.BY_NAME[f"int{bits}"] for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": dtypes.BY_NAME[f"uint{bits}"] for bits in (8, 16, 32, 64)},
 }
 
 

@@ -10,7 +10,7 @@ import sys
 import zipfile
 from typing import IO, Any
 
-from .._checks import name_error
+from .._base.checks import name_error
 from ._bytes import LEGACY_MAGIC, LEGACY_VERSION
 from ._destination import writing_to
 from ._pickling import Stored, pickled

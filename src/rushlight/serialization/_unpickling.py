@@ -8,9 +8,9 @@ from functools import cache, partial
 from typing import Any, ClassVar
 
 from .. import _utils
+from .._base.sizes import Size
+from .._base.stored_names import as_written, find
 from .._core import Tensor
-from .._names import as_written, find
-from .._size import Size
 from ._globals import CALLABLE, TRUSTED, allowed
 
 _CONTAINERS = (set, OrderedDict, Counter, Size, bytes, bytearray)

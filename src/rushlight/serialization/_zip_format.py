@@ -11,9 +11,9 @@ import zipfile
 import zlib
 from typing import Any
 
+from .._base.devices import device as Device
+from .._base.dtypes import dtype as DType
 from .._core import UntypedStorage
-from .._device import device as Device
-from .._dtypes import dtype as DType
 from ._bytes import read_storage, swap_bytes
 from ._reader import Reader, part_of
 from ._streams import Source, Spooled

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from .._checks import check_category, check_ndim, check_same_device, warn
-from .._declare import composite
-from .._forms import COMPLEX, INEXACT
-from .._types import Tensor
+from .._base.checks import check_category, check_ndim, check_same_device, warn
+from .._dispatch.annotations import Tensor
+from .._dispatch.declare import composite
+from .._formulas.flags import COMPLEX, INEXACT
+from .._ops.copies.joining import cat
+from .._ops.copies.margins import extended
+from .._ops.creation.ranges import arange
+from .._ops.views.complex_parts import view_as_real
 from ..fft import fft, ifft, irfft, rfft
-from ..ops._margins import extended
-from ..ops.complex_views import view_as_real
-from ..ops.joining import cat
-from ..ops.ranges import arange
 
 
 def _with_zeros(signal: Tensor, before: int, after: int) -> Tensor:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 from .. import _core
-from .._checks import check_category
-from .._declare import composite
-from .._dtypes import float32, float64
-from .._forms import FACTORY, FLOAT, FUNCTION
-from .._types import Device, DType, Tensor
-from ..ops.bessel import i0e
-from ..ops.ranges import arange
+from .._base.checks import check_category
+from .._base.dtypes import float32, float64
+from .._dispatch.annotations import Device, DType, Tensor
+from .._dispatch.declare import composite
+from .._formulas.flags import FACTORY, FLOAT, FUNCTION
+from .._ops.creation.ranges import arange
+from .._ops.special.bessel import i0e
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """Window functions. The stub beside this file lists the names."""
 
-from .._registry import EXPORTS
+from .._dispatch.registry import EXPORTS
 from . import _windows  # noqa: F401
 
 globals().update(EXPORTS["signal.windows"])

@@ -1,6 +1,6 @@
 """Tools around training, and for exchanging tensors."""
 
-from .._lazy import on_first_use
+from .._base.lazy import on_first_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from .._checks import warn
+from .._base.checks import warn
+from .._base.lazy import on_first_use
 from .._core import Tensor
-from .._lazy import on_first_use
-from ..amp.autocast_mode import as_now
+from ..amp import autocast_mode
 from ..autograd import Function, _engine, backward, enable_grad
 from ..autograd._saved import saved_tensors_hooks
 from ..random import Positions, fork_rng
@@ -27,7 +27,7 @@ class CheckpointError(RuntimeError):
 
 
 @contextlib.contextmanager
-def _as_at_first(rng_state: Positions | None, casts: as_now) -> Iterator[None]:
+def _as_at_first(rng_state: Positions | None, casts: autocast_mode.as_now) -> Iterator[None]:
     with fork_rng(enabled=rng_state is not None), enable_grad(), casts:
         if rng_state is not None:
             rng_state.restore()
@@ -65,7 +65,7 @@ class CheckpointFunction(Function):
     def forward(
         ctx: Any, run_function: Callable[..., Any], preserve_rng_state: bool, *args: Any
     ) -> Any:
-        ctx.function, ctx.casts = run_function, as_now()
+        ctx.function, ctx.casts = run_function, autocast_mode.as_now()
         ctx.rng_state = Positions() if preserve_rng_state else None
         _save_arguments(ctx, args)
         return run_function(*args)
@@ -173,7 +173,7 @@ def checkpoint(
     rng_state = Positions() if preserve_rng_state else None
     first, second = context_fn() if context_fn else (contextlib.nullcontext(),) * 2
     # The anchor makes it record even if no argument needs a gradient. Under no_grad, it is None.
-    kept, casts = _Arguments.apply(Tensor().requires_grad_(), *args).grad_fn, as_now()
+    kept, casts = _Arguments.apply(Tensor().requires_grad_(), *args).grad_fn, autocast_mode.as_now()
 
     def run_again() -> None:
         with _as_at_first(rng_state, casts), second:

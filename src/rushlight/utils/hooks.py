@@ -1,6 +1,6 @@
 """The handle that registering a hook returns."""
 
-from .._names import publish
+from .._base.stored_names import publish
 from ..autograd._hooks import RemovableHandle
 
 __all__ = ["RemovableHandle"]

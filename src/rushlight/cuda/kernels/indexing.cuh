@@ -47,7 +47,7 @@ RL_INLINE void gather(const Given& given) {
           : Item{};
 }
 
-// As in rushlight/ops/indexing.py.
+// As in rushlight/_ops/indexing/advanced.py.
 enum Mode { kAssign, kAdd, kMultiply, kMaximum, kMinimum };
 
 template <int kMode, class V, class T>

@@ -1,7 +1,7 @@
 """The layers of networks as functions. The stub beside this file lists the names."""
 
-from ..._names import publish
-from ..._registry import EXPORTS
+from ..._base.stored_names import publish
+from ..._dispatch.registry import EXPORTS
 from . import (
     _activations,
     _attention,

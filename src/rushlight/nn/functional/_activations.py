@@ -1,4 +1,4 @@
-"""Activations. Their formulas are in ops/activations.py."""
+"""Activations. Their formulas are in _ops/fused/activations.py."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ import math
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import check_category, check_same_dtype, warn
+from ..._base.checks import check_category, check_same_dtype, warn
+from ..._base.dtypes import float64
 from ..._core import Op
-from ..._declare import front, in_place, plain
-from ..._dtypes import float64
-from ..._forms import FLOAT
-from ..._registry import EXPORTS
-from ..._types import Choice, DType, Flag, Scalar, Tensor
-from ...ops import activations as formulas
+from ..._dispatch.annotations import Choice, DType, Flag, Scalar, Tensor
+from ..._dispatch.declare import front, in_place, plain
+from ..._dispatch.registry import EXPORTS
+from ..._formulas.flags import FLOAT
+from ..._ops.fused import activations as formulas
+from ..._tensor import functions as ops
 from ._common import function, widened
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772848170429916717, 1.0507009873554804934193349852946
@@ -255,7 +255,9 @@ def _declare_in_place(name: str, top_level: bool) -> None:
         return usual(*args, **kwargs, inplace=True)
 
     written.__name__, written.__doc__ = f"{name}_", f"{name}() in place."
-    function(plain, top_level=top_level)(written)
+    op = function(plain)(written)
+    if top_level:
+        EXPORTS[""][op.__name__] = op
 
 
 for _name in ("relu", "hardtanh", "leaky_relu", "elu", "celu", "selu", "rrelu", "threshold"):

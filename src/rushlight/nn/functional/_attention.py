@@ -8,14 +8,14 @@ from functools import partial
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import broadcasts_to, check_category, check_same_device, check_same_dtype
+from ..._base.checks import broadcasts_to, check_category, check_same_device, check_same_dtype
+from ..._base.dtypes import bool_, float32
 from ..._core import launch
-from ..._declare import primitive
-from ..._dtypes import bool_, float32
-from ..._forms import FLOAT, INTERNAL
-from ..._types import Ints, Tensor
-from ...ops.activations import masked_score
+from ..._dispatch.annotations import Ints, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FLOAT, INTERNAL
+from ..._ops.fused.activations import masked_score
+from ..._tensor import functions as ops
 from ._common import function, gradients_through, has_kernels, needs_gradient, widened
 from ._dropout import dropout
 

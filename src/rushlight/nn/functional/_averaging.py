@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ... import _functions as ops
-from ..._checks import check_category
-from ..._forms import FLOAT, INTEGER
-from ..._layout import suggested_format
-from ..._types import Dims, Flag, Ints, Tensor
+from ..._base.checks import check_category
+from ..._base.layouts import suggested_format
+from ..._dispatch.annotations import Dims, Flag, Ints, Tensor
+from ..._formulas.flags import FLOAT, INTEGER
+from ..._tensor import functions as ops
 from ._common import Body, for_each_rank, function, per_dim, widened
 from ._pooling import adaptive_bins, adaptive_sizes, pooling_windows, window_maxima
 from ._windows import Sliding

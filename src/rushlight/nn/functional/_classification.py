@@ -6,14 +6,15 @@ import dataclasses
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import check_category, check_same_device, check_same_dtype
-from ..._declare import primitive
-from ..._dtypes import computed_in, int64, uint8
-from ..._forms import FLOAT, INTERNAL
-from ..._types import DType, Flag, Tensor
-from ...ops.activations import weighed
-from ...ops.layers import scaled_exponential
+from ..._base import late
+from ..._base.checks import check_category, check_same_device, check_same_dtype
+from ..._base.dtypes import computed_in, int64, uint8
+from ..._dispatch.annotations import DType, Flag, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FLOAT, INTERNAL
+from ..._ops.fused.activations import weighed
+from ..._ops.fused.layers import scaled_exponential
+from ..._tensor import functions as ops
 from ._common import function, gradients_through, widened
 from ._linear import linear
 from ._losses import chosen_reduction, reduced
@@ -218,8 +219,6 @@ def _in_chunks(
     ignore_index: int,
     reduction: str,
 ) -> Tensor:
-    from ...utils.checkpoint import checkpoint
-
     wide = options.acc_dtype or computed_in(input.dtype)
     matrix, bias, weight = (x if x is None else x.to(wide) for x in (matrix, bias, weight))
 
@@ -230,7 +229,7 @@ def _in_chunks(
 
     size = _chunk_size(options, len(input), input.size(1), len(matrix))
     chunks = [
-        checkpoint(losses, *pair, use_reentrant=False)
+        late.checkpoint(losses, *pair, use_reentrant=False)
         for pair in zip(input.split(size), target.split(size))
     ]
     each, shares = map(ops.cat, zip(*chunks))

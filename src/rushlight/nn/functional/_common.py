@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ... import _core
+from ..._base.dtypes import computed_in
 from ..._core import Op, Tensor
-from ..._declare import composite
-from ..._dtypes import computed_in
-from ..._forms import FUNCTION, OUT
-from ..._types import Ints
+from ..._dispatch.annotations import Ints
+from ..._dispatch.declare import composite
+from ..._formulas.flags import FUNCTION, OUT
 from ...autograd import enable_grad
 from ...autograd import grad as gradients
 

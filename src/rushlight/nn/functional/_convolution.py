@@ -11,13 +11,13 @@ import itertools
 import math
 from typing import Any
 
-from ..._checks import check_category, check_ndim, check_same_device, check_same_dtype
+from ..._base.checks import check_category, check_ndim, check_same_device, check_same_dtype
+from ..._base.layouts import contiguous_format, strides_in, suggested_format
 from ..._core import Op, launch, new_empty, restride
-from ..._declare import composite, front, primitive
-from ..._forms import ANY_DTYPE, BOOL, INTERNAL
-from ..._layout import contiguous_format, strides_in, suggested_format
-from ..._types import Choice, Dims, Ints, Tensor
-from ...ops.reduction import total_product
+from ..._dispatch.annotations import Choice, Dims, Ints, Tensor
+from ..._dispatch.declare import composite, front, primitive
+from ..._formulas.flags import ANY_DTYPE, BOOL, INTERNAL
+from ..._ops.reductions.reduction import total_product
 from ._common import Body, for_each_rank, has_kernels, per_dim, widened
 from ._padding import constant_pad_nd
 from ._windows import Sliding, windows

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ... import _functions as ops
-from ..._checks import check_category, check_ndim
-from ..._declare import primitive
-from ..._dtypes import int64
-from ..._forms import FLOAT, INTERNAL
-from ..._types import Flag, Tensor
+from ..._base.checks import check_category, check_ndim
+from ..._base.dtypes import int64
+from ..._dispatch.annotations import Flag, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FLOAT, INTERNAL
+from ..._tensor import functions as ops
 from ._common import function, widened
 from ._losses import reduced
 from ._padding import constant_pad_nd

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ... import _functions as ops
-from ..._checks import warn
-from ..._types import Flag, Tensor
+from ..._base.checks import warn
+from ..._dispatch.annotations import Flag, Tensor
+from ..._tensor import functions as ops
 from ._activations import SELU_ALPHA, SELU_SCALE
 from ._common import function
 

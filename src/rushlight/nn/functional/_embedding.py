@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from ... import _functions as ops
-from ..._checks import check_ndim
-from ..._declare import primitive
-from ..._dtypes import int32, int64
-from ..._forms import INTERNAL
-from ..._types import Flag, Ints, Tensor
+from ..._base.checks import check_ndim
+from ..._base.dtypes import int32, int64
+from ..._dispatch.annotations import Flag, Ints, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import INTERNAL
+from ..._tensor import functions as ops
 from ._common import function, needs_gradient, widened
 
 

@@ -6,12 +6,12 @@ import itertools
 import math
 from typing import Any
 
-from ... import _functions as ops
-from ..._checks import check_category, check_same_dtype
-from ..._declare import composite
-from ..._dtypes import int64
-from ..._forms import FLOAT, FUNCTION
-from ..._types import Flag, Ints, Tensor
+from ..._base.checks import check_category, check_same_dtype
+from ..._base.dtypes import int64
+from ..._dispatch.annotations import Flag, Ints, Tensor
+from ..._dispatch.declare import composite
+from ..._formulas.flags import FLOAT, FUNCTION
+from ..._tensor import functions as ops
 from ._common import function, widened
 from ._resampling import cubic_weight
 

@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import check_category, check_ndim, check_same_dtype
-from ..._declare import primitive
-from ..._dtypes import computed_in
-from ..._forms import FLOAT
-from ..._types import Dims, DType, Flag, Ints, Tensor
+from ..._base.checks import check_category, check_ndim, check_same_dtype
+from ..._base.dtypes import computed_in
+from ..._dispatch.annotations import Dims, DType, Flag, Ints, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FLOAT
+from ..._tensor import functions as ops
 from ._common import function, widened
 
 

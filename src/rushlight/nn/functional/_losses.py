@@ -6,12 +6,12 @@ import math
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import broadcasts_to, check_category, check_same_dtype, warn
-from ..._declare import primitive
-from ..._forms import FLOAT, INTERNAL
-from ..._types import DType, Flag, Tensor
-from ...ops.activations import huber, logistic_loss, weighed
+from ..._base.checks import broadcasts_to, check_category, check_same_dtype, warn
+from ..._dispatch.annotations import DType, Flag, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FLOAT, INTERNAL
+from ..._ops.fused.activations import huber, logistic_loss, weighed
+from ..._tensor import functions as ops
 from ._common import function, widened
 
 

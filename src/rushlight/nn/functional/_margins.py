@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import check_category
-from ..._dtypes import int64
-from ..._forms import FLOAT
-from ..._types import Flag, Tensor
-from ...ops.activations import log_sigmoid, logistic_loss
+from ..._base.checks import check_category
+from ..._base.dtypes import int64
+from ..._dispatch.annotations import Flag, Tensor
+from ..._formulas.flags import FLOAT
+from ..._ops.fused.activations import log_sigmoid, logistic_loss
+from ..._tensor import functions as ops
 from ._common import function, widened
 from ._linear import pairwise_distance
 from ._losses import chosen_reduction, reduced

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
+from ..._base.dtypes import bool_, float16
 from ..._core import Tensor
-from ..._declare import plain
-from ..._dtypes import bool_, float16
+from ..._dispatch.declare import plain
+from ..._tensor import functions as ops
 from ._attention import additive, masked_softmax, scaled_dot_product_attention, without_unseen
 from ._common import function, widened
 from ._dropout import dropout

@@ -6,22 +6,22 @@ import math
 from typing import Any
 
 from ... import _core
-from ..._checks import check_category, check_same_device
+from ..._base.checks import check_category, check_same_device
+from ..._base.dtypes import computed_in
+from ..._base.layouts import suggested_format
+from ..._base.limits import finfo
 from ..._core import new_empty
-from ..._declare import composite, front, primitive
-from ..._dtypes import computed_in
-from ..._forms import FLOAT, INEXACT, INTERNAL
-from ..._layout import suggested_format
-from ..._limits import finfo
-from ..._types import Choice, Flag, Ints, Tensor
-from ...ops.layers import (
+from ..._dispatch.annotations import Choice, Flag, Ints, Tensor
+from ..._dispatch.declare import composite, front, primitive
+from ..._formulas.flags import FLOAT, INEXACT, INTERNAL
+from ..._ops.fused.layers import (
     inverse_spread,
     standardised,
     through_standardising,
     total_scaled_deviation,
 )
-from ...ops.reduction import moment, total, total_product
-from ...ops.statistics import total_deviation, total_squared_deviation
+from ..._ops.reductions.reduction import moment, total, total_product
+from ..._ops.reductions.statistics import total_deviation, total_squared_deviation
 from ._common import function, gradients_through, needs_gradient, widened
 
 

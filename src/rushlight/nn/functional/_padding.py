@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from ..._base.layouts import strides_in, suggested_format
 from ..._core import new_empty
-from ..._declare import primitive
-from ..._forms import FUNCTION
-from ..._layout import strides_in, suggested_format
-from ..._types import Ints, Scalar, Tensor
-from ...ops._margins import cropped, extended
+from ..._dispatch.annotations import Ints, Scalar, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FUNCTION
+from ..._ops.copies.margins import cropped, extended
 from ._common import check_batch, function
 
 

@@ -6,14 +6,14 @@ import math
 from functools import partial
 from typing import Any
 
-from ... import _functions as ops
-from ..._checks import check_category
+from ..._base.checks import check_category
+from ..._base.dtypes import float64, int64
+from ..._base.layouts import strides_in, suggested_format
 from ..._core import launch, new_empty
-from ..._declare import primitive
-from ..._dtypes import float64, int64
-from ..._forms import FLOAT, INTEGER, INTERNAL
-from ..._layout import strides_in, suggested_format
-from ..._types import Dims, Flag, Ints, Tensor
+from ..._dispatch.annotations import Dims, Flag, Ints, Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import FLOAT, INTEGER, INTERNAL
+from ..._tensor import functions as ops
 from ._common import Body, check_batch, for_each_rank, has_kernels, needs_gradient, per_dim, widened
 from ._windows import Sliding
 

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from ... import _core
-from ... import _functions as ops
-from ..._checks import check_same_dtype
+from ..._base.checks import check_same_dtype
 from ..._core import launch
-from ..._types import Tensor
+from ..._dispatch.annotations import Tensor
+from ..._ops.fused.layers import gated_tanh, lstm_step, through_lstm_step
+from ..._tensor import functions as ops
 from ...autograd.function import Function
-from ...ops.layers import gated_tanh, lstm_step, through_lstm_step
 from ._common import gradients_through, has_kernels, needs_gradient, widened
 from ._linear import linear
 

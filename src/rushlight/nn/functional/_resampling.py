@@ -6,12 +6,12 @@ import math
 import operator
 from typing import Any
 
-from ... import _functions as ops
-from ..._checks import check_category, warn
-from ..._dtypes import float32, float64, int64, uint8
-from ..._forms import FLOAT
-from ..._layout import contiguous_format, suggested_format
-from ..._types import Flag, Ints, Tensor
+from ..._base.checks import check_category, warn
+from ..._base.dtypes import float32, float64, int64, uint8
+from ..._base.layouts import contiguous_format, suggested_format
+from ..._dispatch.annotations import Flag, Ints, Tensor
+from ..._formulas.flags import FLOAT
+from ..._tensor import functions as ops
 from ._averaging import bin_means
 from ._common import function, widened
 

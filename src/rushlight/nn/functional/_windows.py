@@ -6,12 +6,12 @@ import itertools
 import math
 from typing import NamedTuple
 
+from ..._base.dtypes import computed_in
+from ..._base.layouts import contiguous_format
 from ..._core import restride
-from ..._declare import primitive, view
-from ..._dtypes import computed_in
-from ..._forms import INTERNAL
-from ..._layout import contiguous_format
-from ..._types import Dims, Ints, Tensor
+from ..._dispatch.annotations import Dims, Ints, Tensor
+from ..._dispatch.declare import primitive, view
+from ..._formulas.flags import INTERNAL
 from ._common import check_batch, function, per_dim
 from ._padding import constant_pad_nd
 

@@ -1,8 +1,7 @@
 """The layers. Their files have PyTorch's names, by which pickles and libraries find them."""
 
-from ..._names import publish
-
-# A package is imported before its parts, or two threads could each wait for what the other holds.
+from ... import amp
+from ..._base.stored_names import publish
 from .. import functional
 from ..functional._classification import LinearCrossEntropyOptions
 from .activation import *

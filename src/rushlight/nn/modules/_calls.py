@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from ... import _core
-from ..._checks import warn
+from ..._base.checks import warn
 from ..._core import Tensor
 from ...autograd._hooks import RemovableHandle
 from ...autograd.function import Function

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from ..._core import Tensor
-from ..._functions import empty
+from ..._tensor.functions import empty
 from .. import init
 from ..parameter import Parameter
 from .module import Module

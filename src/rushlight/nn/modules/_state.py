@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..._checks import warn
+from ..._base.checks import warn
 from ..._core import Tensor
 from ...autograd import no_grad
 from ...autograd._hooks import RemovableHandle

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..._core import Tensor
-from ..._functions import bucketize, cat, tensor
+from ..._tensor.functions import bucketize, cat, tensor
 from ._layer import Layer
 from .container import ModuleList, Sequential
 from .linear import Linear

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base import late
+from ..._base.dtypes import float64, int64
 from ..._core import Tensor
-from ..._dtypes import float64, int64
-from ..._functions import empty, zeros
+from ..._tensor.functions import empty, zeros
 from ...autograd.function import Function
 from .. import functional as F
 from ..functional._common import widened
@@ -133,10 +134,8 @@ class BatchNorm3d(_BatchNorm):
 class _SumOverRanks(Function):
     @staticmethod
     def forward(ctx: Any, own: Tensor, group: Any) -> Tensor:
-        from ...distributed import all_reduce
-
         ctx.group, total = group, own.clone()
-        all_reduce(total, group=group)
+        late.all_reduce(total, group=group)
         return total
 
     @staticmethod
@@ -166,11 +165,9 @@ class SyncBatchNorm(_BatchNorm):
         self.process_group = process_group
 
     def forward(self, input: Tensor) -> Tensor:
-        from ...distributed import is_initialized
-
         if input.ndim < 2:
             raise ValueError(f"SyncBatchNorm needs 2 or more dims, not {list(input.shape)}")
-        if not (self.training and is_initialized()):
+        if not (self.training and late.is_distributed()):
             return super().forward(input)
         rows, group = widened(input).movedim(1, -1), self.process_group
         dims = tuple(range(input.ndim - 1))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._checks import check_ndim
+from ..._base.checks import check_ndim
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import Layer

@@ -6,10 +6,10 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
-from ... import _dtypes
+from ..._base import dtypes as _dtypes
+from ..._base.stored_names import publish
 from ..._core import Tensor
-from ..._functions import empty_like
-from ..._names import publish
+from ..._tensor.functions import empty_like
 from ...autograd import no_grad
 from ..parameter import Buffer, Parameter, clear_gradients
 from ._calls import (

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ... import _core
-from ..._checks import warn
+from ..._base.checks import warn
 from ..._core import Tensor
-from ..._functions import cat, stack
+from ..._tensor.functions import cat, stack
 from .. import functional as F
+from .._packing import PackedSequence
 from ..functional._recurrent import GATES, LstmLayer, State, cell_of, scan
-from ..utils.rnn import PackedSequence
 from ._layer import Layer, check_dims, reset_uniformly
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 
 from ..._core import Tensor
-from ..._functions import empty
+from ..._tensor.functions import empty
 from .. import functional as F
 from .. import init
 from ..parameter import Parameter

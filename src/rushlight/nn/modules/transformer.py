@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core import Tensor
-from ..._functions import full
+from ..._tensor.functions import full
 from ...amp.autocast_mode import is_autocast_enabled
 from .. import functional as F
 from .. import init

@@ -6,9 +6,9 @@ import weakref
 from typing import Any
 
 from ... import distributed
+from ..._base.dtypes import int32
 from ..._core import Tensor
-from ..._dtypes import int32
-from ..._functions import div, tensor, zeros_like
+from ..._tensor.functions import div, tensor, zeros_like
 from ...autograd import no_grad
 from ...autograd._engine import after_backward, current_pass
 

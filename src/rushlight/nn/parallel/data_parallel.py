@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base.devices import device
 from ..._core import Tensor
-from ..._device import device
 from ..modules.module import Module
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ... import _core, distributed
+from ..._base.devices import device
 from ..._core import Tensor
-from ..._device import device
-from ..._functions import cat
+from ..._tensor.functions import cat
 from ...distributed._groups import resolved
 from ..modules.module import Module
 from ._reducer import Reducer

@@ -1,5 +1,6 @@
 """Clipping, parametrisations, packed sequences and other tools around modules."""
 
+from .. import modules
 from . import parametrizations, parametrize, rnn
 from .clip_grad import (
     clip_grad_norm,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from functools import reduce
 
-from ..._checks import warn
+from ..._base.checks import warn
+from ..._base.dtypes import computed_in
 from ..._core import Tensor, promote_types
-from ..._dtypes import computed_in
-from ..._functions import stack, tensor
+from ..._tensor.functions import stack, tensor
 
 Tensors = Tensor | Iterable[Tensor]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._core import Tensor
-from ..._functions import cat
+from ..._tensor.functions import cat
 
 
 def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:

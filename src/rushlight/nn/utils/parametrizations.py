@@ -5,9 +5,9 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from ... import _functions as ops
 from ... import linalg
 from ..._core import Tensor
+from ..._tensor import functions as ops
 from ...autograd import no_grad
 from .. import functional as F
 from ..modules._layer import Layer

@@ -1,6 +1,6 @@
 """Datasets, and loading them in batches."""
 
-from ..._names import publish
+from ..._base.stored_names import publish
 from ._collate import default_collate, default_convert
 from ._fetching import WorkerInfo, get_worker_info
 from .dataloader import DataLoader

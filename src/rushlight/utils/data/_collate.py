@@ -7,9 +7,9 @@ import sys
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any
 
+from ..._base.dtypes import float64
 from ..._core import Tensor
-from ..._dtypes import float64
-from ..._functions import as_tensor, stack, tensor
+from ..._tensor.functions import as_tensor, stack, tensor
 
 
 def _numpy_kind(value: object) -> str:

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..._functions import tensor
+from ..._tensor.functions import tensor
 from ._collate import default_collate
 from .dataset import IterableDataset, Subset, TensorDataset, samples_at
 from .sampler import once_through

@@ -15,8 +15,8 @@ import time
 import traceback
 from typing import Any, BinaryIO
 
-from ..._numpy import seed_global_stream
-from ..._settings import set_num_threads
+from ..._base.settings import set_num_threads
+from ..._tensor.numpy_bridge import seed_global_stream
 from ...random import manual_seed
 from . import _transport
 from ._fetching import Fetcher, WorkerInfo, this_worker

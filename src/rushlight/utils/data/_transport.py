@@ -11,9 +11,9 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any, BinaryIO
 
 from ... import _core
+from ..._base.devices import CPU
+from ..._base.sharing import nameless_file
 from ..._core import Tensor
-from ..._device import CPU
-from ..._sharing import nameless_file
 
 Header = tuple[int, int, int]  # an answer's epoch, serial number and kind
 _ANSWER = struct.Struct("4q")

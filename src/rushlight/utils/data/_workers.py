@@ -15,8 +15,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from ..._numpy import global_stream
-from ..._processes import end_all, how_it_ended
+from ..._base.processes import end_all, how_it_ended
+from ..._tensor.numpy_bridge import global_stream
 from . import _transport
 from ._fetching import Fetcher
 from ._serving import BATCH, CHECK_SECONDS, END, FAILURE, serve

@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic
 
-from ..._checks import warn
-from ..._generator import Generator
+from ..._base.checks import warn
+from ..._base.generators import Generator
 from ._collate import default_collate, default_convert, pinned
 from ._fetching import Fetcher, get_worker_info
 from .dataset import IterableDataset, Sample

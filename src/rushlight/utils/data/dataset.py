@@ -8,10 +8,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
-from ..._checks import warn
+from ..._base.checks import warn
+from ..._base.generators import Generator, default_generator
 from ..._core import Tensor
-from ..._functions import randperm
-from ..._generator import Generator, default_generator
+from ..._tensor.functions import randperm
 
 Sample = TypeVar("Sample", covariant=True)
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sized
 
-from ..._functions import arange, randperm
-from ..._generator import Generator
+from ..._base.generators import Generator
+from ..._tensor.functions import arange, randperm
 from .sampler import Sampler, batch_count
 
 

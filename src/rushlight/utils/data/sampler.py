@@ -6,9 +6,9 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import Any, Generic, TypeVar
 
-from ... import _functions as ops
-from ..._dtypes import float64, int64
-from ..._generator import Generator
+from ..._base.dtypes import float64, int64
+from ..._base.generators import Generator
+from ..._tensor import functions as ops
 
 Index = TypeVar("Index", covariant=True)
 

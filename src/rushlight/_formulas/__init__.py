@@ -1,0 +1,1 @@
+"""Formulas over single elements, and their translation to C++."""

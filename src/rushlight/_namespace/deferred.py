@@ -1,0 +1,92 @@
+"""The package's names that are made or imported on first use."""
+
+from __future__ import annotations
+
+from .._base import late
+from .._core import Method, Op, Tensor, make_op
+from .._dispatch.registry import EXPORTS
+from .._formulas.flags import Form
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# By the module that defines them: top-level functions that are also methods, and the rest.
+DEFERRED = {
+    "linalg._classic": (
+        """cholesky cholesky_inverse cholesky_solve det geqrf inverse logdet lu lu_solve matrix_exp
+        matrix_power orgqr ormqr pinverse qr slogdet svd triangular_solve""",
+        "chain_matmul lu_unpack pca_lowrank svd_lowrank",
+    ),
+    "signal._short_time": ("istft stft", ""),
+    "signal._windows": (
+        "",
+        "bartlett_window blackman_window hamming_window hann_window kaiser_window",
+    ),
+    "_namespace.removed": (
+        "btrifact btrisolve eig gels gesv ifft irfft potrf potri potrs rfft symeig",
+        "",
+    ),
+    "nn.functional": (
+        "",
+        """adaptive_avg_pool1d avg_pool1d bilinear celu celu_ constant_pad_nd conv1d conv2d conv3d
+        conv_transpose1d conv_transpose2d conv_transpose3d cosine_similarity grid_sampler
+        grid_sampler_2d grid_sampler_3d group_norm layer_norm max_pool1d max_pool2d max_pool3d
+        pairwise_distance pdist prelu rms_norm rrelu rrelu_ selu selu_ threshold threshold_""",
+    ),
+    "amp": ("", "GradScaler autocast"),
+    "amp.autocast_mode": (
+        "",
+        """clear_autocast_cache get_autocast_dtype is_autocast_cache_enabled is_autocast_enabled
+        set_autocast_dtype set_autocast_enabled""",
+    ),
+    "serialization": ("", "from_file load save"),
+    "utils.dlpack": ("", "from_dlpack to_dlpack"),
+    "_base.limits": ("", "finfo iinfo"),
+    "_tensor.printing": ("", "set_printoptions"),
+    "autograd._anomaly": ("", "is_anomaly_check_nan_enabled is_anomaly_enabled"),
+}
+# Tensor members that are out of scope. Tensor has no __getattr__, which would slow every method.
+_ABSENT_MEMBERS = """to_sparse to_sparse_coo to_sparse_csr to_sparse_csc to_sparse_bsr to_sparse_bsc
+    sparse_mask sparse_dim dense_dim coalesce is_coalesced indices values crow_indices col_indices
+    ccol_indices row_indices smm sspaddmm dequantize int_repr qscheme q_scale q_zero_point to_mkldnn
+    to_padded_tensor xpu ipu mtia"""
+
+
+def in_place_function(name: str) -> Op | None:
+    """torch.exp_(x) is x.exp_()."""
+    method = vars(Tensor).get(name)
+    if type(method) is not Method or name[-1] != "_" or name[:-1] not in EXPORTS[""]:
+        return None
+    return make_op(
+        method.declaration, name, method.form & Form.AS_IN_PLACE, method.declaration.node
+    )
+
+
+class _DeferredMember:
+    """Stands in until importing `module` puts the real method in its place."""
+
+    def __init__(self, name: str, module: str) -> None:
+        self.name, self.module = name, module
+
+    def __get__(self, tensor: object, owner: object = None) -> Any:
+        late.imported(self.module)
+        return vars(Tensor)[self.name].__get__(tensor, owner)
+
+
+class _AbsentMember:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: object, owner: object = None) -> Any:
+        from .absent import absence
+
+        raise absence("'Tensor' object", self.name)
+
+
+for _module, (_methods, _) in DEFERRED.items():
+    for _name in _methods.split():
+        setattr(Tensor, _name, _DeferredMember(_name, _module))
+Tensor.fft = _DeferredMember("fft", "_namespace.removed")  # type: ignore[assignment, method-assign]
+for _name in _ABSENT_MEMBERS.split():
+    setattr(Tensor, _name, _AbsentMember(_name))

@@ -1,0 +1,1 @@
+"""The formulas of layers and optimizers, which load with those."""

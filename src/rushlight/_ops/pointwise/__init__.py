@@ -1,0 +1,1 @@
+"""Arithmetic and elementary functions, an element at a time."""

@@ -1,0 +1,1 @@
+"""What runs along dims: totals, extremes, norms, scans and histograms."""

@@ -1,0 +1,119 @@
+"""The distances between two sets of rows."""
+
+from __future__ import annotations
+
+import math
+
+from ... import _core
+from ..._base.checks import check_category, check_same_dtype
+from ..._base.dtypes import computed_in, float64
+from ..._core import launch
+from ..._dispatch.annotations import Tensor
+from ..._dispatch.declare import composite, primitive
+from ..._formulas.flags import FLOAT, FUNCTION, INTERNAL
+from ..copies.joining import cat
+from ..pointwise.selection import where
+from .norms import through_norm, total_square, vector_norm
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+
+# cdist works on this many differences at a time, or on as many as it has results.
+_DIFFERENCES_AT_ONCE = 1 << 18
+# With more rows than this, Euclidean distances come from a matrix product unless told otherwise.
+_MOST_DIRECT_ROWS = 25
+
+
+def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """Every row of `x1` less every row of `x2`, a band of the former at a time."""
+    batch = math.prod(_core.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]))
+    rows, per_row = x1.size(-2), max(batch * x2.size(-2) * x2.size(-1), 1)
+    height = max(_DIFFERENCES_AT_ONCE // per_row, rows // max(x1.size(-1), 1), 1)
+    for start in range(0, max(rows, 1), height):
+        band = slice(start, start + height)
+        yield band, x1[..., band, None, :] - x2.unsqueeze(-3)
+
+
+@primitive(INTERNAL, node="CdistBackward0")
+def distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
+    p = p if x1.size(-1) else 1.0  # every norm of nothing is 0
+    return cat([vector_norm(differences, p, -1) for _, differences in _differences(x1, x2)], -2)
+
+
+def _pulls(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Iterator[Tensor]:
+    for band, differences in _differences(x1, x2):
+        yield through_norm(grad[..., band, :], differences, result[..., band, :], p, (-1,))
+
+
+@distances.derivative("x1")
+def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
+    return cat([pull.sum(-2) for pull in _pulls(grad, x1, x2, result, p)], -2)
+
+
+@distances.derivative("x2")
+def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
+    return -sum((pull.sum(-3) for pull in _pulls(grad, x1, x2, result, p)), x2.new_zeros(()))
+
+
+def _squared_lengths(rows: Tensor) -> Tensor:
+    return total_square((rows.ndim - 1,), True, rows.dtype, rows)
+
+
+@primitive(INTERNAL, node="EuclideanDistBackward0")
+def distances_by_product(x1: Tensor, x2: Tensor) -> Tensor:
+    """Near points cancel the digits of their lengths, so they need more care than far ones."""
+    dtype = x1.dtype
+    if x1.is_cpu:  # the kernel measures those directly
+        x1, x2 = (x.to(computed_in(dtype)).contiguous() for x in (x1, x2))
+        result = ((x1 * -2) @ x2.mT).contiguous()
+        launch("finish_distances", result, _squared_lengths(x1), _squared_lengths(x2).mT, x1, x2)
+        return result.to(dtype)
+    origin = x2[..., :1, :].sum(-2, True, dtype=float64).nan_to_num_(0, 0, 0)
+    x1, x2 = x1 - origin, x2 - origin
+    squares = ((x1 * -2) @ x2.mT).add_(_squared_lengths(x1)).add_(_squared_lengths(x2).mT)
+    return squares.clamp_min_(0).sqrt_().to(dtype)
+
+
+def _weighted_pull(*operands: Tensor) -> Tensor:
+    grad, result, near, far = (x.to(computed_in(x.dtype)) for x in operands)
+    weights = where(result == 0, 0, grad / where(result == 0, 1, result))
+    return near * weights.sum(-1, True) - weights @ far
+
+
+@distances_by_product.derivative("x1")
+def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor) -> Tensor:
+    return _weighted_pull(grad, result, x1, x2)
+
+
+@distances_by_product.derivative("x2")
+def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor) -> Tensor:
+    return _weighted_pull(grad.mT, result.mT, x2, x1)
+
+
+@composite(FUNCTION)
+def cdist(
+    x1: Tensor,
+    x2: Tensor,
+    p: float = 2.0,
+    compute_mode: str = "use_mm_for_euclid_dist_if_necessary",
+) -> Tensor:
+    """The `p`-norm distance from each row of `x1` to each row of `x2`."""
+    if min(x1.ndim, x2.ndim) < 2 or x1.size(-1) != x2.size(-1) or not p >= 0:
+        raise RuntimeError(
+            f"expected rows of one length and p >= 0, but got the shapes {list(x1.shape)} and "
+            f"{list(x2.shape)} and p={p}"
+        )
+    check_category(x1.dtype, FLOAT, RuntimeError)
+    check_same_dtype(x1=x1, x2=x2)
+    uses_product = {
+        "use_mm_for_euclid_dist_if_necessary": max(x1.size(-2), x2.size(-2)) > _MOST_DIRECT_ROWS,
+        "use_mm_for_euclid_dist": True,
+        "donot_use_mm_for_euclid_dist": False,
+    }
+    if compute_mode not in uses_product:
+        raise ValueError(f"the compute_mode {compute_mode!r} is not one of {list(uses_product)}")
+    if p == 2 and uses_product[compute_mode]:
+        return distances_by_product(x1, x2)
+    return distances(x1, x2, p)
