@@ -27,7 +27,7 @@ struct Moment {
 
   template <class V>
   V of(V total) const {
-    const V share = total / baseline::splat<V>(divisor);
+    const V share = divisor == 1 ? total : total / baseline::splat<V>(divisor);
     return takes_root ? baseline::sqrt(share) : share;
   }
 };

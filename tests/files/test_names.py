@@ -40,10 +40,14 @@ def check_objects(release):
             assert numbers(rushlight, code, x) == pytest.approx(wanted, abs=1e-5), code
 
 
+def body_of(value):
+    """An operator may come back in another of its forms."""
+    return value.declaration.body if hasattr(value, "declaration") else value
+
+
 def check_names(release):
     for path, value in pickle.loads((release / "names.pickle").read_bytes()).items():
-        found = lookup("rushlight", path)  # an operator may come back in another of its forms
-        assert getattr(value, "declaration", value) is getattr(found, "declaration", found), path
+        assert body_of(value) is body_of(lookup("rushlight", path)), path
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from _thread import _local
-
 from .. import _core
 from .._core import Node, Tensor
 from .._dispatch.declare import plain
 from .._formulas.flags import FUNCTION, INTERNAL, OWN_ERRORS
 from .._ops.copies.joining import stack
 from .._ops.creation.sized import ones
-from ._gradients import materialized
+from ._gradients import materialized, running
 from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
 from ._node import AccumulateGrad
 from .grad_mode import enable_grad, no_grad
@@ -19,6 +17,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
+
+    from .._dispatch.annotations import DType
 
     Edge = tuple[Node, int]
     Gradients = list[Tensor | None]
@@ -47,13 +47,6 @@ def evaluate_node(node: Node, grads: Gradients, wanted: set[Node] | None) -> Seq
     return evaluate_watched(node, grads, wanted)
 
 
-class _Running(_local):
-    passes: tuple[Pass, ...] = ()  # this thread's, from the outermost in
-
-
-_running = _Running()
-
-
 class Pass:
     """One run through a graph. It keeps all its own state, so passes may nest and run at once.
 
@@ -66,6 +59,7 @@ class Pass:
         self.capture, self.release = capture, not retain_graph
         self.captured: dict[Node, Gradients] = {}
         self.sums: dict[Node, Gradients] = {}
+        self.narrow: dict[int, dict[int, DType]] = {}  # by the id of a list in `sums`
         self.wanted: set[Node] | None = None
         self.notes: dict[object, Any] = {}  # for hooks that act once a pass
         self.afterwards: list[Callable[[], object]] = []
@@ -77,14 +71,17 @@ class Pass:
         root.seeds = seeds
         order = self.order = _core.backward_order((root,), self.targets)
         wanted = self.wanted = None if self.targets is None else set(order)
-        targets, sums, release = self.targets or (), self.sums, self.release
+        targets, sums, narrow, release = self.targets or (), self.sums, self.narrow, self.release
         is_watched = _core.anomaly_enabled() or _core.layers() is not None
-        outer = _running.passes
+        outer = running.passes
         try:
-            _running.passes = (*outer, self)
+            running.passes = (*outer, self)
             with _RECORDING if create_graph else _NOT_RECORDING:
                 for node in order:
                     grads = sums.pop(node, None) or [None] * len(node._output_forms)
+                    if narrow:
+                        for index, dtype in narrow.pop(id(grads), {}).items():
+                            grads[index] = grads[index].to(dtype)  # type: ignore[union-attr]
                     if node._hooks or is_watched or node in targets or type(node) is AccumulateGrad:
                         self.visit(node, grads)
                     else:
@@ -92,7 +89,7 @@ class Pass:
                 for callback in self.afterwards:
                     callback()
         finally:
-            _running.passes = outer
+            running.passes = outer
 
     def visit(self, node: Node, grads: Gradients) -> None:
         """The general step: hooks, capture, the node itself, and more hooks."""
@@ -121,9 +118,9 @@ class Pass:
 
 
 def _passes() -> tuple[Pass, ...]:
-    if not _running.passes:
+    if not running.passes:
         raise RuntimeError("this can be called only during a backward pass")
-    return _running.passes
+    return running.passes
 
 
 def current_pass() -> Pass:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from _thread import _local
+
 from .. import _core
 from .._base.checks import broadcasts_to
+from .._base.dtypes import computed_in
 from .._core import Node, Tensor
 from .._ops.views.placed import Placed
 from .._ops.views.reshaping import sum_to_shape
@@ -15,14 +18,33 @@ if TYPE_CHECKING:
     from .._dispatch.annotations import Device, DType
 
 
+class _Running(_local):
+    passes: tuple[Any, ...] = ()  # this thread's backward passes, from the outermost in
+
+
+running = _Running()
+
+
 def materialized(gradient: Any) -> Any:
     return gradient.whole() if type(gradient) is Placed else gradient
+
+
+def _widen_for_a_third_term(sums: list[Any], index: int) -> None:
+    """A long sum would stall in 16 bits. The pass rounds it once it is whole."""
+    narrow = running.passes[-1].narrow.setdefault(id(sums), {})
+    if index in narrow:
+        sums[index] = sums[index].to(computed_in(sums[index].dtype))
+    else:
+        narrow[index] = sums[index].dtype
 
 
 def accumulate(sums: list[Any], index: int, gradient: Tensor | Placed) -> None:
     if sums[index] is None:
         sums[index] = materialized(gradient)
-    elif _core.grad_enabled() or not _core.is_unshared(sums, index):
+        return
+    if computed_in(sums[index].dtype) is not sums[index].dtype:
+        _widen_for_a_third_term(sums, index)
+    if _core.grad_enabled() or not _core.is_unshared(sums, index):
         sums[index] = sums[index] + materialized(gradient)
     elif isinstance(gradient, Placed):
         gradient.select(sums[index]).add_(gradient.grad)

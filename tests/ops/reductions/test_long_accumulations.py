@@ -96,3 +96,21 @@ def test_counts_beyond_float16():
         1, 0.01
     )
     assert torch.arange(1000.0).half().histc(100, 0, 1000).unique().tolist() == [10]
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("use", [lambda x: x * 1, lambda x: x[0]], ids=["whole", "part"])
+def test_the_gradient_of_a_tensor_that_is_used_many_times(dtype, use):
+    weight = torch.zeros(2, 3, dtype=dtype, requires_grad=True)
+    inner, seen = weight * 1, []
+    inner.register_hook(lambda grad: seen.append(grad.dtype))
+    torch.stack([use(inner) for _ in range(4096)]).sum().backward()
+    assert weight.grad[0].tolist() == [4096] * 3 and seen == [dtype]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
+def test_a_sum_whose_parts_overflow(dtype):
+    large = torch.finfo(dtype).max
+    terms = torch.tensor([large] * 128 + [-large] * 128 + [large], dtype=dtype)
+    for found in terms.sum(), *terms.expand(9, -1).T.contiguous().sum(0):
+        assert found.item() == pytest.approx(large, rel=1e-2)

@@ -113,6 +113,8 @@ def sum_over(
 ) -> Tensor:
     """The sum over `dim`, or of all elements. The elements are cast to `dtype` first."""
     dims, dtype = reduced_dims(dim, input.ndim), accumulating_dtype(input, dtype)
+    if dtype.category & INEXACT and not input.is_cuda:
+        return moment(total, dims, keepdim, dtype, input)
     return (largest if dtype is bool_ else total)(dims, keepdim, dtype, input)
 
 

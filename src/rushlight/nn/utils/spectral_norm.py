@@ -57,7 +57,8 @@ class SpectralNormLoadStateDictPreHook:
         key = prefix + self.fn.name
         if {key, f"{key}_orig", f"{key}_u"} <= state.keys() and f"{key}_v" not in state:
             original, left = state[f"{key}_orig"].detach(), state[f"{key}_u"]
-            matrix, norm = as_matrix(original, self.fn.dim), original.norm() / state.pop(key).norm()
+            matrix, scaled = as_matrix(original, self.fn.dim), state.pop(key)
+            norm = (original * scaled).sum() / scaled.square().sum()  # an estimate may be negative
             right = matrix.pinverse() @ left
             state[f"{key}_v"] = right * (norm / left.dot(matrix @ right))
 
