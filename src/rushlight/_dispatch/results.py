@@ -12,6 +12,7 @@ CLASSES: dict[str, type] = {}
 class NamedResult(tuple[object, ...]):
     __slots__ = ()
     __match_args__: tuple[str, ...]
+    _is_named_result = True  # so _base/trees.py takes it for a container
 
     def __new__(cls, sequence: Any, unnamed: object = None) -> NamedResult:
         """PyTorch's pickles also give the fields outside the tuple, of which there are none."""

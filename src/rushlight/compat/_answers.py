@@ -33,7 +33,7 @@ def _eagerly(model: Any = None, *args: Any, **options: Any) -> Any:
 
 
 def _hint(*args: Any, **kwargs: Any) -> None:
-    """Advice to a compiler, or to a walker of trees, of which there is none."""
+    """Advice to a compiler, of which there is none."""
 
 
 class _Region(contextlib.nullcontext[None], contextlib.ContextDecorator):
@@ -179,7 +179,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_dtype": dtype,
         "_size": Size,
     },
-    "utils._pytree": {"register_pytree_node": _hint, "Context": Any},
     "xpu": _NO_DEVICE,
 }
 
@@ -213,6 +212,5 @@ INERT = {
     "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
     "onnx": "export",
     "profiler": "ProfilerActivity profile schedule",
-    "utils._pytree": "_dict_flatten_with_keys tree_flatten tree_map tree_unflatten",
     "utils.checkpoint": "get_device_states set_device_states",
 }

@@ -4,6 +4,8 @@ from .._base.lazy import on_first_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import checkpoint, data, deterministic, dlpack, hooks
+    from . import _pytree, checkpoint, data, deterministic, dlpack, hooks
 else:
-    __getattr__, __dir__ = on_first_use(__name__, "checkpoint data deterministic dlpack hooks", {})
+    __getattr__, __dir__ = on_first_use(
+        __name__, "_pytree checkpoint data deterministic dlpack hooks", {}
+    )
