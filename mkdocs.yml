@@ -11,6 +11,7 @@ nav:
   - Several processes: distributed.md
   - GPUs: gpu.md
   - Files: files.md
+  - Profiling: profiling.md
   - Performance: performance.md
   - Limits: limits.md
   - Coverage: coverage.md

@@ -120,6 +120,11 @@ PyGetSetDef properties[] = {
     property_entry<Node>("next_functions", "A (node, output index) pair for each input.",
                          [](Node* self) { return next_functions(self); }),
     property_entry<Node>("_output_forms", "", [](Node* self) { return output_forms(self); }),
+    property_entry<Node>("_is_pointwise", "",
+                         [](Node* self) {
+                           const Declaration* of = self->declaration;
+                           return boolean(of && of->kind == Kind::Pointwise);
+                         }),
     {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr},
     {}};
 

@@ -169,9 +169,9 @@ PyMethodDef functions[] = {
                      replace(storage->owner, args[1]);
                      return old;
                    }),
-    function_entry("accelerator_bytes",
+    function_entry("storage_bytes",
                    [](Arguments args) {
-                     Usage& usage = accelerator_usage[int(expect_device(args[0]))];
+                     Usage& usage = device_usage[int(expect_device(args[0]))];
                      if (args.flag(1)) usage.peak = usage.now;
                      return tuple_of({{usage.now, usage.peak}});
                    }),

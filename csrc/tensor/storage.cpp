@@ -26,7 +26,8 @@ Ref<Storage> new_header(int64_t inline_bytes, Device device) {
   char* data = device == Device::Cpu ? reinterpret_cast<char*>(storage) + kHeaderBytes : nullptr;
   *storage = {};
   storage->data = data;
-  storage->nbytes = inline_bytes;
+  storage->nbytes = storage->inline_bytes = uint16_t(inline_bytes);
+  device_usage[int(device)].now += inline_bytes;
   storage->device = device;
   storage->resizable = true;
   PyObject_Init(as_object(storage), storage_type);
@@ -34,9 +35,8 @@ Ref<Storage> new_header(int64_t inline_bytes, Device device) {
 }
 
 void release_block(const Storage* storage) {
-  if (storage->device != Device::Cpu) {
-    accelerator_usage[int(storage->device)].now -= storage->allocated;
-  } else if (storage->allocated) {
+  device_usage[int(storage->device)].now -= storage->allocated;
+  if (storage->device == Device::Cpu && storage->allocated) {
     release(storage->data, storage->allocated);
   }
 }
@@ -47,7 +47,7 @@ char* new_accelerator_block(Storage* storage, int64_t nbytes, int64_t kept) {
   const Ref<> block = call(allocate_there, device_object(storage->device), integer(nbytes),
                            integer(reinterpret_cast<intptr_t>(storage->data)), integer(kept));
   replace(storage->owner, items(block)[0]);
-  Usage& usage = accelerator_usage[int(storage->device)];
+  Usage& usage = device_usage[int(storage->device)];
   usage.peak = std::max(usage.peak, usage.now += nbytes);
   return reinterpret_cast<char*>(to_int64(items(block)[1]));
 }
@@ -58,6 +58,7 @@ void move_to_new_block(Storage* storage, int64_t nbytes) {
   const int64_t allocated = std::max<int64_t>(nbytes, on_cpu ? 1 : 0);  // 0 would mean not ours
   char* data = on_cpu ? static_cast<char*>(std::memcpy(allocate(allocated), storage->data, kept))
                       : new_accelerator_block(storage, allocated, kept);
+  if (on_cpu) device_usage[int(Device::Cpu)].now += allocated;
   release_block(storage);
   storage->data = data;
   storage->allocated = allocated;
@@ -66,6 +67,7 @@ void move_to_new_block(Storage* storage, int64_t nbytes) {
 void deallocate(Storage* storage) {
   if (storage->weak_references) PyObject_ClearWeakRefs(as_object(storage));
   release_block(storage);
+  device_usage[int(Device::Cpu)].now -= storage->inline_bytes;
   if (storage->owner) destroy_in_turn(storage->owner, Py_DecRef);  // it may borrow from another
   PyObject_Free(storage);
   Py_DECREF(storage_type);

@@ -13,6 +13,7 @@ struct Storage {
   PyObject* owner;    // keeps borrowed bytes, or an accelerator's, alive
   PyObject* weak_references;
   int32_t pins;  // kernels at work without the GIL, and files being written
+  uint16_t inline_bytes;
   Device device;
   bool resizable;
   bool borrowed;
@@ -21,11 +22,11 @@ struct Storage {
   bool is_wrapper;  // it has no bytes; see dispatch/layers.h
 };
 
-// The bytes that an accelerator's storages hold.
+// The bytes that a device's storages hold. The peak is kept only for accelerators.
 struct Usage {
   int64_t now, peak;
 };
-inline Usage accelerator_usage[kMaxDevices];
+inline Usage device_usage[kMaxDevices];
 
 extern PyTypeObject* storage_type;
 void add_storage_type(PyObject* module);

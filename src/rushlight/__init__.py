@@ -115,6 +115,7 @@ if TYPE_CHECKING:
         nn,
         optim,
         overrides,
+        profiler,
         return_types,
         serialization,
         signal,
@@ -133,7 +134,7 @@ else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
         """_utils accelerator amp backends compat cuda distributed fft linalg multiprocessing nn
-        optim overrides return_types serialization signal testing utils version""",
+        optim overrides profiler return_types serialization signal testing utils version""",
         {module: " ".join(names) for module, names in _DEFERRED.items()},
         _EXPORTS[""],
         _in_place_function,

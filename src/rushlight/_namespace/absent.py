@@ -14,7 +14,6 @@ OUT_OF_SCOPE = {
     "fork wait parse_* import_ir* ops library",
     "forward mode and vmap": "vmap func forward_ad",
     "other accelerators and back ends": "xpu mps ipu mtia *mkldnn*",
-    "profiling": "profiler",
 }
 
 

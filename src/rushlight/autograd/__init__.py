@@ -29,18 +29,19 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import functional, graph
+    from . import functional, graph, profiler
     from ._anomaly import detect_anomaly, set_detect_anomaly
     from ._gradcheck import gradcheck, gradgradcheck
     from .function import Function
 else:
     __getattr__, __dir__ = on_first_use(
         __name__,
-        "function functional graph",
+        "function functional graph profiler",
         {
             "_anomaly": "detect_anomaly set_detect_anomaly",
             "_gradcheck": "GradcheckError gradcheck gradgradcheck",
             "function": "Function",
+            "profiler": "DeviceType ProfilerActivity _profiler_enabled kineto_available",
         },
     )
 

@@ -37,7 +37,7 @@ def _hint(*args: Any, **kwargs: Any) -> None:
 
 
 class _Region(contextlib.nullcontext[None], contextlib.ContextDecorator):
-    """Labels a block for a profiler, or picks among kernels. Neither has any effect here."""
+    """Picks among kernels for a block, where there is only one."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
@@ -138,8 +138,8 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_get_tracing_state": lambda: None,
         "_log_api_usage_once": _hint,
     },
+    "_C._profiler": {"_ExperimentalConfig": lambda *, verbose=False: None},  # stacks always are
     "_dynamo": _COMPILER,
-    "autograd.profiler": {"record_function": _Region},
     "compiler": _COMPILER,
     "cpu": {
         "is_available": lambda: True,
@@ -172,7 +172,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
     },
     "nn.attention.flex_attention": {"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
     "onnx": {"is_in_onnx_export": _no},
-    "profiler": {"record_function": _Region},
     "types": {
         "Number": int | float | bool,
         "Device": Device | str | int | None,
@@ -211,6 +210,5 @@ INERT = {
     "jit": "ScriptModule load save trace",
     "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
     "onnx": "export",
-    "profiler": "ProfilerActivity profile schedule",
     "utils.checkpoint": "get_device_states set_device_states",
 }

@@ -29,12 +29,12 @@ def mem_get_info(device: DeviceLike = None) -> tuple[int, int]:
 
 def memory_allocated(device: DeviceLike = None) -> int:
     """The bytes that tensors hold."""
-    return _core.accelerator_bytes(gpu(device), False)[0] if is_initialized() else 0
+    return _core.storage_bytes(gpu(device), False)[0] if is_initialized() else 0
 
 
 def max_memory_allocated(device: DeviceLike = None) -> int:
     """The most that memory_allocated() has been since the peaks were reset."""
-    return _core.accelerator_bytes(gpu(device), False)[1] if is_initialized() else 0
+    return _core.storage_bytes(gpu(device), False)[1] if is_initialized() else 0
 
 
 def memory_reserved(device: DeviceLike = None) -> int:
@@ -53,7 +53,7 @@ def max_memory_reserved(device: DeviceLike = None) -> int:
 
 def reset_peak_memory_stats(device: DeviceLike = None) -> None:
     """Start the peaks again from the present use."""
-    _core.accelerator_bytes(gpu(device), True)
+    _core.storage_bytes(gpu(device), True)
     _most_reserved.pop(gpu(device), None)
 
 

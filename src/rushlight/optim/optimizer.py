@@ -6,10 +6,12 @@ import copy
 import functools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 from .._base.checks import warn
 from .._base.dtypes import computed_in
+from .._base.labels import TRACERS, record_function
 from .._core import Tensor
 from ..autograd._hooks import RemovableHandle
 from ..nn.parameter import clear_gradients
@@ -31,6 +33,10 @@ class _Required:
 required = _Required()  # as a default, it makes each group give its own value
 
 
+def _label(optimizer: Optimizer, method: str) -> record_function:
+    return record_function(f"Optimizer.{method}#{type(optimizer).__name__}.{method}")
+
+
 def _with_hooks(step: Hook) -> Hook:
     @functools.wraps(step)
     def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
@@ -38,7 +44,7 @@ def _with_hooks(step: Hook) -> Hook:
         for hook in self._optimizer_step_pre_hooks.values():
             whole, kwargs = hook(self, whole, kwargs) or (whole, kwargs)
         self._opt_called = True
-        loss = step(*whole, **kwargs)
+        loss = (_label(self, "step")(step) if TRACERS else step)(*whole, **kwargs)
         for hook in self._optimizer_step_post_hooks.values():
             hook(self, whole, kwargs)
         return loss
@@ -119,8 +125,8 @@ class Optimizer:
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Forget the parameters' gradients, or fill them with zeros."""
-        for group in self.param_groups:
-            clear_gradients(group["params"], set_to_none)
+        clear = _label(self, "zero_grad")(clear_gradients) if TRACERS else clear_gradients
+        clear(chain.from_iterable([group["params"] for group in self.param_groups]), set_to_none)
 
     def _hooks(self, event: str) -> OrderedDict[int, Hook]:
         return getattr(self, f"_optimizer_{event}_hooks")

@@ -8,6 +8,7 @@ from typing import Any, Generic
 
 from ..._base.checks import warn
 from ..._base.generators import Generator
+from ..._base.labels import TRACERS, record_function
 from ._collate import default_collate, default_convert, pinned
 from ._fetching import Fetcher, get_worker_info
 from .dataset import IterableDataset, Sample
@@ -208,7 +209,11 @@ class _BaseDataLoaderIter:
         return self
 
     def __next__(self) -> Any:
-        return next(self._batches)
+        if not TRACERS:
+            return next(self._batches)
+        kind = "MultiProcessing" if self._loader.num_workers else "SingleProcess"
+        with record_function(f"enumerate(DataLoader)#_{kind}DataLoaderIter.__next__"):
+            return next(self._batches)
 
     def __len__(self) -> int:
         return len(self._loader)
