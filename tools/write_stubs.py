@@ -96,7 +96,7 @@ def operator_signatures(op: Any) -> Iterator[Signature]:
     for declaration in (op.declaration, *[other.declaration for other in op.declaration.overloads]):
         extras = [row for rows in _signature.FORM_PARAMETERS.values() for row in rows]
         annotations = {name: text for name, text, _ in extras} | declaration.body.__annotations__
-        twin = _core.make_op(declaration, op.__name__, op.form, None)
+        twin = _core.make_op(declaration, op.__name__, op.form)
         parameters = with_types([*inspect.signature(twin).parameters.values()], annotations)
         result = result_of(declaration.body, declaration.returns)
         if op.form & flags.Form.AS_IN_PLACE or declaration.forms & flags.WRITES:

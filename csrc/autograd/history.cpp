@@ -1,6 +1,8 @@
 // Links tensors to their nodes, and keeps that right through views and writes.
 #include "autograd/history.h"
 
+#include <bit>
+
 #include "autograd/saved.h"
 #include "dispatch/launch.h"
 #include "dispatch/layers.h"
@@ -8,21 +10,29 @@
 namespace rl {
 namespace {
 
+// Null for a composite or a front that has no name of its own.
 PyTypeObject* node_type_of(const Call& call) {
-  static Imported usual_name("node_name");
-  for (const auto& [index, type] : call.declaration.node_variants) {
+  static Imported node_names("node_names");
+  auto*& types = call.op->node_types;
+  if (!types) [[unlikely]] {
+    const Ref<> rows = rl::call(node_names, call.op);
+    std::vector<std::pair<uint64_t, PyTypeObject*>> found;
+    for (PyObject* row : items(rows)) {
+      found.emplace_back(to_int64(items(row)[0]), node_type_named(items(row)[1]));
+    }
+    if (!types) types = new auto(std::move(found));
+  }
+  const auto is_unusual = [&](int index) {
     const Parameter& parameter = call.declaration.parameters[index];
     PyObject* value = call.values[index];
     const bool takes_both = parameter.accepts == Accepts::TensorOrNumber;
-    if (takes_both ? !is_tensor(value) : value != parameter.default_value) return type;
+    return takes_both ? !is_tensor(value) : value != parameter.default_value;
+  };
+  for (auto [bits, type] : *types) {
+    while (bits && is_unusual(std::countr_zero(bits))) bits &= bits - 1;
+    if (!bits) return type;
   }
-  Op* op = call.op;
-  if (!op->node_type) {
-    const Ref<> name =
-        op->node_name != Py_None ? share(op->node_name) : rl::call(usual_name, op->source);
-    op->node_type = node_type_named(name);
-  }
-  return op->node_type;
+  return nullptr;
 }
 
 bool is_saved(const Node* node, Source source) {
@@ -178,8 +188,11 @@ void rename_new_node(PyObject* result, const Call& call, int64_t first_new_node)
   if (PyTuple_Check(result) && !items(result).empty()) result = items(result)[0];
   Node* node = is_tensor(result) ? as_tensor(result)->grad_fn : nullptr;
   if (!node || !node->declaration || node->sequence < first_new_node) return;
+  const Ref<Node> held = share(node);  // reading the names runs Python
+  PyTypeObject* type = node_type_of(call);
+  if (!type) return;
   PyTypeObject* old_type = Py_TYPE(node);
-  Py_SET_TYPE(node, new_reference(node_type_of(call)));
+  Py_SET_TYPE(node, new_reference(type));
   Py_DECREF(old_type);
 }
 

@@ -34,7 +34,7 @@ void record_results(const Call& call, const Ref<>& result, DType common = {});
 // The node of a call that is about to overwrite `target`, or null if none is wanted.
 Ref<Node> start_write(const Call& call, Tensor* target, DType common = {});
 void finish_node(Node* node, std::span<Tensor* const> results, bool written);
-// Shows the node that a composite made last under the composite's own name.
+// Shows the node that a composite or a front made last under its own name, if it has one.
 void rename_new_node(PyObject* result, const Call& call, int64_t first_new_node);
 
 void attach_view(Tensor* view, Tensor* source, bool one_of_several);

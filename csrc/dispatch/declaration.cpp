@@ -91,10 +91,6 @@ const Declaration& read_declaration(Op* op) {
     declaration.differentiates_all_results |=
         std::ranges::count(derivative->sources, Source{Given::Grads, 0}) > 0;
   }
-  for (PyObject* variant : items(fields.object("node_variants"))) {
-    declaration.node_variants.emplace_back(to_int64(items(variant)[0]),
-                                           node_type_named(items(variant)[1]));
-  }
   op->declaration = new Declaration(std::move(declaration));
   return *op->declaration;
 }

@@ -51,14 +51,17 @@ Ref<> call_front(Call& call) {
   Call chosen(op, call.in_place || op->form & kAsInPlace);
   bind_in_order(chosen, items(choice).subspan(1));
   chosen.out = call.out;
-  return invoke(chosen);
+  const int64_t first_new_node = next_sequence_number();
+  Ref<> result = invoke(chosen);
+  rename_new_node(result, call, first_new_node);
+  return result;
 }
 
 Ref<> call_composite(Call& call) {
   const int64_t first_new_node = next_sequence_number();
   Ref<> result = call_body(call);
   release_private_bases(result);
-  if (call.op->node_name != Py_None) rename_new_node(result, call, first_new_node);
+  rename_new_node(result, call, first_new_node);
   return result;
 }
 
@@ -285,7 +288,6 @@ Ref<> make_op(Arguments args) {
   op->vectorcall = is_plain ? vectorcall_plain : vectorcall;
   op->source = new_reference(args[0]);
   op->name = new_reference(args[1]);
-  op->node_name = new_reference(args[3]);
   op->form = form;
   Py_INCREF(op);  // graphs and recordings point into its declaration, so it lives for good
   return object;

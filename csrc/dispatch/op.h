@@ -76,9 +76,8 @@ struct Declaration {
   // The body's `arity` parameters, `positional` of them first, then the options of its forms.
   std::vector<Parameter> parameters;
   int arity, positional;
-  int out_index, dtype_index, requires_grad_index;           // or -1; pin_memory follows the last
-  std::vector<std::optional<Derivative>> derivatives;        // by parameter
-  std::vector<std::pair<int, PyTypeObject*>> node_variants;  // a parameter, and the name it causes
+  int out_index, dtype_index, requires_grad_index;     // or -1; pin_memory follows the last
+  std::vector<std::optional<Derivative>> derivatives;  // by parameter
   bool differentiable;
   bool differentiates_all_results;
 
@@ -99,9 +98,9 @@ struct Op {
   vectorcallfunc vectorcall;
   PyObject* source;  // the Python side of the declaration
   PyObject* name;
-  PyObject* node_name;  // of the grad_fn, or None for the usual one
   const Declaration* declaration;
-  PyTypeObject* node_type;
+  // Null until a node is made. See _dispatch/node_names.py.
+  std::vector<std::pair<uint64_t, PyTypeObject*>>* node_types;
   uint8_t form;
 };
 
@@ -192,7 +191,7 @@ Ref<> perform(Call& call);
 Ref<> compute_and_write(Call& call, Ref<> (*compute)(Call&));
 
 void add_op_types(PyObject* module);
-// make_op(source, name, form, node_name), for Python.
+// make_op(source, name, form), for Python.
 Ref<> make_op(Arguments args);
 
 }  // namespace rl

@@ -47,9 +47,6 @@ class Declaration:
     aliases: more public names, with the same forms.
     symbol: the operator symbol, as in "add" for `+`, `+=` and the reflected `+`.
     returns: the fields of a named result tuple, which derivatives may ask for by name.
-    node: the name of the grad_fn, if it is not NameBackward0.
-    node_if: other names, by parameter. One applies when its argument is a number where a tensor
-        could stand, or, for any other parameter, is not the default.
     """
 
     def __init__(
@@ -61,15 +58,13 @@ class Declaration:
         aliases: tuple[str, ...] = (),
         symbol: str = "",
         returns: tuple[str, ...] = (),
-        node: str | None = None,
-        node_if: dict[str, str] | None = None,
         dtypes: int = ANY_DTYPE,
         refusal: str | None = None,
         outputs: int = 1,
         second_dtype: DType | None = None,
     ) -> None:
         self.kind, self.forms, self.name, self.aliases = kind, forms, name, aliases
-        self.symbol, self.returns, self.node, self.node_if = symbol, returns, node, node_if
+        self.symbol, self.returns = symbol, returns
         self.dtypes, self.refusal = dtypes, refusal
         self.outputs, self.second_dtype = outputs, second_dtype
         # The function, its kernel if it is a formula too, and the place among its results or -1.
@@ -108,7 +103,7 @@ class Declaration:
 
     def _publish(self, path: str) -> Op:
         module, _, name = path.rpartition(".")
-        op = make_op(self, name, Form.AS_FUNCTION, self.node)
+        op = make_op(self, name, Form.AS_FUNCTION)
         if self.forms & FUNCTION:
             EXPORTS.setdefault(module, {})[name] = op
         if not module:
@@ -117,12 +112,12 @@ class Declaration:
             if self.forms & IN_PLACE:
                 self._add_method(name + "_", Form.AS_IN_PLACE)
             if self.forms & PROPERTY:
-                getter = make_op(self, name, Form.AS_METHOD | Form.AS_GETTER, self.node)
+                getter = make_op(self, name, Form.AS_METHOD | Form.AS_GETTER)
                 setattr(Tensor, name, property(getter, doc=self.body.__doc__))
         return op
 
     def _add_method(self, name: str, form: int) -> None:
-        setattr(Tensor, name, make_op(self, name, form | Form.AS_METHOD, self.node))
+        setattr(Tensor, name, make_op(self, name, form | Form.AS_METHOD))
 
 
 def pointwise(rule: int, forms: int = BOTH, **options: Any) -> Declaration:
@@ -179,7 +174,7 @@ def member(name: str, body: Function, form: int, traits: int) -> Op:
     declaration = Declaration(Kind.PLAIN, traits | OWN_ERRORS, name=name)
     declaration.body, declaration.full_name = body, name
     declaration.key = f"Tensor.{name}{'.setter' * (form == Form.AS_SETTER)}"
-    register(declaration.key, op := make_op(declaration, name, form | Form.AS_METHOD, None))
+    register(declaration.key, op := make_op(declaration, name, form | Form.AS_METHOD))
     return op
 
 
@@ -211,7 +206,7 @@ def in_form(op: Op, form: int) -> Op:
     """An operator in a form that it need not have been published in."""
     forms = op.declaration.other_forms
     if form not in forms:
-        forms[form] = make_op(op.declaration, op.__name__, form, op.declaration.node)
+        forms[form] = make_op(op.declaration, op.__name__, form)
     return forms[form]
 
 
@@ -317,9 +312,9 @@ def _overload(op: Op, other: Op) -> Op:
     return other
 
 
-def _recorded_as(op: Op, node: str) -> Op:
-    """The same operator under another grad_fn name."""
-    return make_op(op.declaration, op.__name__, Form.AS_FUNCTION, node)
+def _named(op: Op, name: str) -> Op:
+    """The same operator under another __name__, to which node_names.py may give its own entry."""
+    return make_op(op.declaration, name, Form.AS_FUNCTION)
 
 
 class _Home(str):
@@ -342,7 +337,7 @@ for _kind, _label in ((Op, "function"), (_core.Method, "method")):
         "has_derivatives_of": _has_derivatives_of,
         "lacks_derivative": _lacks_derivative,
         "overload": _overload,
-        "recorded_as": _recorded_as,
+        "named": _named,
         "key": property(lambda op: op.declaration.key),
         "__doc__": property(lambda op: op.declaration.body.__doc__),
         "__signature__": property(lambda op: late.public_signature(op)),

@@ -210,19 +210,11 @@ class Description:
             Derivative(declaration, n, names) if n in declaration.derivatives else None
             for n in names
         ]
-        self.node_variants = [
-            (positions[n], node) for n, node in (declaration.node_if or {}).items()
-        ]
         fields = declaration.returns
         self.result_class = result_class(declaration.full_name, fields) if fields else None
         self.kernel = body.__name__ if self.kind == Kind.POINTWISE else None
         self.categories, self.refusal = declaration.dtypes, declaration.refusal
         self.outputs, self.second_dtype = declaration.outputs, declaration.second_dtype
-
-
-def node_name(declaration: Declaration) -> str:
-    words = declaration.full_name.removeprefix("nn_functional")
-    return words.title().replace("_", "") + "Backward0"
 
 
 def public_signature(op: Op | _core.Method) -> object:

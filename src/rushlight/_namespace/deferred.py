@@ -58,9 +58,7 @@ def in_place_function(name: str) -> Op | None:
     method = vars(Tensor).get(name)
     if type(method) is not Method or name[-1] != "_" or name[:-1] not in EXPORTS[""]:
         return None
-    return make_op(
-        method.declaration, name, method.form & Form.AS_IN_PLACE, method.declaration.node
-    )
+    return make_op(method.declaration, name, method.form & Form.AS_IN_PLACE)
 
 
 class _DeferredMember:

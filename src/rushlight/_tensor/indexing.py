@@ -175,4 +175,4 @@ def assign(view: Tensor, indices: tuple[Tensor | None, ...], value: Any) -> None
         raise
 
 
-_select_masked = masked_select.recorded_as("IndexBackward0")
+_select_masked = masked_select.named("index")

@@ -26,7 +26,7 @@ def data(input: Tensor) -> Tensor:
 
 
 _OPERATORS: dict[tuple[str, int], Op] = {
-    (op.__name__, form): make_op(op.declaration, op.__name__, form | Form.AS_METHOD, None)
+    (op.__name__, form): make_op(op.declaration, op.__name__, form | Form.AS_METHOD)
     for op, form in ((detach, Form.AS_METHOD), (data, Form.AS_GETTER))
 }
 for _name, _raw in RAW_MEMBERS.items():

@@ -76,7 +76,7 @@ def bin_counts(length: int, like: Tensor, trailing_dims: int = 0) -> Tensor:
     return counts.view(-1, *[1] * trailing_dims)
 
 
-@primitive(INTERNAL, node="FftC2CBackward0")
+@primitive(INTERNAL)
 def to_spectrum(input: Tensor, dims: Ints, inverse: bool, scale: float, halved: bool) -> Tensor:
     """The transform of real or complex data. If `halved`, the last of `dims` keeps half."""
     *others, last = dims
@@ -99,7 +99,7 @@ def _(
     return from_half_spectrum(shares, dims, not inverse, scale, length)
 
 
-@primitive(INTERNAL, node="FftC2RBackward0")
+@primitive(INTERNAL)
 def from_half_spectrum(
     input: Tensor, dims: Ints, inverse: bool, scale: float, length: int
 ) -> Tensor:

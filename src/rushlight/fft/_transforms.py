@@ -12,7 +12,7 @@ from .._formulas.flags import FUNCTION, OUT
 from ._kernels import from_half_spectrum, to_spectrum
 
 WHOLE, TO_HALF, FROM_HALF = range(3)
-_real_to_spectrum = to_spectrum.recorded_as("FftR2CBackward0")
+_real_to_spectrum = to_spectrum.named("rfft")
 
 
 def _with_lengths(input: Tensor, dims: Ints, lengths: list[int]) -> Tensor:

@@ -37,7 +37,7 @@ def slogdet(input: Tensor) -> Tensors:
     return tuple(_determinants.slogdet(input))
 
 
-@composite(CLASSIC, node="CholeskyBackward0")
+@composite(CLASSIC)
 def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     """linalg.cholesky()."""
     return _cholesky.cholesky(input, upper=upper)

@@ -40,7 +40,7 @@ def _overlaps(vectors: Tensor, by_vectors: Tensor) -> Tensor:
     return overlaps
 
 
-@primitive(INTERNAL, returns=(*_PAIRS, "info"), node="LinalgEighBackward0")
+@primitive(INTERNAL, returns=(*_PAIRS, "info"))
 def factor_hermitian(input: Tensor, UPLO: str, with_vectors: bool) -> Tensors:
     check_square(input)
     check_precise(input)
@@ -80,7 +80,7 @@ def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     return values
 
 
-@primitive(INTERNAL, returns=(*_PAIRS, "info"), node="LinalgEigBackward0")
+@primitive(INTERNAL, returns=(*_PAIRS, "info"))
 def factor_general(input: Tensor, with_vectors: bool) -> Tensors:
     check_square(input)
     check_precise(input)

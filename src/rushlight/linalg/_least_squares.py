@@ -101,7 +101,7 @@ def _through_pseudoinverse(grad: Tensor, input: Tensor, result: Tensor) -> Tenso
     return by_columns + by_rows - multiply_chain((result.mH, grad, result.mH))
 
 
-@primitive(INTERNAL, node="LinalgLstsqBackward0")
+@primitive(INTERNAL)
 def fit(A: Tensor, B: Tensor, rcond: float, driver: str) -> Tensors:
     """The solution, the rank and the singular values, for operands of one batch shape."""
     rows, columns = A.shape[-2:]

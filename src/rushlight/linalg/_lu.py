@@ -27,7 +27,7 @@ from ._triangular import checked_pivots, substitute, substitute_right, swap_rows
 SINGULAR = "the matrix is singular: diagonal element {} of its factorization is zero"
 
 
-@primitive(INTERNAL, returns=("LU", "pivots", "info"), node="LinalgLuFactorExBackward0")
+@primitive(INTERNAL, returns=("LU", "pivots", "info"))
 def factor_lu(A: Tensor) -> Tensors:
     check_matrices(A)
     check_precise(A)
@@ -96,7 +96,7 @@ def lu(A: Tensor, *, pivot: bool = True) -> Tensors:
     return tuple(lu_unpack(*lu_factor_ex(A, pivot=pivot)[:2]))
 
 
-@composite(LINALG, name="linalg.lu_solve", node="LinalgLuSolveBackward0")
+@composite(LINALG, name="linalg.lu_solve")
 def lu_solve(
     LU: Tensor, pivots: Tensor, B: Tensor, *, left: bool = True, adjoint: bool = False
 ) -> Tensor:

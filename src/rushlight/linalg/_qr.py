@@ -88,7 +88,7 @@ def _check_reflections(input: Tensor, tau: Tensor) -> None:
         )
 
 
-@composite(LINALG, name="linalg.householder_product", node="LinalgHouseholderProductBackward0")
+@composite(LINALG, name="linalg.householder_product")
 def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     """The first columns of the product of the reflections that geqrf() returns."""
     _check_reflections(input, tau)
@@ -97,7 +97,7 @@ def householder_product(input: Tensor, tau: Tensor) -> Tensor:
     return _reflect(input, tau, identity(input, *input.shape[-2:]), False)
 
 
-@composite(WITH_OUT | SAME_OUT, node="OrmqrBackward0")
+@composite(WITH_OUT | SAME_OUT)
 def ormqr(
     input: Tensor, input2: Tensor, input3: Tensor, left: bool = True, transpose: bool = False
 ) -> Tensor:

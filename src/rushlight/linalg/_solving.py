@@ -23,7 +23,7 @@ from ._matrices import (
 )
 
 
-@primitive(INTERNAL, node="LinalgSolveExBackward0")
+@primitive(INTERNAL)
 def solve_factored(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor, adjoint: bool) -> Tensor:
     """The X of AX = B, or of A.mH X = B. A itself is here only to receive its gradient."""
     batch = system_batch(A, B)

@@ -26,7 +26,7 @@ from ._matrices import (
 from ._qr import qr
 
 
-@primitive(INTERNAL, returns=("U", "S", "Vh", "info"), node="LinalgSvdBackward0")
+@primitive(INTERNAL, returns=("U", "S", "Vh", "info"))
 def factor_svd(A: Tensor, full: bool, with_vectors: bool) -> Tensors:
     check_matrices(A)
     check_precise(A)

@@ -11,7 +11,7 @@ from .._formulas.flags import INTERNAL, LAZY_BITS
 from ._matrices import LINALG, broadcast, column_major, system_batch, working_copy
 
 
-@primitive(INTERNAL | LAZY_BITS, node="LinalgSolveTriangularBackward0")
+@primitive(INTERNAL | LAZY_BITS)
 def substitute(A: Tensor, B: Tensor, upper: bool, unit: bool = False) -> Tensor:
     """The X of AX = B. Only one triangle of A is read, and with `unit` not its diagonal."""
     batch = system_batch(A, B)
@@ -39,7 +39,7 @@ def substitute_right(A: Tensor, B: Tensor, upper: bool, unit: bool = False) -> T
     return substitute(A.mT, B.mT, not upper, unit).mT
 
 
-@composite(LINALG, name="linalg.solve_triangular", node="LinalgSolveTriangularBackward0")
+@composite(LINALG, name="linalg.solve_triangular")
 def solve_triangular(
     A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:

@@ -36,7 +36,7 @@ def _copy_elements(target: Tensor, source: Tensor, non_blocking: bool = False) -
     return target
 
 
-@primitive(METHOD | LAZY_BITS, node="CopyBackwards")
+@primitive(METHOD | LAZY_BITS)
 def copy_(input: Tensor, other: Tensor, non_blocking: bool = False) -> Tensor:
     """Overwrite the elements with `other`'s, broadcast and cast.
 
@@ -49,7 +49,7 @@ def copy_(input: Tensor, other: Tensor, non_blocking: bool = False) -> Tensor:
 copy_.passes_gradient("other")
 
 
-@primitive(BOTH | EXPANDED_OK | OVERLAP_OK, node="FillBackward2")
+@primitive(BOTH | EXPANDED_OK | OVERLAP_OK)
 def fill_(input: Tensor, value: TensorOrScalar) -> Tensor:
     """Set every element to a number, or to the value of a 0-dim tensor."""
     if isinstance(value, Tensor):
@@ -83,7 +83,7 @@ def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor
 clone.passes_gradient("input")
 
 
-@primitive(METHOD | LAZY_BITS | MAY_RETURN_INPUT, node="CloneBackward0")
+@primitive(METHOD | LAZY_BITS | MAY_RETURN_INPUT)
 def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format) -> Tensor:
     """The tensor itself if it is already laid out in `memory_format`, otherwise a copy that is."""
     if has_format(input, memory_format):
@@ -96,7 +96,7 @@ def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format
 contiguous.passes_gradient("input")
 
 
-@primitive(INTERNAL | LAZY_BITS | MAY_RETURN_INPUT, name="to", node="ToCopyBackward0")
+@primitive(INTERNAL | LAZY_BITS | MAY_RETURN_INPUT, name="to")
 def convert(
     input: Tensor,
     device: Device | None = None,
@@ -138,7 +138,7 @@ def _declare_cast(name: str, dtype: DType) -> None:
 
     cast.__doc__ = f"The tensor as {dtype}."
     forms = METHOD | LAZY_BITS | MAY_RETURN_INPUT
-    primitive(forms, name=name, node="ToCopyBackward0")(cast).passes_gradient("input")
+    primitive(forms, name=name)(cast).passes_gradient("input")
 
 
 for _name, _dtype in CAST_METHODS.items():

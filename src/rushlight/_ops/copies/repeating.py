@@ -77,7 +77,7 @@ def _check_output_size(output_size: int | None, total: int) -> None:
         raise RuntimeError(f"'output_size' is {output_size}, but the repeats add up to {total}")
 
 
-@primitive(INTERNAL, node="ViewBackward0")
+@primitive(INTERNAL)
 def repeat_each(input: Tensor, count: int, dim: int) -> Tensor:
     if count < 0:
         raise RuntimeError(f"'repeats' must not be negative, but is {count}")

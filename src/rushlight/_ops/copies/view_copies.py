@@ -25,7 +25,7 @@ def _copies(views: Tensors, out: Tensors | None) -> Tensors | None:
     return None
 
 
-@composite(COPY, node="AliasBackward0_copy")
+@composite(COPY)
 def alias_copy(input: Tensor) -> Tensor:
     """A contiguous copy."""
     return contiguous_copy(input)
@@ -37,7 +37,7 @@ def detach_copy(input: Tensor) -> Tensor:
     return contiguous_copy(input.detach())
 
 
-@composite(COPY, node="AsStridedBackward0_copy")
+@composite(COPY)
 def as_strided_copy(
     input: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
@@ -45,19 +45,19 @@ def as_strided_copy(
     return contiguous_copy(as_strided(input, size, stride, storage_offset))
 
 
-@composite(COPY, node="DiagonalBackward0_copy")
+@composite(COPY)
 def diagonal_copy(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A contiguous copy of what diagonal() views."""
     return contiguous_copy(diagonal(input, offset, dim1, dim2))
 
 
-@composite(COPY, node="ExpandBackward0_copy")
+@composite(COPY)
 def expand_copy(input: Tensor, size: Ints) -> Tensor:
     """A contiguous copy of what expand() views."""
     return contiguous_copy(input.expand(size))
 
 
-@composite(WITH_OUT | SAME_OUT, node="NarrowCopyBackward0")
+@composite(WITH_OUT | SAME_OUT)
 def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A contiguous copy of what narrow() views."""
     if dim >= input.ndim:
@@ -65,19 +65,19 @@ def narrow_copy(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     return contiguous_copy(input.narrow(dim, start, length))
 
 
-@composite(COPY, node="PermuteBackward0_copy")
+@composite(COPY)
 def permute_copy(input: Tensor, dims: Ints) -> Tensor:
     """A contiguous copy of what permute() views."""
     return contiguous_copy(input.permute(dims))
 
 
-@composite(COPY, node="SelectBackward0_copy")
+@composite(COPY)
 def select_copy(input: Tensor, dim: int, index: int) -> Tensor:
     """A contiguous copy of what select() views."""
     return contiguous_copy(select(input, dim, index))
 
 
-@composite(COPY, node="SliceBackward0_copy")
+@composite(COPY)
 def slice_copy(
     input: Tensor, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Tensor:
@@ -101,19 +101,19 @@ def split_with_sizes_copy(
     return _copies(input.split_with_sizes(split_sizes, dim), out)
 
 
-@composite(COPY, node="SqueezeBackward0_copy")
+@composite(COPY)
 def squeeze_copy(input: Tensor, dim: Dims | None = None) -> Tensor:
     """A contiguous copy of what squeeze() views."""
     return contiguous_copy(input.squeeze() if dim is None else input.squeeze(dim))
 
 
-@composite(COPY, node="TBackward0_copy")
+@composite(COPY)
 def t_copy(input: Tensor) -> Tensor:
     """A contiguous copy of what t() views."""
     return contiguous_copy(input.t())
 
 
-@composite(COPY, node="TransposeBackward0_copy")
+@composite(COPY)
 def transpose_copy(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A contiguous copy of what transpose() views."""
     return contiguous_copy(input.transpose(dim0, dim1))
@@ -125,19 +125,19 @@ def unbind_copy(input: Tensor, dim: int = 0, *, out: Tensors | None = None) -> T
     return _copies(input.unbind(dim), out)
 
 
-@composite(COPY, node="UnfoldBackward0_copy")
+@composite(COPY)
 def unfold_copy(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A contiguous copy of what unfold() views."""
     return contiguous_copy(input.unfold(dimension, size, step))
 
 
-@composite(COPY, node="UnsqueezeBackward0_copy")
+@composite(COPY)
 def unsqueeze_copy(input: Tensor, dim: int) -> Tensor:
     """A contiguous copy of what unsqueeze() views."""
     return contiguous_copy(input.unsqueeze(dim))
 
 
-@composite(COPY, node="ViewBackward0_copy")
+@composite(COPY)
 def view_copy(input: Tensor, size: Ints) -> Tensor:
     """A contiguous copy in another shape; or of the bytes, as another dtype."""
     return contiguous_copy(input.reshape(size))
@@ -149,13 +149,13 @@ def view_copy_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     return contiguous_copy(input.view(dtype))
 
 
-@composite(COPY, node="ViewAsRealBackward0_copy")
+@composite(COPY)
 def view_as_real_copy(input: Tensor) -> Tensor:
     """A contiguous copy of what view_as_real() views."""
     return contiguous_copy(view_as_real(input))
 
 
-@composite(COPY, node="ViewAsComplexBackward0_copy")
+@composite(COPY)
 def view_as_complex_copy(input: Tensor) -> Tensor:
     """A contiguous copy of what view_as_complex() views."""
     return contiguous_copy(view_as_complex(input))

@@ -99,7 +99,7 @@ def as_strided_scatter(
     return result
 
 
-@primitive(INTERNAL, node="CloneBackward0")
+@primitive(INTERNAL)
 def copy_with_storage(input: Tensor) -> Tensor:
     """A copy at the same place in a copy of the whole storage, unless `input` is expanded."""
     if any(stride == 0 and size > 1 for size, stride in zip(input.shape, input.stride())):

@@ -150,7 +150,7 @@ def randperm(
     return result
 
 
-@primitive(WITH_OUT | ANY_OUT, node_if={"p": "BernoulliBackward2"})
+@primitive(WITH_OUT | ANY_OUT)
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
 ) -> Tensor:
@@ -169,9 +169,7 @@ def poisson(input: Tensor, generator: Generator | None = None) -> Tensor:
     return result
 
 
-@primitive(
-    SIZED, node="NormalBackward3", node_if={"mean": "NormalBackward2", "std": "NormalBackward1"}
-)
+@primitive(SIZED)
 def normal(
     mean: TensorOrScalar,
     std: TensorOrScalar = 1.0,

@@ -105,7 +105,7 @@ def geometric_(input: Tensor, p: float, *, generator: Generator | None = None) -
     return _fill("geometric", input, generator, p)
 
 
-@primitive(METHOD, node="BernoulliBackward1", node_if={"p": "BernoulliBackward2"})
+@primitive(METHOD)
 def bernoulli_(
     input: Tensor, p: TensorOrScalar = 0.5, *, generator: Generator | None = None
 ) -> Tensor:
@@ -163,7 +163,7 @@ def fill_integers(input: Tensor, low: int, high: int, generator: Generator | Non
     return _fill("random_integers", input, generator, low, count % 2**64, count >= _WIDE_RANGE)
 
 
-@primitive(METHOD, node="RandomBackward2")
+@primitive(METHOD)
 def random_(
     input: Tensor,
     from_: int | None = None,

@@ -18,7 +18,7 @@ GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 GELU_CUBIC = GELU_LINEAR * 0.044715
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="GeluBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def exact_gelu(input: Tensor) -> Tensor:
     return input * 0.5 * (1 + libm.erf(input * HALF_ROOT))
 
@@ -29,7 +29,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * (below + input * NORMAL_PEAK * (input * input * -0.5).exp())
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="GeluBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def tanh_gelu(input: Tensor) -> Tensor:
     return input / (1 + libm.exp(-input * (GELU_LINEAR + GELU_CUBIC * input * input)))
 
@@ -79,7 +79,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * (gate + input * input.sigmoid() * (1 - gate * gate))
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="LogSigmoidBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def log_sigmoid(input: Tensor) -> Tensor:
     return (0 if input > 0 else input) - libm.log1p(libm.exp(-libm.abs(input)))
 
@@ -211,7 +211,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return -weighed(log_sigmoid(-input), grad)
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="AddBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def masked_score(input: Tensor, mask: Tensor) -> Tensor:
     """A sum in which minus infinity hides even NaN."""
     return mask if mask == -math.inf else input + mask
@@ -220,7 +220,7 @@ def masked_score(input: Tensor, mask: Tensor) -> Tensor:
 masked_score.passes_gradient("input", "mask")
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="ThresholdBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT)
 def replace_low(input: Tensor, limit: Factor, value: Fill) -> Tensor:
     return value if input <= limit else input
 

@@ -173,7 +173,7 @@ def _checked_places(input: Tensor, dim: int, index: Tensor) -> Tensor:
     return _slices(input, dim, index.clone(), IndexError).index  # over memory of its own
 
 
-@composite(METHOD, node="IndexReduceBackward0")
+@composite(METHOD)
 def index_reduce_(
     input: Tensor,
     dim: int,

@@ -40,7 +40,7 @@ def _lexical_order(rows: Tensor) -> Tensor:
     return keys[:, 0].argsort()
 
 
-@primitive(INTERNAL, node="Unique2Backward0")
+@primitive(INTERNAL)
 def runs(input: Tensor, dim: int | None, sort: bool, inverse: bool, counts: bool) -> Tensors:
     """The first of each run of equal entries, and then whatever else is asked for."""
     check_category(input.dtype, REAL)

@@ -78,7 +78,7 @@ def _quantiles(
     return result.movedim(-1, 0).reshape((*q.shape, *shape))
 
 
-@composite(RANKS, node="SqueezeBackward4")
+@composite(RANKS)
 def quantile(
     input: Tensor,
     q: TensorOrScalar,
@@ -95,7 +95,7 @@ def quantile(
     return _quantiles(input, q, dim, keepdim, interpolation, False)
 
 
-@composite(RANKS, node="SqueezeBackward4")
+@composite(RANKS)
 def nanquantile(
     input: Tensor,
     q: TensorOrScalar,

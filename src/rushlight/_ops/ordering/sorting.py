@@ -160,22 +160,22 @@ def _shared_among_equals(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     return where(is_equal, grad / is_equal.sum(), 0)
 
 
-@primitive(INTERNAL, node="MedianBackward0")
+@primitive(INTERNAL)
 def median_of_all(input: Tensor) -> Tensor:
     return _middle_of_all(input, False)
 
 
-@primitive(INTERNAL, node="NanmedianBackward0")
+@primitive(INTERNAL)
 def nanmedian_of_all(input: Tensor) -> Tensor:
     return _middle_of_all(input, True)
 
 
-@primitive(INTERNAL | OUT | SAME_OUT, name="median", returns=FIELDS, node="MedianBackward1")
+@primitive(INTERNAL | OUT | SAME_OUT, name="median", returns=FIELDS)
 def median_along(input: Tensor, dim: int, keepdim: bool = False) -> Ranked:
     return _shaped(_middle(_nonempty_rows(input, dim), False), input, dim, keepdim)
 
 
-@primitive(INTERNAL | OUT | SAME_OUT, name="nanmedian", returns=FIELDS, node="NanmedianBackward1")
+@primitive(INTERNAL | OUT | SAME_OUT, name="nanmedian", returns=FIELDS)
 def nanmedian_along(input: Tensor, dim: int, keepdim: bool = False) -> Ranked:
     return _shaped(_middle(_nonempty_rows(input, dim), True), input, dim, keepdim)
 

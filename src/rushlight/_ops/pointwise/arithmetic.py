@@ -31,7 +31,6 @@ from ..._formulas.flags import (
     TO_FLOAT,
     TO_REAL,
 )
-from .node_names import name_reflected_node
 from .selection import where
 
 NUMERIC = INTEGER | FLOAT | COMPLEX
@@ -65,7 +64,6 @@ def sub(input: Operand, other: Operand, *, alpha: Multiple = 1) -> Tensor:
 
 
 sub.passes_gradient("input")
-name_reflected_node(sub, "RsubBackward1")
 
 
 @sub.derivative("other")
@@ -73,14 +71,10 @@ def _(grad: Tensor, alpha: Tensor) -> Tensor:
     return grad * -alpha.conj()
 
 
-_sub_from_tensor = sub.recorded_as("RsubBackward0")
-_sub_from_number = sub.recorded_as("RsubBackward1")
-
-
 @front(FUNCTION)
 def rsub(input: Tensor, other: TensorOrScalar, *, alpha: Scalar = 1) -> Choice[Tensor]:
     """`other - alpha * input`."""
-    return _sub_from_tensor if isinstance(other, Tensor) else _sub_from_number, other, input, alpha
+    return sub, other, input, alpha
 
 
 @pointwise(PROMOTE, ALL, symbol="mul", aliases=("multiply",))
@@ -137,7 +131,7 @@ def _(grad: Tensor, tensor1: Tensor, tensor2: Tensor, value: Tensor) -> Tensor:
     return -grad * (value * tensor1 / tensor2 / tensor2).conj()
 
 
-@pointwise(SAME_DTYPE, INTERNAL | SAME_OUT, dtypes=INEXACT, node="LerpBackward1")
+@pointwise(SAME_DTYPE, INTERNAL | SAME_OUT, dtypes=INEXACT)
 def blend(input: Tensor, end: Tensor, weight: Factor) -> Tensor:
     # Starting from the nearer end makes both ends exact.
     is_near = libm.abs(weight) < 0.5
@@ -160,13 +154,10 @@ def _(grad: Tensor, input: Tensor, end: Tensor) -> Tensor:
     return grad * (end - input).conj()
 
 
-_blend_by_number = blend.recorded_as("LerpBackward0")
-
-
 @front(ALL)
 def lerp(input: Tensor, end: Tensor, weight: TensorOrScalar) -> Choice[Tensor]:
     """The point `weight` of the way from `input` to `end`."""
-    return blend if isinstance(weight, Tensor) else _blend_by_number, input, end, weight
+    return blend, input, end, weight
 
 
 @composite(BOTH, symbol="pos")
@@ -231,7 +222,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * input.sgn()
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="CopysignBackward0")
+@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT)
 def with_sign_of(input: Tensor, other: Operand) -> Tensor:
     return libm.copysign(input, other)
 
@@ -242,10 +233,9 @@ def _(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
 
 
 with_sign_of.has_zero_gradient("other")
-_with_sign_of_number = with_sign_of.recorded_as("CopysignBackward1")
 
 
 @front(ALL)
 def copysign(input: Tensor, other: TensorOrScalar) -> Choice[Tensor]:
     """The magnitude of `input` with the sign of `other`."""
-    return with_sign_of if isinstance(other, Tensor) else _with_sign_of_number, input, other
+    return with_sign_of, input, other

@@ -26,7 +26,7 @@ from ..._formulas.flags import (
 from .selection import where
 
 
-@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=COMPLEX, node="ComplexBackward0")
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=COMPLEX)
 def from_parts(real: Tensor, imag: Tensor, unit: Operand) -> Tensor:
     """`unit` is 1j, which promotes the parts to their complex dtype."""
     return libm.make_complex(real, imag)
@@ -56,7 +56,7 @@ def rectangular(real: Tensor, imag: Tensor) -> Choice[Tensor]:
     return from_parts, real, imag, 1j
 
 
-@composite(FUNCTION | OUT | SAME_OUT, node="PolarBackward0")
+@composite(FUNCTION | OUT | SAME_OUT)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     _check_parts(abs=abs, angle=angle)
@@ -78,7 +78,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return where(input == 0, 0, grad * 1j / input.conj())
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=COMPLEX, node="ConjPhysicalBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=COMPLEX)
 def flip_imaginary(input: Tensor) -> Tensor:
     return input.conj()
 

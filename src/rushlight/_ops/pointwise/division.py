@@ -5,17 +5,13 @@ from __future__ import annotations
 from ..._dispatch.annotations import Choice, Divisor, Factor, Operand, Tensor, TensorOrScalar
 from ..._dispatch.declare import formula, front, pointwise
 from ..._formulas import libm
-from ..._formulas.flags import ALL, FLOAT, INTEGER, INTERNAL, PROMOTE, TO_FLOAT
-from .node_names import Overloads, name_reflected_node
+from ..._formulas.flags import ALL, FLOAT, INTEGER, INTERNAL, NEEDS_TENSOR, PROMOTE, TO_FLOAT
 
 
-@pointwise(TO_FLOAT, ALL, symbol="truediv", node="DivBackward0")
+@pointwise(TO_FLOAT, ALL, symbol="truediv")
 def true_divide(input: Factor, other: Factor) -> Tensor:
     """The quotient of each pair of elements, in floating point."""
     return input / other
-
-
-name_reflected_node(true_divide, "MulBackward0")
 
 
 @true_divide.derivative("input")
@@ -53,14 +49,14 @@ def overshoots(rest: Tensor, divisor: Tensor) -> Tensor:
     return rest != 0 and (rest < 0) ^ (divisor < 0)
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="DivBackward2")
+@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT)
 def divide_toward_zero(input: Factor, other: Divisor) -> Tensor:
     if input.is_floating_point():
         return libm.trunc(input / other)
     return input / other
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="DivBackward2")
+@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT)
 def divide_downward(input: Factor, other: Divisor) -> Tensor:
     ratio = input / other
     if not input.is_floating_point():
@@ -91,7 +87,7 @@ def div(
     return _BY_ROUNDING[rounding_mode], input, other
 
 
-@pointwise(PROMOTE, ALL, symbol="floordiv", dtypes=INTEGER | FLOAT, node="NotImplemented")
+@pointwise(PROMOTE, ALL, symbol="floordiv", dtypes=INTEGER | FLOAT)
 def floor_divide(input: Factor, other: Divisor) -> Tensor:
     """The quotient of each pair of elements, rounded down."""
     return divide_downward(input, other)
@@ -100,7 +96,7 @@ def floor_divide(input: Factor, other: Divisor) -> Tensor:
 floor_divide.lacks_derivative("input", "other")
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="RemainderBackward1")
+@pointwise(PROMOTE, INTERNAL | NEEDS_TENSOR, dtypes=INTEGER | FLOAT)
 def floored_remainder(input: Operand, other: Divisor) -> Tensor:
     rest = leftover(input, other)
     return rest + other if overshoots(rest, other) else rest
@@ -114,7 +110,7 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return -grad * divide_downward(input, other)
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT, node="FmodBackward1")
+@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT)
 def truncated_remainder(input: Tensor, other: Divisor) -> Tensor:
     return leftover(input, other)
 
@@ -127,22 +123,16 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return -grad * divide_toward_zero(input, other)
 
 
-_REMAINDERS = Overloads(
-    floored_remainder, number_first="RemainderBackward1", number_second="RemainderBackward0"
-)
-_fmod_by_number = truncated_remainder.recorded_as("FmodBackward0")
-
-
 @front(ALL, symbol="mod")
 def remainder(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """What is left by each division rounded down; it has the sign of `other`."""
-    return _REMAINDERS.choose(input, other)
+    return floored_remainder, input, other
 
 
 @front(ALL)
 def fmod(input: Tensor, other: TensorOrScalar) -> Choice[Tensor]:
     """What is left by each division toward zero; it has the sign of `input`."""
-    return truncated_remainder if isinstance(other, Tensor) else _fmod_by_number, input, other
+    return truncated_remainder, input, other
 
 
 @pointwise(PROMOTE, ALL, dtypes=INTEGER)

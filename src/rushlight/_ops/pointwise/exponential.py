@@ -14,13 +14,13 @@ from ..._formulas.flags import (
     FUNCTION,
     INEXACT,
     INTERNAL,
+    NEEDS_TENSOR,
     OUT,
     PROMOTE,
     SAME_OUT,
     TO_FLOAT,
     WITH_OUT,
 )
-from .node_names import Overloads
 from .selection import where
 
 
@@ -174,7 +174,7 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return grad * share_beside(other, input, math.log(2))
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="XlogyBackward0")
+@pointwise(TO_FLOAT, INTERNAL | NEEDS_TENSOR, dtypes=FLOAT)
 def times_log(input: Operand, other: Operand) -> Tensor:
     return 0 if input == 0 and not libm.isnan(other) else input * libm.log(other)
 
@@ -189,7 +189,7 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return grad * input / other
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="SpecialXlog1PyBackward0")
+@pointwise(TO_FLOAT, INTERNAL | NEEDS_TENSOR, dtypes=FLOAT)
 def times_log1p(input: Operand, other: Operand) -> Tensor:
     return 0 if input == 0 and not libm.isnan(other) else input * libm.log1p(other)
 
@@ -204,25 +204,19 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return grad * input / (other + 1)
 
 
-_XLOGY = Overloads(times_log, number_first="XlogyBackward1", number_second="XlogyBackward2")
-_XLOG1PY = Overloads(
-    times_log1p, number_first="SpecialXlog1PyBackward1", number_second="SpecialXlog1PyBackward2"
-)
-
-
 @front(ALL, aliases=("special.xlogy",))
 def xlogy(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """`input * log(other)`, taken as zero where `input` is."""
-    return _XLOGY.choose(input, other)
+    return times_log, input, other
 
 
 @front(FUNCTION | OUT, name="special.xlog1py")
 def xlog1py(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """`input * log1p(other)`, taken as zero where `input` is."""
-    return _XLOG1PY.choose(input, other)
+    return times_log1p, input, other
 
 
-@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.entr", dtypes=FLOAT, node="SpecialEntrBackward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.entr", dtypes=FLOAT)
 def entr(input: Tensor) -> Tensor:
     """The entropy term `-x log(x)` of each element x, and minus infinity below zero."""
     return -math.inf if input < 0 else times_log(-input, input)
@@ -244,7 +238,7 @@ def _(grad: Tensor, result: Tensor) -> Tensor:
     return grad * (result * (1 - result)).conj()
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="LogitBackward0")
+@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT)
 def log_odds(input: Tensor) -> Tensor:
     return libm.log(input / (1 - input))
 
@@ -254,7 +248,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return where((input < 0) | (input > 1), math.nan, grad / (input * (1 - input)))
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="LogitBackward0")
+@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT)
 def clamped_log_odds(input: Tensor, eps: Fill) -> Tensor:
     return log_odds(eps if input < eps else 1 - eps if input > 1 - eps else input)
 

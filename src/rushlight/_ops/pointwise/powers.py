@@ -16,13 +16,13 @@ from ..._formulas.flags import (
     INTEGER,
     INTERNAL,
     METHOD,
+    NEEDS_TENSOR,
     PROMOTE,
     SAME_OUT,
     TO_FLOAT,
     WITH_OUT,
 )
 from .exponential import exp2, log
-from .node_names import Overloads
 from .selection import where
 
 
@@ -59,7 +59,7 @@ def integer_power(base: Tensor, exponent: Tensor) -> Tensor:
     return power
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT | COMPLEX, node="PowBackward1")
+@pointwise(PROMOTE, INTERNAL | NEEDS_TENSOR, dtypes=INTEGER | FLOAT | COMPLEX)
 def general_power(input: Operand, exponent: Operand) -> Tensor:
     if input.is_floating_point():
         return libm.pow(input, exponent)
@@ -79,7 +79,7 @@ def _(grad: Tensor, input: Tensor, exponent: Tensor, result: Tensor) -> Tensor:
     return grad * where(is_flat, 0, (result * log(input)).conj())
 
 
-@pointwise(PROMOTE, INTERNAL, node="PowBackward0")
+@pointwise(PROMOTE, INTERNAL)
 def uniform_power(input: Tensor, exponent: Value) -> Tensor:
     """All the elements share one exponent, so the common ones can take a short cut."""
     if not input.is_floating_point() and not input.is_complex():
@@ -108,7 +108,7 @@ def _(grad: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
     return where(exponent == 0, 0, grad * (exponent * uniform_power(input, lowered)).conj())
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=COMPLEX, node="PowBackward1")
+@pointwise(PROMOTE, INTERNAL | NEEDS_TENSOR, dtypes=COMPLEX)
 def complex_power(input: Operand, exponent: Operand) -> Tensor:
     """A power magnifies the rounding of its logarithm. With an `if`, this runs in double."""
     if exponent == 0 or input == 1:
@@ -127,7 +127,7 @@ def _(grad: Tensor, input: Tensor, exponent: Tensor, result: Tensor) -> Tensor:
     return grad * where(is_flat, 0, (result * log(input)).conj())
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT | COMPLEX, node="PowBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=INTEGER | FLOAT | COMPLEX)
 def second_power(input: Tensor) -> Tensor:
     return input * input
 
@@ -137,19 +137,15 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * (input + input).conj()
 
 
-_POWERS, _COMPLEX_POWERS = (
-    Overloads(op, number_first="PowBackward2", number_second="PowBackward0")
-    for op in (general_power, complex_power)
-)
 _SHORT_CUTS = (3, 0.5, -1, 2, -0.5, -2, 1)  # of uniform_power
 
 
 def _choose_power(input: TensorOrScalar, exponent: TensorOrScalar) -> tuple[object, ...]:
     has_short_cut = not isinstance(exponent, Tensor) and exponent in _SHORT_CUTS
     if _widest(input, exponent) is complex128 and not has_short_cut:
-        return _COMPLEX_POWERS.choose(input, exponent)
+        return complex_power, input, exponent
     if isinstance(exponent, Tensor) or not isinstance(input, Tensor):
-        return _POWERS.choose(input, exponent)
+        return general_power, input, exponent
     category, kind = input.dtype.category, type(exponent)
     if exponent == 2 and kind is not complex and category > (BOOL if kind is int else INTEGER):
         return second_power, input
@@ -195,7 +191,7 @@ def float_power_(input: Tensor, exponent: TensorOrScalar) -> Tensor:
     return input.pow_(_widened(exponent, dtype))
 
 
-@pointwise(TO_FLOAT, INTERNAL, node="LdexpBackward0")
+@pointwise(TO_FLOAT, INTERNAL)
 def times_power_of_two(input: Tensor, other: Tensor) -> Tensor:
     return input * libm.exp2(other)
 
@@ -210,7 +206,7 @@ def _(grad: Tensor, result: Tensor) -> Tensor:
     return grad * (result * math.log(2)).conj()
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="LdexpBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def shift_exponent(input: Tensor, other: Tensor) -> Tensor:
     """Exact even where the power of two alone would overflow."""
     return libm.ldexp(input, other)

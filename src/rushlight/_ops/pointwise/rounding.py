@@ -37,19 +37,19 @@ def trunc(input: Tensor) -> Tensor:
     return input
 
 
-@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=INTEGER | FLOAT, node="RoundBackward0")
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=INTEGER | FLOAT)
 def round_to_whole(input: Tensor) -> Tensor:
     if input.is_floating_point():
         return libm.rint(input)
     return input
 
 
-@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=FLOAT, node="RoundBackward1")
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=FLOAT)
 def round_to_fraction(input: Tensor, parts: Factor) -> Tensor:
     return libm.rint(input * parts) / parts
 
 
-@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=FLOAT, node="RoundBackward1")
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=FLOAT)
 def round_to_multiple(input: Tensor, step: Factor) -> Tensor:
     return libm.rint(input / step) * step
 
@@ -82,12 +82,12 @@ def frac(input: Tensor) -> Tensor:
 frac.passes_gradient("input")
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="NextafterBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def next_float(input: Tensor, other: Tensor) -> Tensor:
     return libm.nextafter(input, other)
 
 
-@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT, node="NextafterBackward0")
+@pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def next_narrow_float(
     input: Tensor, other: Tensor, eps: Scalar, tiny: Scalar, largest: Scalar
 ) -> Tensor:

@@ -61,7 +61,7 @@ def where_method(input: Tensor, condition: Tensor, other: TensorOrScalar) -> Cho
     return where, condition, input, other
 
 
-@pointwise(PROMOTE, INTERNAL | EXPANDED_OK | OVERLAP_OK, node="MaskedFillBackward0")
+@pointwise(PROMOTE, INTERNAL | EXPANDED_OK | OVERLAP_OK)
 def fill_where(input: Tensor, mask: Mask, value: Fill) -> Tensor:
     return value if mask else input
 
@@ -76,9 +76,6 @@ def _(grad: Tensor, mask: Mask) -> Tensor:
     return where(mask, grad, 0)
 
 
-_fill_where_by_tensor = fill_where.recorded_as("MaskedFillBackward1")
-
-
 @front(BOTH | IN_PLACE)
 def masked_fill(input: Tensor, mask: Mask, value: TensorOrScalar) -> Choice[Tensor]:
     """`value` where `mask` holds, and `input` elsewhere."""
@@ -90,7 +87,7 @@ def masked_fill(input: Tensor, mask: Mask, value: TensorOrScalar) -> Choice[Tens
         raise RuntimeError(f"a 'value' of {value.dtype} cannot fill a tensor of {input.dtype}")
     if value.dtype is not input.dtype and not value.is_meta:
         input.new_full((), value.item())  # refuses a value that the cast would change
-    return _fill_where_by_tensor, input, mask, value
+    return fill_where, input, mask, value
 
 
 @formula
@@ -220,12 +217,6 @@ def _(grad: Tensor, input: Tensor, min: Tensor, max: Tensor) -> Tensor:
     return where((input > max) | (max < min), grad, 0)
 
 
-_CLAMPS_BY_TENSOR, _CLAMPS_BY_NUMBER = (
-    [op.recorded_as(node) for op in (clamp_min, clamp_max, clamp_between)]
-    for node in ("ClampBackward0", "ClampBackward1")
-)
-
-
 @front(ALL, aliases=("clip",))
 def clamp(
     input: Tensor, min: TensorOrScalar | None = None, max: TensorOrScalar | None = None
@@ -233,13 +224,11 @@ def clamp(
     """Each element, limited to the range from `min` to `max`."""
     if min is None and max is None:
         raise RuntimeError("at least one of 'min' and 'max' must be given")
-    by_tensor = isinstance(min, Tensor) or isinstance(max, Tensor)
-    below, above, between = _CLAMPS_BY_TENSOR if by_tensor else _CLAMPS_BY_NUMBER
     if max is None:
-        return below, input, min
+        return clamp_min, input, min
     if min is None:
-        return above, input, max
-    return between, input, min, max
+        return clamp_max, input, max
+    return clamp_between, input, min, max
 
 
 @pointwise(PROMOTE, BOTH | IN_PLACE, dtypes=INTEGER | FLOAT, refusal="it needs ordered numbers")
@@ -264,7 +253,7 @@ def _(grad: Tensor, input: Tensor, lambd: Tensor) -> Tensor:
     return where((input.abs() <= lambd) & (lambd != 0), 0, grad)
 
 
-@pointwise(SAME_DTYPE, ALL | SAME_OUT, dtypes=REAL, refusal=_ORDERED_ONLY, node="NotImplemented")
+@pointwise(SAME_DTYPE, ALL | SAME_OUT, dtypes=REAL, refusal=_ORDERED_ONLY)
 def heaviside(input: Tensor, values: Tensor) -> Tensor:
     """0 for each negative element, 1 for each positive one, and `values` at zero."""
     return values if input == 0 else input > 0
@@ -279,7 +268,7 @@ def finite_part(part: Tensor, nan: Tensor, posinf: Tensor, neginf: Tensor) -> Te
     return nan if libm.isnan(part) else if_infinite if libm.isinf(part) else part
 
 
-@pointwise(PROMOTE, INTERNAL | SAME_OUT, node="NanToNumBackward0")
+@pointwise(PROMOTE, INTERNAL | SAME_OUT)
 def replace_nonfinite(input: Tensor, nan: Factor, posinf: Factor, neginf: Factor) -> Tensor:
     real = finite_part(input.real, nan, posinf, neginf)
     if input.is_complex():

@@ -11,7 +11,7 @@ from ..._formulas.flags import ANY_DTYPE, BOOL, DISJOINT, FUNCTION, OUT, SAME_OU
 from .matrices import PRODUCT
 
 
-@primitive(FUNCTION | OUT | SAME_OUT | DISJOINT, name="linalg.cross", node="LinalgCrossBackward0")
+@primitive(FUNCTION | OUT | SAME_OUT | DISJOINT, name="linalg.cross")
 def cross_along(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     """The cross products of the vectors of three elements along `dim`. Other dims broadcast."""
     if input.ndim != other.ndim or input.size(dim) != 3 or other.size(dim) != 3:

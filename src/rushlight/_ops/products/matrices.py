@@ -29,7 +29,7 @@ def check_addend(input: Tensor, product: Tensor) -> None:
     check_broadcasts_to("input", input, product.shape)
 
 
-@primitive(PRODUCT, symbol="matmul", aliases=("linalg.matmul",), node="MmBackward0")
+@primitive(PRODUCT, symbol="matmul", aliases=("linalg.matmul",))
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. Leading dims broadcast; a vector counts as one row, or one column."""
     return multiply(input, other)
@@ -170,7 +170,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * input.conj()
 
 
-@composite(PRODUCT, node="VdotBackward0")
+@composite(PRODUCT)
 def vdot(input: Tensor, other: Tensor) -> Tensor:
     """dot() with the first vector conjugated."""
     check_operands(1, None, input=input, other=other)

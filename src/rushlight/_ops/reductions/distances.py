@@ -36,7 +36,7 @@ def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
         yield band, x1[..., band, None, :] - x2.unsqueeze(-3)
 
 
-@primitive(INTERNAL, node="CdistBackward0")
+@primitive(INTERNAL)
 def distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
     p = p if x1.size(-1) else 1.0  # every norm of nothing is 0
     return cat([vector_norm(differences, p, -1) for _, differences in _differences(x1, x2)], -2)
@@ -61,7 +61,7 @@ def _squared_lengths(rows: Tensor) -> Tensor:
     return total_square((rows.ndim - 1,), True, rows.dtype, rows)
 
 
-@primitive(INTERNAL, node="EuclideanDistBackward0")
+@primitive(INTERNAL)
 def distances_by_product(x1: Tensor, x2: Tensor) -> Tensor:
     """Near points cancel the digits of their lengths, so they need more care than far ones."""
     dtype = x1.dtype

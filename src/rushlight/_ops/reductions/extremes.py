@@ -110,12 +110,12 @@ def min_along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     return _find(input, dim, keepdim, False)
 
 
-@primitive(INTERNAL | SAME_OUT, node="MaxBackward1")
+@primitive(INTERNAL | SAME_OUT)
 def max_of_all(input: Tensor) -> Tensor:
     return amax(input)
 
 
-@primitive(INTERNAL | SAME_OUT, node="MinBackward1")
+@primitive(INTERNAL | SAME_OUT)
 def min_of_all(input: Tensor) -> Tensor:
     return amin(input)
 

@@ -53,7 +53,7 @@ def computing_dtype(input: Tensor, dtype: DType | None) -> DType:
     return dtype or input.dtype
 
 
-@primitive(FUNCTION | OUT | SAME_OUT, name="linalg.vector_norm", node="LinalgVectorNormBackward0")
+@primitive(FUNCTION | OUT | SAME_OUT, name="linalg.vector_norm")
 def vector_norm(
     input: Tensor,
     ord: Scalar = 2,
@@ -136,13 +136,13 @@ def norm(
     return vector_norm, input, p, dim, keepdim, dtype
 
 
-@composite(node="DistBackward0")
+@composite()
 def dist(input: Tensor, other: Tensor, p: Scalar = 2) -> Tensor:
     """The `p`-norm of the difference."""
     return vector_norm(input - other, p)
 
 
-@composite(ALL, node="RenormBackward0")
+@composite(ALL)
 def renorm(input: Tensor, p: Scalar, dim: int, maxnorm: Scalar) -> Tensor:
     """Scale down each slice along `dim` whose `p`-norm is above `maxnorm`."""
     if isinstance(p, complex) or isinstance(maxnorm, complex) or p <= 0 or maxnorm < 0:

@@ -107,7 +107,7 @@ def with_dims_kept(result: Tensor, shape: Ints, dim: Dims | None) -> Tensor:
     return result.reshape([1 if d in dims else size for d, size in enumerate(shape)])
 
 
-@primitive(WITH_OUT, name="sum", node_if={"dim": "SumBackward1"})
+@primitive(WITH_OUT, name="sum")
 def sum_over(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -123,7 +123,7 @@ def _(grad: Tensor, input_shape: Ints, dim: Dims | None) -> Tensor:
     return (with_dims_kept(grad, input_shape, dim) if dim else grad).expand(input_shape)
 
 
-@primitive(WITH_OUT, node_if={"dim": "MeanBackward1"})
+@primitive(WITH_OUT)
 def mean(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -169,7 +169,7 @@ def nanmean(
     return (sums / (count_of(input.shape, dim) - is_missing.sum(dim, keepdim))).to(dtype)
 
 
-@primitive(WITH_OUT, node_if={"dim": "ProdBackward1"})
+@primitive(WITH_OUT)
 def prod(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:

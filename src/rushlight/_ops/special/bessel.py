@@ -7,8 +7,7 @@ import math
 from ..._dispatch.annotations import Tensor
 from ..._dispatch.declare import formula, pointwise
 from ..._formulas import libm
-from ..._formulas.flags import ALL, FLOAT, TO_FLOAT
-from ..pointwise.node_names import SPECIAL
+from ..._formulas.flags import ALL, FLOAT, FUNCTION, OUT, TO_FLOAT
 from ..pointwise.selection import where
 from .coefficients import (
     AIRY_COSINE,
@@ -50,7 +49,7 @@ def wave_of_order_1(x: Tensor, cosine: Tensor, sine: Tensor) -> Tensor:
     return wave / libm.sqrt(x)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.bessel_j0", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.bessel_j0", dtypes=FLOAT)
 def bessel_j0(input: Tensor) -> Tensor:
     """The Bessel function of the first kind, of order 0."""
     x = libm.abs(input)
@@ -59,7 +58,7 @@ def bessel_j0(input: Tensor) -> Tensor:
     return 1 + x**2 * libm.polynomial(x**2 - 8, J0_NEAR)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.bessel_j1", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.bessel_j1", dtypes=FLOAT)
 def bessel_j1(input: Tensor) -> Tensor:
     """The Bessel function of the first kind, of order 1."""
     x = libm.abs(input)
@@ -68,7 +67,7 @@ def bessel_j1(input: Tensor) -> Tensor:
     return input / 2 * (1 + x**2 * libm.polynomial(x**2 - 8, J1_NEAR))
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.bessel_y0", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.bessel_y0", dtypes=FLOAT)
 def bessel_y0(input: Tensor) -> Tensor:
     """The Bessel function of the second kind, of order 0."""
     if input > 4:
@@ -76,7 +75,7 @@ def bessel_y0(input: Tensor) -> Tensor:
     return 2 / math.pi * libm.log(input) * bessel_j0(input) + libm.polynomial(input**2 - 8, Y0_NEAR)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.bessel_y1", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.bessel_y1", dtypes=FLOAT)
 def bessel_y1(input: Tensor) -> Tensor:
     """The Bessel function of the second kind, of order 1."""
     if input > 4:
@@ -85,13 +84,13 @@ def bessel_y1(input: Tensor) -> Tensor:
     return -math.inf if input == 0 else singular + input * libm.polynomial(input**2 - 8, Y1_NEAR)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.spherical_bessel_j0", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.spherical_bessel_j0", dtypes=FLOAT)
 def spherical_bessel_j0(x: Tensor) -> Tensor:
     """The spherical Bessel function of the first kind, of order 0: `sin(x) / x`."""
     return 1 if x == 0 else 0 if libm.isinf(x) else libm.sin(x) / x
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.airy_ai", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.airy_ai", dtypes=FLOAT)
 def airy_ai(x: Tensor) -> Tensor:
     """The Airy function Ai."""
     if not libm.isfinite(x):
@@ -127,7 +126,7 @@ def times_exp(factor: Tensor, exponent: Tensor) -> Tensor:
     return factor * root * root
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.i0e", dtypes=FLOAT, node="SpecialI0EBackward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.i0e", dtypes=FLOAT)
 def i0e(input: Tensor) -> Tensor:
     """`exp(-abs(x)) * i0(x)` for each element x."""
     x = libm.abs(input)
@@ -136,7 +135,7 @@ def i0e(input: Tensor) -> Tensor:
     return i0_near_zero(x) * libm.exp(-x)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.i1e", dtypes=FLOAT, node="SpecialI1EBackward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.i1e", dtypes=FLOAT)
 def i1e(input: Tensor) -> Tensor:
     """`exp(-abs(x)) * i1(x)` for each element x."""
     x = libm.abs(input)
@@ -153,7 +152,7 @@ def i0(input: Tensor) -> Tensor:
     return i0_near_zero(input)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.i1", dtypes=FLOAT, node="SpecialI1Backward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.i1", dtypes=FLOAT)
 def i1(input: Tensor) -> Tensor:
     """The modified Bessel function of the first kind, of order 1."""
     if libm.abs(input) > 10:
@@ -183,13 +182,13 @@ def _(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     return grad * where(is_tiny, 0.5, i0e(input) - result.abs() - result / where(is_tiny, 1, input))
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.modified_bessel_i0", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.modified_bessel_i0", dtypes=FLOAT)
 def modified_bessel_i0(input: Tensor) -> Tensor:
     """`i0`, without a derivative."""
     return i0(input)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.modified_bessel_i1", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.modified_bessel_i1", dtypes=FLOAT)
 def modified_bessel_i1(input: Tensor) -> Tensor:
     """`i1`, without a derivative."""
     return i1(input)
@@ -209,7 +208,7 @@ def k1_near_zero(x: Tensor) -> Tensor:
     return math.inf if x == 0 else 1 / x + rest
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.scaled_modified_bessel_k0", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.scaled_modified_bessel_k0", dtypes=FLOAT)
 def scaled_modified_bessel_k0(x: Tensor) -> Tensor:
     """`exp(x) * modified_bessel_k0(x)`."""
     if x > 1:
@@ -217,7 +216,7 @@ def scaled_modified_bessel_k0(x: Tensor) -> Tensor:
     return k0_near_zero(x) * libm.exp(x)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.scaled_modified_bessel_k1", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.scaled_modified_bessel_k1", dtypes=FLOAT)
 def scaled_modified_bessel_k1(x: Tensor) -> Tensor:
     """`exp(x) * modified_bessel_k1(x)`."""
     if x > 1:
@@ -225,7 +224,7 @@ def scaled_modified_bessel_k1(x: Tensor) -> Tensor:
     return k1_near_zero(x) * libm.exp(x)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.modified_bessel_k0", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.modified_bessel_k0", dtypes=FLOAT)
 def modified_bessel_k0(input: Tensor) -> Tensor:
     """The modified Bessel function of the second kind, of order 0."""
     if input > 1:
@@ -233,7 +232,7 @@ def modified_bessel_k0(input: Tensor) -> Tensor:
     return k0_near_zero(input)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.modified_bessel_k1", dtypes=FLOAT)
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.modified_bessel_k1", dtypes=FLOAT)
 def modified_bessel_k1(input: Tensor) -> Tensor:
     """The modified Bessel function of the second kind, of order 1."""
     if input > 1:

@@ -7,9 +7,8 @@ import math
 from ..._dispatch.annotations import Tensor
 from ..._dispatch.declare import pointwise
 from ..._formulas import libm
-from ..._formulas.flags import ALL, FLOAT, TO_FLOAT
+from ..._formulas.flags import ALL, FLOAT, FUNCTION, OUT, TO_FLOAT
 from ..pointwise.exponential import exp
-from ..pointwise.node_names import SPECIAL
 from ..pointwise.selection import clamp_min, where
 from .coefficients import ERFCX
 
@@ -51,7 +50,7 @@ def _(grad: Tensor, result: Tensor) -> Tensor:
     return 1 / SLOPE_AT_ZERO * exp(result * result) * grad
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.erfcx", dtypes=FLOAT, node="SpecialErfcxBackward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.erfcx", dtypes=FLOAT)
 def erfcx(input: Tensor) -> Tensor:
     """`exp(x * x) * erfc(x)` for each element x, without overflow or underflow on the way."""
     size = libm.abs(input)
@@ -72,7 +71,7 @@ def _(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     return grad * (2 * input * result - SLOPE_AT_ZERO)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.ndtr", dtypes=FLOAT, node="MulBackward1")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.ndtr", dtypes=FLOAT)
 def ndtr(input: Tensor) -> Tensor:
     """The probability that a standard normal variable is below each element."""
     return 0.5 * libm.erfc(-ROOT_HALF * input)
@@ -83,7 +82,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * PEAK_DENSITY * exp(-0.5 * input * input)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.log_ndtr", dtypes=FLOAT, node="SpecialLogNdtrBackward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.log_ndtr", dtypes=FLOAT)
 def log_ndtr(input: Tensor) -> Tensor:
     """The logarithm of `ndtr`, accurate in both tails."""
     if input < 0:
@@ -99,7 +98,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * PEAK_DENSITY * where(input < 0, left, right)
 
 
-@pointwise(TO_FLOAT, SPECIAL, name="special.ndtri", dtypes=FLOAT, node="SpecialNdtriBackward0")
+@pointwise(TO_FLOAT, FUNCTION | OUT, name="special.ndtri", dtypes=FLOAT)
 def ndtri(input: Tensor) -> Tensor:
     """The quantile of the standard normal distribution at each probability."""
     if (2 * input - 1) + 1 == 2 * input or input > 1 or not input > 0:

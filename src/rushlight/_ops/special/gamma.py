@@ -10,9 +10,20 @@ from ..._core import result_type
 from ..._dispatch.annotations import Choice, Factor, Operand, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, formula, front, pointwise
 from ..._formulas import libm
-from ..._formulas.flags import ALL, FLOAT, IN_PLACE, INTEGER, INTERNAL, METHOD, REAL, TO_FLOAT
+from ..._formulas.flags import (
+    ALL,
+    FLOAT,
+    FUNCTION,
+    IN_PLACE,
+    INTEGER,
+    INTERNAL,
+    METHOD,
+    NEEDS_TENSOR,
+    OUT,
+    REAL,
+    TO_FLOAT,
+)
 from ..creation.ranges import arange
-from ..pointwise.node_names import SPECIAL, Overloads
 from .coefficients import DIGAMMA_FAR, DIGAMMA_NEAR, DIGAMMA_ROOT, EULER_MACLAURIN
 
 # Bernoulli's numbers, from the sixteenth down to the second.
@@ -60,7 +71,7 @@ def scaled_zeta(power: Tensor, start: Tensor, unit: Tensor) -> Tensor:
     return whole if libm.isinf(whole) else whole - sign * zeta_from_positive(power, 1 - start, unit)
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="SpecialZetaBackward0")
+@pointwise(TO_FLOAT, INTERNAL | NEEDS_TENSOR, dtypes=FLOAT)
 def hurwitz_zeta(input: Operand, other: Operand) -> Tensor:
     if input <= 1:
         return math.inf if input == 1 else math.nan
@@ -75,15 +86,10 @@ def _(grad: Tensor, input: Tensor, other: Tensor) -> Tensor:
     return -grad * input * hurwitz_zeta(input + 1, other)
 
 
-_ZETAS = Overloads(
-    hurwitz_zeta, number_first="SpecialZetaBackward1", number_second="SpecialZetaBackward2"
-)
-
-
-@front(SPECIAL, name="special.zeta")
+@front(FUNCTION | OUT, name="special.zeta")
 def zeta(input: TensorOrScalar, other: TensorOrScalar) -> Choice[Tensor]:
     """Hurwitz's zeta function: the sum of `(other + k) ** -input` over k = 0, 1, 2, ..."""
-    return _ZETAS.choose(input, other)
+    return hurwitz_zeta, input, other
 
 
 @formula
@@ -113,7 +119,7 @@ def inverse_squares(x: Tensor) -> Tensor:
     return 1 / (x + 4) ** 2 + 1 / (x + 3) ** 2 + 1 / (x + 2) ** 2 + 1 / (x + 1) ** 2 + 1 / x**2
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="PolygammaBackward0")
+@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT)
 def trigamma(input: Tensor) -> Tensor:
     """The gradient of every digamma, so it is vectorised, which the general case is not."""
     x = 1 - input if input < 0 else input
@@ -124,7 +130,7 @@ def trigamma(input: Tensor) -> Tensor:
     return (math.pi / libm.sin(math.pi * from_pole)) ** 2 - value if input < 0 else value
 
 
-@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT, node="PolygammaBackward0")
+@pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT)
 def digamma_derivative(input: Tensor, order: Factor) -> Tensor:
     if order == 0:
         return digamma(input)
@@ -155,7 +161,7 @@ def _of_order(input: Tensor, n: int) -> Choice[Tensor]:
     return (trigamma, input) if n == 1 else (digamma_derivative, input, n)
 
 
-@front(SPECIAL, aliases=("special.polygamma",))
+@front(FUNCTION | OUT, aliases=("special.polygamma",))
 def polygamma(n: int, input: Tensor) -> Choice[Tensor]:
     """The `n`th derivative of the digamma function at each element."""
     return _of_order(input, n)
@@ -178,7 +184,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad * digamma(input)
 
 
-@composite(ALL, aliases=("special.multigammaln",), node="MvlgammaBackward0")
+@composite(ALL, aliases=("special.multigammaln",))
 def mvlgamma(input: Tensor, p: int) -> Tensor:
     """The logarithm of the multivariate gamma function of dimension `p` at each element."""
     check_category(input.dtype, REAL)

@@ -11,14 +11,13 @@ import math
 from ..._dispatch.annotations import Factor, Mask, Tensor
 from ..._dispatch.declare import formula, pointwise
 from ..._formulas import libm
-from ..._formulas.flags import FLOAT, NEEDS_TENSOR, TO_FLOAT
-from ..pointwise.node_names import SPECIAL
+from ..._formulas.flags import FLOAT, FUNCTION, NEEDS_TENSOR, OUT, TO_FLOAT
 from .bessel import bessel_j0, bessel_j1, i0, i1
 
 # Past these degrees, a closed or an asymptotic form takes over from the recurrence.
 LONGEST_CHEBYSHEV_RECURRENCE = 64
 LONGEST_RECURRENCE = 65536
-POLYNOMIAL = SPECIAL | NEEDS_TENSOR
+POLYNOMIAL = FUNCTION | OUT | NEEDS_TENSOR
 
 
 @formula

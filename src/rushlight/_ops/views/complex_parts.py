@@ -10,7 +10,7 @@ from ..._dispatch.declare import composite, view
 from ..._formulas.flags import FUNCTION, INTERNAL, PROPERTY
 
 
-@view(INTERNAL, node="ConjBackward0")
+@view(INTERNAL)
 def conjugated(input: Tensor) -> Tensor:
     return with_bits(input, not input.is_conj(), input.is_neg())
 
@@ -26,7 +26,7 @@ def conj(input: Tensor) -> Tensor:
     return conjugated(input) if input.dtype.is_complex else input
 
 
-@view(INTERNAL, node="ViewAsRealBackward0")
+@view(INTERNAL)
 def stored_parts(input: Tensor) -> Tensor:
     strides = [2 * stride for stride in input.stride()]
     return restride(input, (*input.shape, 2), (*strides, 1), 0, input.dtype.to_real())
@@ -71,7 +71,7 @@ def _(grad: Tensor) -> Tensor:
     return stored_parts(grad.resolve_conj())
 
 
-@view(INTERNAL, node="NegViewBackward0")
+@view(INTERNAL)
 def negated(input: Tensor) -> Tensor:
     return with_bits(input, input.is_conj(), not input.is_neg())
 

@@ -78,7 +78,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return copied_diagonal(input, diagonal)
 
 
-@composite(INTERNAL, node="DiagonalBackward0_copy")
+@composite(INTERNAL)
 def copied_diagonal(input: Tensor, offset: int) -> Tensor:
     return contiguous_copy(diagonal(input, offset))
 

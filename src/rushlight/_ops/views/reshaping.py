@@ -36,7 +36,7 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
-@view(node="ExpandBackward0")
+@view()
 def broadcast_to(input: Tensor, size: Ints) -> Tensor:
     """expand(), with NumPy's name."""
     return expand(input, size)
@@ -51,7 +51,7 @@ def ravel(input: Tensor) -> Tensor:
     return view_with_shape(input.contiguous(), (-1,))
 
 
-@view(node="ViewBackward0")
+@view()
 def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
     """A view with `dim` split into dims of these sizes, of which one may be -1."""
     dim = wrap_dim(dim, input.ndim)

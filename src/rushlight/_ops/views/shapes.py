@@ -105,7 +105,7 @@ def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     return restride(input, [*sizes, row * old // new], [*strides, 1], 0, dtype)
 
 
-@view(node="ViewBackward0")
+@view()
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape: a view if the strides allow, otherwise a copy."""
     shape = inferred_shape(input.numel(), shape)
@@ -128,7 +128,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
 
 
-@view(BOTH | IN_PLACE, node="SqueezeBackward0")
+@view(BOTH | IN_PLACE)
 def squeeze(input: Tensor, dim: Dims = ...) -> Tensor:  # type: ignore[assignment]
     """Drop the dims of size 1: all of them, or those among `dim`."""
     chosen = range(input.ndim) if dim is ... else wrap_dims(dim, input.ndim)  # type: ignore[comparison-overlap]
@@ -185,7 +185,7 @@ def _(grad: Tensor, dim0: int, dim1: int) -> Tensor:
     return transpose(grad, dim0, dim1)
 
 
-@view(BOTH | IN_PLACE, node="TransposeBackward0")
+@view(BOTH | IN_PLACE)
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     """transpose(), with NumPy's names."""
     return transpose(input, axis0, axis1)
@@ -196,7 +196,7 @@ def _(grad: Tensor, axis0: int, axis1: int) -> Tensor:
     return transpose(grad, axis0, axis1)
 
 
-@view(aliases=("moveaxis",), node="PermuteBackward0")
+@view(aliases=("moveaxis",))
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """Move dims to new places. The others keep their order."""
     if len(source) != len(destination):
@@ -228,7 +228,7 @@ def _(grad: Tensor) -> Tensor:
     return t(grad)
 
 
-@view(PROPERTY, name="T", node="PermuteBackward0")
+@view(PROPERTY, name="T")
 def reversed_dims(input: Tensor) -> Tensor:
     """The dims in reverse order."""
     return permute(input, tuple(reversed(range(input.ndim))))
@@ -239,7 +239,7 @@ def _(grad: Tensor) -> Tensor:
     return reversed_dims(grad)
 
 
-@view(PROPERTY, name="mT", node="TransposeBackward0")
+@view(PROPERTY, name="mT")
 def matrix_transpose(input: Tensor) -> Tensor:
     """The last two dims exchanged."""
     if input.ndim == 1:

@@ -29,7 +29,7 @@ def _(grad: Tensor, input_shape: Ints, dim: int, index: int) -> Placed:
     return Placed(grad, input_shape, lambda whole: select(whole, dim, index))
 
 
-@view(INTERNAL, node="SliceBackward0")
+@view(INTERNAL)
 def slice_dim(input: Tensor, dim: int, start: int, length: int, step: int = 1) -> Tensor:
     """The caller has wrapped `dim`, and made sure that the elements exist."""
     sizes, strides = list(input.shape), list(input.stride())
@@ -54,7 +54,7 @@ def python_slice(input: Tensor, dim: int, start: int | None, end: int | None, st
     return slice_dim(input, dim, span.start, len(span), step if len(span) > 1 else 1)
 
 
-@view(node="SliceBackward0")
+@view()
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` indices from `start` along `dim`."""
     if input.ndim == 0:

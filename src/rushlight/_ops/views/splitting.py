@@ -94,7 +94,7 @@ def split(tensor: Tensor, split_size_or_sections: Any, dim: int = 0) -> Tensors:
     return cut(tensor, split_size_or_sections, dim)
 
 
-@view(node="SplitBackward0")
+@view()
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> Tensors:
     """At most `chunks` views of one length along `dim`, the last perhaps shorter."""
     return _cut(input, _chunk_lengths(_size_to_cut(input.shape, dim), chunks), dim)
@@ -126,7 +126,7 @@ def unsafe_split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> T
     return split_with_sizes(input, split_sizes, dim)
 
 
-@view(BOTH | UNTIED, node="UnsafeSplitBackward0")
+@view(BOTH | UNTIED)
 def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> Tensors:
     """chunk(), with parts that may be written as those of unsafe_split() may."""
     return chunk(input, chunks, dim)

@@ -75,7 +75,7 @@ def pull_back(grad: Tensor, source: Geometry, result: Geometry) -> Tensor:
     return pulled / frame.lay(counts, places)
 
 
-@view(INTERNAL, node="AsStridedBackward0")
+@view(INTERNAL)
 def reinterpret(
     input: Tensor, size: Ints, stride: Ints, shift: int, dtype: DType, conj: bool, neg: bool
 ) -> Tensor:

@@ -55,7 +55,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: Flag = Fals
     return _form(formulas.leaky_relu, inplace)(input, negative_slope)
 
 
-@function(top_level=True, node="PreluKernelBackward0")
+@function(top_level=True)
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """leaky_relu() with a learned slope: one in all, or one for each channel."""
     channels = input.size(1) if input.ndim > 1 else 1
@@ -69,7 +69,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return formulas.leaky_relu(input, weight.view(shape))
 
 
-@function(top_level=True, node="RreluWithNoiseBackward0")
+@function(top_level=True)
 def rrelu(
     input: Tensor,
     lower: float = 1 / 8,
@@ -100,7 +100,7 @@ def elu(input: Tensor, alpha: float = 1.0, inplace: Flag = False) -> Tensor:
     return _exponential_unit(input, inplace, alpha, 1, 1)
 
 
-@function(top_level=True, node="CeluBackward0")
+@function(top_level=True)
 def celu(input: Tensor, alpha: float = 1.0, inplace: Flag = False) -> Tensor:
     """Each positive element, and `alpha * (exp(x / alpha) - 1)` for the others."""
     if alpha == 0:
@@ -191,7 +191,7 @@ def tanhshrink(input: Tensor) -> Tensor:
     return result if wide is input else result.to(input.dtype)
 
 
-@function(node="GluBackward0")
+@function()
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half along `dim`, times the sigmoid of the second."""
     if input.ndim == 0 or input.size(dim) % 2:

@@ -126,7 +126,7 @@ def _suits_kernel(*operands: Tensor) -> bool:
     return has_kernels(operands[0]) and all(x.numel() for x in operands)
 
 
-@primitive(INTERNAL, node="ScaledDotProductFlashAttentionForCpuBackward0")
+@primitive(INTERNAL)
 def attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
 ) -> Tensor:

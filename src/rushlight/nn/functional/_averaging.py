@@ -160,7 +160,6 @@ for _rank in (1, 2, 3):
         _rank,
         top_level=_rank == 1,
         takes_out=True,
-        node=f"AvgPool{_rank}DBackward0",
     )
     for_each_rank("adaptive_avg_pool{}d", _adaptive_avg_pool, _rank, top_level=_rank == 1)
 for_each_rank("lp_pool{}d", _lp_pool)

@@ -77,7 +77,7 @@ def _weighted(losses: Tensor, shares: Tensor, reduction: str, dtype: DType) -> T
     return reduced(losses, reduction, dtype)
 
 
-@function(node="NllLossBackward0")
+@function()
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -93,7 +93,7 @@ def nll_loss(
     return _weighted(_picked(input, classes, shares), shares, reduction, input.dtype)
 
 
-@primitive(INTERNAL, returns=("loss", "logs", "classes", "shares"), node="NllLossBackward0")
+@primitive(INTERNAL, returns=("loss", "logs", "classes", "shares"))
 def softmax_loss(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
 ) -> tuple[Tensor, ...]:

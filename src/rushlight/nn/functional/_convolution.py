@@ -65,7 +65,7 @@ def _new_like(shape: Ints, *sources: Tensor) -> Tensor:
     return new_empty(shape, sources[0].dtype, sources[0].device, strides)
 
 
-@primitive(INTERNAL, node="ConvolutionBackward0")
+@primitive(INTERNAL)
 def convolve(
     input: Tensor,
     weight: Tensor,
@@ -117,7 +117,7 @@ def _phases(
     return phases
 
 
-@primitive(INTERNAL, node="ConvolutionBackward0")
+@primitive(INTERNAL)
 def spread(
     input: Tensor,
     weight: Tensor,
@@ -163,7 +163,7 @@ def spread(
     return result.to(dtype)
 
 
-@primitive(INTERNAL, node="ConvolutionBackwardBackward0")
+@primitive(INTERNAL)
 def correlate(
     input: Tensor,
     output: Tensor,

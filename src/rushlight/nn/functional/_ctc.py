@@ -37,7 +37,7 @@ def _path_sums(logs: Tensor, states: Tensor) -> Tensor:
     return sums
 
 
-@primitive(INTERNAL, returns=("losses", "forward"), node="CtcLossBackward0")
+@primitive(INTERNAL, returns=("losses", "forward"))
 def alignment_loss(
     logs: Tensor, states: Tensor, times: Tensor, lengths: Tensor
 ) -> tuple[Tensor, Tensor]:
@@ -61,7 +61,7 @@ def _(
     return _through_alignment(grad, logs, states, times, lengths, losses, forward)
 
 
-@primitive(INTERNAL, node="CtcLossBackwardBackward0")
+@primitive(INTERNAL)
 def _through_alignment(
     grad: Tensor,
     logs: Tensor,

@@ -11,7 +11,7 @@ from ..._tensor import functions as ops
 from ._common import function, needs_gradient, widened
 
 
-@primitive(INTERNAL, node="EmbeddingBackward0")
+@primitive(INTERNAL)
 def look_up(
     weight: Tensor, indices: Tensor, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> Tensor:
@@ -110,7 +110,7 @@ def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
     return ops.cat((rows, rows.new_zeros(1, rows.size(1)))).gather(0, firsts)
 
 
-@function(node="EmbeddingBagBackward0")
+@function()
 def embedding_bag(
     input: Tensor,
     weight: Tensor,

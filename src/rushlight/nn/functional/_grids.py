@@ -57,7 +57,7 @@ def _taps(
     ]
 
 
-@function(node="GridSampler2DBackward0")
+@function()
 def grid_sample(
     input: Tensor,
     grid: Tensor,
@@ -117,7 +117,7 @@ def _by_codes(
 composite(FUNCTION, name="grid_sampler", aliases=("grid_sampler_2d", "grid_sampler_3d"))(_by_codes)
 
 
-@function(node="AffineGridGeneratorBackward0")
+@function()
 def affine_grid(theta: Tensor, size: Ints, align_corners: Flag | None = None) -> Tensor:
     """The grid by which grid_sample() applies the affine maps `theta`, for a result of `size`."""
     rank = len(size) - 2

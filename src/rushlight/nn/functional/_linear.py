@@ -15,7 +15,7 @@ from ..._tensor import functions as ops
 from ._common import function, widened
 
 
-@function(primitive, takes_out=True, node="MmBackward0", node_if={"bias": "AddmmBackward0"})
+@function(primitive, takes_out=True)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, over the last dim of `input`."""
     check_ndim("weight", weight, 1, 2)
@@ -52,7 +52,7 @@ def _(grad: Tensor, bias_shape: Ints) -> Tensor:
     return _as_rows(grad).sum(0) if len(bias_shape) == 1 <= grad.ndim else grad
 
 
-@function(node="GroupedMmBackward0")
+@function()
 def grouped_mm(
     mat_a: Tensor,
     mat_b: Tensor,
@@ -140,7 +140,7 @@ def pairwise_distance(
     return (x1 - x2 + eps).norm(p, -1, keepdim)
 
 
-@function(top_level=True, node="PdistBackward0")
+@function(top_level=True)
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm distance of each row from each later row."""
     check_ndim("input", input, 2)

@@ -63,7 +63,7 @@ def _paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor, DType]:
     return widened(input), widened(target), _core.result_type(input, target)
 
 
-@function(node="MseLossBackward0")
+@function()
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -94,7 +94,7 @@ def l1_loss(
     return reduced((input - target).abs(), reduction, dtype, weight)
 
 
-@function(node="SmoothL1LossBackward0")
+@function()
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -111,7 +111,7 @@ def smooth_l1_loss(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), dtype)
 
 
-@function(node="HuberLossBackward0")
+@function()
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -136,7 +136,7 @@ def _check_same_shape(input: Tensor, target: Tensor) -> None:
         )
 
 
-@primitive(INTERNAL, node="BinaryCrossEntropyBackward0")
+@primitive(INTERNAL)
 def surprise(input: Tensor, target: Tensor) -> Tensor:
     """No logarithm counts below -100, so that a certain mistake costs a finite amount."""
     for name, chances in (("input", input), ("target", target)):
@@ -159,7 +159,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return -grad * input.logit()
 
 
-@function(node="BinaryCrossEntropyBackward0")
+@function()
 def binary_cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -177,7 +177,7 @@ def binary_cross_entropy(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), input.dtype)
 
 
-@function(node="BinaryCrossEntropyWithLogitsBackward0")
+@function()
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,

@@ -141,7 +141,7 @@ def triplet_margin_loss(
     )
 
 
-@function(node="SoftMarginLossBackward0")
+@function()
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -183,7 +183,7 @@ def _as_scores(input: Tensor, target: Tensor, fits: bool) -> Tensor:
     return widened(ops.atleast_2d(input))
 
 
-@function(node="MultiMarginLossBackward0")
+@function()
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -211,7 +211,7 @@ def multi_margin_loss(
     return reduced(losses.view(target.shape), reduction, input.dtype)
 
 
-@function(node="MultilabelMarginLossBackward0")
+@function()
 def multilabel_margin_loss(
     input: Tensor,
     target: Tensor,

@@ -55,7 +55,7 @@ def _mean(input: Tensor, dims: Ints, count: int) -> Tensor:
     return moment(total_deviation, dims, True, wide, input, first, divisor=count).add_(first)
 
 
-@primitive(INTERNAL, returns=("output", "mean", "spread"), node="NativeLayerNormBackward0")
+@primitive(INTERNAL, returns=("output", "mean", "spread"))
 def standardise(
     input: Tensor,
     weight: Tensor | None,
@@ -140,12 +140,10 @@ def _through_standardise(
     return result, by_weight, total(others, False, wide, sums)
 
 
-_by_batch, _by_group = (
-    standardise.recorded_as(f"Native{kind}NormBackward0") for kind in ("Batch", "Group")
-)
+_by_batch, _by_group = standardise.named("batch_norm"), standardise.named("group_norm")
 
 
-@primitive(INTERNAL, node="NativeBatchNormBackward0")
+@primitive(INTERNAL)
 def rescale(
     input: Tensor,
     weight: Tensor | None,
@@ -276,7 +274,7 @@ def instance_norm(
     )
 
 
-@function(top_level=True, node="NativeGroupNormBackward0")
+@function(top_level=True)
 def group_norm(
     input: Tensor,
     num_groups: int,

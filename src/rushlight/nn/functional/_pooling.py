@@ -80,7 +80,7 @@ def _taps_inside(
     )
 
 
-@primitive(INTERNAL, returns=("values", "indices"), node="MaxPool2DWithIndicesBackward0")
+@primitive(INTERNAL, returns=("values", "indices"))
 def window_maxima(
     input: Tensor,
     rank: int,

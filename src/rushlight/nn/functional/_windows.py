@@ -63,7 +63,7 @@ class Sliding(NamedTuple):
         return windows(padded, counts, self.kernel, self.stride, self.dilation)
 
 
-@view(INTERNAL, node="UnfoldBackward0")
+@view(INTERNAL)
 def windows(input: Tensor, counts: Ints, kernel: Ints, stride: Ints, dilation: Ints) -> Tensor:
     outer, steps = input.ndim - len(counts), input.stride()
     inner = [step * factor for step, factor in zip(steps[outer:] * 2, stride + dilation)]
@@ -75,7 +75,7 @@ def _(grad: Tensor, input_shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     return overlap_add(grad, input_shape, stride, dilation)
 
 
-@primitive(INTERNAL, node="Col2ImBackward0")
+@primitive(INTERNAL)
 def overlap_add(parts: Tensor, shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     """The sum of windows, each put where windows() would find it."""
     rank, total = len(stride), parts.new_zeros(shape, dtype=computed_in(parts.dtype))
@@ -95,7 +95,7 @@ def _(grad: Tensor, parts_shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     return windows(grad, parts_shape[-2 * rank : -rank], parts_shape[-rank:], stride, dilation)
 
 
-@function(node="Im2ColBackward0")
+@function()
 def unfold(
     input: Tensor,
     kernel_size: Dims,
@@ -110,7 +110,7 @@ def unfold(
     return parts.clone(memory_format=contiguous_format).flatten(-2).flatten(-4, -2)
 
 
-@function(node="Col2ImBackward0")
+@function()
 def fold(
     input: Tensor,
     output_size: Dims,
