@@ -20,6 +20,7 @@ from .._base.dtypes import dtype
 from .._base.layouts import contiguous_format
 from .._base.sizes import Size
 from .._dispatch.overrides import disabled
+from .._ops.reductions.softmax import softmax_gradient
 
 
 def _no(*args: Any) -> bool:
@@ -114,8 +115,8 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "sym_int": int,
         "sym_max": max,
         "sym_min": min,
-        "_softmax_backward_data": lambda grad, result, dim, dtype: (
-            result * (grad - (grad * result).sum(dim, True))
+        "_softmax_backward_data": lambda grad, result, dim, dtype: softmax_gradient(
+            grad, result, dim
         ).to(dtype),
         "_check": _check,
         "_check_with": lambda error, cond, message=None: _check(cond, message, error),

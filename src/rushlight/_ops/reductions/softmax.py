@@ -85,7 +85,7 @@ def softmax_backward(grad: Tensor, result: Tensor, dim: int) -> Tensor:
 
 
 @softmax.derivative("input")
-def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
+def softmax_gradient(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     if _core.grad_enabled():
         result = where((grad == 0) & result.isnan(), 0, result)
         return result * (grad - (grad * result).sum(dim, True))
