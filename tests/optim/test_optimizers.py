@@ -179,19 +179,25 @@ def test_loaded_state_is_a_copy(code):
 def test_an_interrupt_leaves_the_modes_as_they_were():
     weight = rushlight.ones(1)
     weight.grad = rushlight.ones(1)
-    optimizer, modes = rushlight.optim.SGD([weight]), (_core.grad_enabled, _core.casts)
+    optimizer = rushlight.optim.SGD([weight])
 
     def interrupt(frame, event, function):
-        if event == "c_return" and function in modes and next(calls) == nth:
+        if event in ("call", "c_return") and next(calls) == nth:
             raise KeyboardInterrupt
 
-    for nth in range(6):  # noqa: B007
-        calls = itertools.count()
+    for nth in itertools.count():  # noqa: B007
+        calls, was_interrupted = itertools.count(), False
         with rushlight.autocast("cpu"):
-            with pytest.raises(KeyboardInterrupt):
+            try:
                 sys.setprofile(interrupt)
                 optimizer.step()
+                sys.setprofile(None)
+            except KeyboardInterrupt:
+                was_interrupted = True
             assert rushlight.is_grad_enabled() and _core.casts()
+        if not was_interrupted:
+            break
+    assert nth > 5
 
 
 def scheduled(library, code, steps, saved=None, loads_first=False):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import _thread
-
 from .. import _core
 from . import late
 
@@ -11,14 +9,7 @@ from . import late
 _TYPES = ("cpu", "cuda", "meta", "mps", "xpu", "xla", "hpu", "mtia")
 
 
-class _Outer(_thread._local):
-    """The defaults that this thread's `with device:` blocks will restore."""
-
-    def __init__(self) -> None:
-        self.devices: list[device] = []
-
-
-class device:
+class device(_core.Switch):
     """Where a tensor's elements are. As a context, it sets the default for factories."""
 
     __slots__ = ("_index", "_type")
@@ -66,18 +57,18 @@ class device:
     def __reduce__(self) -> tuple[object, ...]:
         return device, (str(self),)
 
-    def __enter__(self) -> device:
-        _outer.devices.append(_core.default_device(resolve(self)))
-        return self
+    @property
+    def _changes(self) -> tuple[object, ...]:  # type: ignore[override]
+        return ((_core.default_device, resolve(self)),)
 
-    def __exit__(self, *exception: object) -> None:
-        _core.default_device(_outer.devices.pop())
+    def __enter__(self) -> device:  # type: ignore[override]
+        super().__enter__()
+        return self
 
 
 device.__module__ = "rushlight"
 _KNOWN: dict[tuple[str, int | None], device] = {}
 _BY_TEXT: dict[str, device] = {}
-_outer = _Outer()
 CPU, META = device("cpu"), device("meta")
 # In the order of csrc/tensor/state.h.
 GPUS = tuple([device("cuda", index) for index in range(16)])

@@ -24,12 +24,19 @@ class Settings(NamedTuple):
     enabled: frozenset[str] = frozenset()  # device types
     dtypes: tuple[DType, DType] = (bfloat16, float16)  # on the CPU, and on GPUs
     caches: bool = True
+    is_in_block: bool = False
+
+    def switched(self, kind: str, is_on: bool) -> Settings:
+        return self._replace(enabled=self.enabled | {kind} if is_on else self.enabled - {kind})
+
+    def lowering_to(self, kind: str, dtype: DType) -> Settings:
+        on_cpu, on_gpu = self.dtypes
+        return self._replace(dtypes=(on_cpu, dtype) if kind == "cuda" else (dtype, on_gpu))
 
 
 class _Thread(threading.local):
     def __init__(self) -> None:
         self.settings = Settings()
-        self.outer: list[Settings] = []
         self.weights: dict[tuple[Any, ...], tuple[object, Tensor]] = {}
 
 
@@ -42,7 +49,8 @@ def _lowered(tensor: Tensor, dtype: DType) -> Tensor:
     That copy is filled at each use, since a write through `.data` or NumPy leaves no trace.
     """
     is_weight = tensor.requires_grad and tensor.is_leaf and tensor.dtype is not dtype
-    if not (is_weight and _thread.settings.caches and _thread.outer and _core.grad_enabled()):
+    settings = _thread.settings
+    if not (is_weight and settings.caches and settings.is_in_block and _core.grad_enabled()):
         return tensor.to(dtype)
     key, form = (tensor, dtype), (tensor._version, tensor.shape, tensor.device)
     if (known := _thread.weights.get(key)) and known[0] == form:
@@ -74,9 +82,13 @@ def _casts(enabled: frozenset[str]) -> dict[str, Function] | None:
     } or None
 
 
-def _apply(settings: Settings) -> None:
-    _thread.settings = settings
+def _apply(settings: Settings) -> Settings:
+    """Returns the old ones, as the settings of _core do."""
+    old, _thread.settings = _thread.settings, settings
     _core.casts(_casts(settings.enabled))
+    if not settings.is_in_block:
+        clear_autocast_cache()
+    return old
 
 
 def is_autocast_available(device_type: str) -> bool:
@@ -102,15 +114,12 @@ def get_autocast_dtype(device_type: str) -> DType:
 
 def set_autocast_enabled(device_type: str, enabled: bool) -> None:
     """Turn casting on or off for this thread, outside any block."""
-    chosen, others = {_checked(device_type)}, _thread.settings.enabled
-    _apply(_thread.settings._replace(enabled=others | chosen if enabled else others - chosen))
+    _apply(_thread.settings.switched(_checked(device_type), enabled))
 
 
 def set_autocast_dtype(device_type: str, dtype: DType) -> None:
     """Choose the lower precision on a type of device."""
-    on_cpu, on_gpu = _thread.settings.dtypes
-    dtypes = (on_cpu, dtype) if _checked(device_type) == "cuda" else (dtype, on_gpu)
-    _apply(_thread.settings._replace(dtypes=dtypes))
+    _apply(_thread.settings.lowering_to(_checked(device_type), dtype))
 
 
 def is_autocast_cache_enabled() -> bool:
@@ -123,21 +132,19 @@ def clear_autocast_cache() -> None:
     _thread.weights.clear()
 
 
-class _Block:
+class _Block(_core.Switch):
     """Puts settings in force, as a context or as a decorator."""
 
-    def _settle(self) -> None:
+    def _inside(self) -> Settings:
         raise NotImplementedError
 
-    def __enter__(self) -> Self:
-        _thread.outer.append(_thread.settings)
-        self._settle()
-        return self
+    @property
+    def _changes(self) -> Any:  # type: ignore[override]
+        return ((_apply, self._inside()._replace(is_in_block=True)),)
 
-    def __exit__(self, *exception: object) -> None:
-        _apply(_thread.outer.pop())
-        if not _thread.outer:
-            clear_autocast_cache()
+    def __enter__(self) -> Self:  # type: ignore[override]
+        super().__enter__()
+        return self
 
     def __call__(self, function: Function) -> Function:
         @functools.wraps(function)
@@ -154,8 +161,8 @@ class as_now(_Block):
     def __init__(self) -> None:
         self._settings = _thread.settings
 
-    def _settle(self) -> None:
-        _apply(self._settings)
+    def _inside(self) -> Settings:
+        return self._settings
 
 
 class autocast(_Block):
@@ -183,10 +190,11 @@ class autocast(_Block):
         self._enabled = enabled
         self._caches = is_autocast_cache_enabled() if cache_enabled is None else cache_enabled
 
-    def _settle(self) -> None:
-        _thread.settings = _thread.settings._replace(caches=self._caches)
-        set_autocast_dtype(self.device, self.fast_dtype)
-        set_autocast_enabled(self.device, self._enabled)
+    def _inside(self) -> Settings:
+        settings = _thread.settings._replace(caches=self._caches)
+        return settings.lowering_to(self.device, self.fast_dtype).switched(
+            self.device, self._enabled
+        )
 
 
 def _has_gpu() -> bool:

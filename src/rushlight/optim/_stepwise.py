@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _core
 from .._base.dtypes import computed_in, float32, float64
+from .._base.settings import changed
 from .._core import Tensor
 from .._tensor.functions import tensor, view_as_real, zeros_like
 from ..autograd import enable_grad
@@ -16,6 +17,7 @@ from .optimizer import Optimizer, ParamsT
 Group = dict[str, Any]
 State = dict[str, Any]
 
+_UPDATING = changed((_core.grad_enabled, False), (_core.casts, None))
 _NOT_NEGATIVE = [
     "lr",
     "eps",
@@ -118,17 +120,9 @@ class Stepwise(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        was_enabled, casts = _core.grad_enabled(), _core.casts()
-        try:  # the modes change only in here, since Ctrl-C may come after any call
-            try:
-                _core.grad_enabled(False)
-                _core.casts(None)
-                for group in self.param_groups:
-                    self._update_group(group)
-            finally:
-                _core.casts(casts)
-        finally:
-            _core.grad_enabled(was_enabled)
+        with _UPDATING:
+            for group in self.param_groups:
+                self._update_group(group)
         return loss
 
     def _update_group(self, group: Group) -> None:
