@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from .._base.forwarding import forwarded
 from .._base.limits import finfo
 from .._core import Tensor
 from .._tensor import functions as ops
@@ -44,18 +45,7 @@ class Adagrad(Stepwise):
         differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(
-            params,
-            lr=lr,
-            lr_decay=lr_decay,
-            weight_decay=weight_decay,
-            initial_accumulator_value=initial_accumulator_value,
-            eps=eps,
-            foreach=foreach,
-            maximize=maximize,
-            differentiable=differentiable,
-            fused=fused,
-        )
+        super().__init__(**forwarded(locals()))
         # Made now, and not at the first step, so that share_memory() can come before any.
         for group in self.param_groups:
             for parameter in group["params"]:
@@ -98,17 +88,7 @@ class Adadelta(Stepwise):
     ) -> None:
         if rho > 1:
             raise ValueError(f"Adadelta(): rho={rho} is above 1")
-        super().__init__(
-            params,
-            lr=lr,
-            rho=rho,
-            eps=eps,
-            weight_decay=weight_decay,
-            foreach=foreach,
-            capturable=capturable,
-            maximize=maximize,
-            differentiable=differentiable,
-        )
+        super().__init__(**forwarded(locals()))
 
     def _buffer_names(self, group: Group) -> list[str]:
         return ["square_avg", "acc_delta"]
@@ -142,19 +122,7 @@ class RMSprop(Stepwise):
         maximize: bool = False,
         differentiable: bool = False,
     ) -> None:
-        super().__init__(
-            params,
-            lr=lr,
-            alpha=alpha,
-            eps=eps,
-            weight_decay=weight_decay,
-            momentum=momentum,
-            centered=centered,
-            capturable=capturable,
-            foreach=foreach,
-            maximize=maximize,
-            differentiable=differentiable,
-        )
+        super().__init__(**forwarded(locals()))
 
     def _buffer_names(self, group: Group) -> list[str]:
         return (
@@ -194,16 +162,7 @@ class Rprop(Stepwise):
     ) -> None:
         if not 0 < etas[0] < 1 < etas[1]:
             raise ValueError(f"Rprop(): etas={etas} must be positive, and lie on each side of 1")
-        super().__init__(
-            params,
-            lr=lr,
-            etas=etas,
-            step_sizes=step_sizes,
-            capturable=capturable,
-            foreach=foreach,
-            maximize=maximize,
-            differentiable=differentiable,
-        )
+        super().__init__(**forwarded(locals()))
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
         return {
@@ -240,16 +199,7 @@ class Adafactor(Stepwise):
     ) -> None:
         if beta2_decay > 0 or d < 1:
             raise ValueError(f"Adafactor(): beta2_decay={beta2_decay} is above 0, or d={d} below 1")
-        super().__init__(
-            params,
-            lr=lr,
-            beta2_decay=beta2_decay,
-            eps=eps,
-            d=d,
-            weight_decay=weight_decay,
-            foreach=foreach,
-            maximize=maximize,
-        )
+        super().__init__(**forwarded(locals()))
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
         if parameter.is_complex():

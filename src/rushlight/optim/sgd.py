@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from .._base.dtypes import bfloat16
+from .._base.forwarding import forwarded
 from .._core import Tensor
 from .._dispatch.declare import in_place
 from .._ops.fused import updates
@@ -36,18 +37,7 @@ class SGD(Stepwise):
             raise ValueError(
                 f"SGD(): nesterov needs momentum and no dampening, not {momentum} and {dampening}"
             )
-        super().__init__(
-            params,
-            lr=lr,
-            momentum=momentum,
-            dampening=dampening,
-            weight_decay=weight_decay,
-            nesterov=nesterov,
-            maximize=maximize,
-            foreach=foreach,
-            differentiable=differentiable,
-            fused=fused,
-        )
+        super().__init__(**forwarded(locals()))
 
     def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
         """Steps are not counted: any but the first is called the second."""
@@ -94,18 +84,7 @@ class ASGD(Stepwise):
         differentiable: bool = False,
         capturable: bool = False,
     ) -> None:
-        super().__init__(
-            params,
-            lr=lr,
-            lambd=lambd,
-            alpha=alpha,
-            t0=t0,
-            weight_decay=weight_decay,
-            foreach=foreach,
-            maximize=maximize,
-            differentiable=differentiable,
-            capturable=capturable,
-        )
+        super().__init__(**forwarded(locals()))
 
     def _new_state(self, parameter: Tensor, group: Group) -> State:
         return {"eta": number(group["lr"]), "mu": number(1.0), "ax": wide_zeros_like(parameter)}
@@ -139,17 +118,7 @@ class Muon(Stepwise):
     ) -> None:
         if adjust_lr_fn not in (None, "original", "match_rms_adamw"):
             raise ValueError(f"Muon(): adjust_lr_fn cannot be {adjust_lr_fn!r}")
-        super().__init__(
-            params,
-            lr=lr,
-            weight_decay=weight_decay,
-            momentum=momentum,
-            nesterov=nesterov,
-            ns_coefficients=ns_coefficients,
-            eps=eps,
-            ns_steps=ns_steps,
-            adjust_lr_fn=adjust_lr_fn,
-        )
+        super().__init__(**forwarded(locals()))
         for parameter in self._parameters():
             if parameter.ndim != 2 or parameter.is_complex():
                 raise ValueError(

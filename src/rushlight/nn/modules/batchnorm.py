@@ -6,6 +6,7 @@ from typing import Any
 
 from ..._base import late
 from ..._base.dtypes import float64, int64
+from ..._base.forwarding import forwarded
 from ..._core import Tensor
 from ..._tensor.functions import empty, zeros
 from ...autograd.function import Function
@@ -43,13 +44,7 @@ class _NormBase(Affine):
         *,
         bias: bool = True,
     ) -> None:
-        super().__init__(
-            num_features=num_features,
-            eps=eps,
-            momentum=momentum,
-            affine=affine,
-            track_running_stats=track_running_stats,
-        )
+        super().__init__(**forwarded(locals(), "device", "dtype", "bias"))
         buffers = {
             "running_mean": empty(num_features, dtype=dtype, device=device),
             "running_var": empty(num_features, dtype=dtype, device=device),

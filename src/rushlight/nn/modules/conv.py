@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..._base.checks import check_ndim
+from ..._base.forwarding import forwarded
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import Layer
@@ -143,19 +144,7 @@ class _ConvTransposeNd(_ConvNd):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        super().__init__(
-            in_channels,
-            out_channels,
-            kernel_size,
-            stride,
-            padding,
-            dilation,
-            groups,
-            bias,
-            padding_mode,
-            device,
-            dtype,
-        )
+        super().__init__(**forwarded(locals(), "output_padding"))
         self.output_padding = _ntuple(self._rank)(output_padding)
 
     def _padding_for(self, input: Tensor, output_size: Any) -> list[int]:

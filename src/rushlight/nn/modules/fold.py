@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base.forwarding import forwarded
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import Layer
@@ -24,13 +25,7 @@ class Fold(Layer):
         padding: Any = 0,
         stride: Any = 1,
     ) -> None:
-        super().__init__(
-            output_size=output_size,
-            kernel_size=kernel_size,
-            dilation=dilation,
-            padding=padding,
-            stride=stride,
-        )
+        super().__init__(**forwarded(locals()))
 
     def forward(self, input: Tensor) -> Tensor:
         return F.fold(

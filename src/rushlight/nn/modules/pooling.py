@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base.forwarding import forwarded
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import Layer
@@ -55,14 +56,7 @@ class _MaxPoolNd(_PoolNd):
         return_indices: bool = False,
         ceil_mode: bool = False,
     ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=_steps(stride, kernel_size),
-            padding=padding,
-            dilation=dilation,
-            return_indices=return_indices,
-            ceil_mode=ceil_mode,
-        )
+        super().__init__(**forwarded(locals(), stride=_steps(stride, kernel_size)))
 
     def forward(self, input: Tensor) -> Any:
         return self._function(
@@ -144,14 +138,7 @@ class _AvgPoolNd(_PoolNd):
         count_include_pad: bool = True,
         divisor_override: Any = None,
     ) -> None:
-        super().__init__(
-            kernel_size=kernel_size,
-            stride=_steps(stride, kernel_size),
-            padding=padding,
-            ceil_mode=ceil_mode,
-            count_include_pad=count_include_pad,
-            divisor_override=divisor_override,
-        )
+        super().__init__(**forwarded(locals(), stride=_steps(stride, kernel_size)))
 
     def forward(self, input: Tensor) -> Tensor:
         return self._function(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base.forwarding import forwarded
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import Layer
@@ -30,13 +31,7 @@ class Upsample(Layer):
                 if isinstance(scale_factor, (tuple, list))
                 else float(scale_factor)
             )
-        super().__init__(
-            size=size,
-            scale_factor=scale_factor,
-            mode=mode,
-            align_corners=align_corners,
-            recompute_scale_factor=recompute_scale_factor,
-        )
+        super().__init__(**forwarded(locals()))
 
     def forward(self, input: Tensor) -> Tensor:
         return F.interpolate(
