@@ -116,7 +116,12 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
     if (std::exchange(maker, needed) != needed) {
       several = own(PySequence_Tuple(evaluate_derivative(node, edge.parameter, grads).get()));
     }
-    return conform(node, i, own(PySequence_GetItem(several, position)));
+    Ref<> gradient = own(PySequence_GetItem(several, position));
+    if (PyFunction_Check(gradient.get())) {  // put off until it was known to be wanted
+      const Override<PyObject*> as_they_are(thread_state.casts, nullptr);
+      gradient = call(gradient.get());
+    }
+    return conform(node, i, std::move(gradient));
   });
 }
 

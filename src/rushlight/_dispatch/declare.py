@@ -261,6 +261,7 @@ def _derivative(op: Op, *parameters: str, fused: bool = True) -> Callable[[Body]
     compiled as a formula, unless `fused=False`.
 
     Parameters whose gradients share work are named together, and the function returns them all.
+    In place of one it may return a function that makes it, which is called only if it is wanted.
     """
 
     is_formula = op.declaration.kind == Kind.POINTWISE and fused

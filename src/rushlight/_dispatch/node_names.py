@@ -64,6 +64,7 @@ _window_maxima=MaxPool2DWithIndices _surprise=BinaryCrossEntropy _softmax_loss=N
 _convolve=Convolution _spread=Convolution _correlate=ConvolutionBackward _alignment_loss=CtcLoss
 _through_alignment=CtcLossBackward _rescale=NativeBatchNorm _standardise=NativeLayerNorm
 _standardise/batch_norm=NativeBatchNorm _standardise/group_norm=NativeGroupNorm
+_lstm_layer=!LstmLayerBackward
 
 _substitute=LinalgSolveTriangular linalg.solve_triangular _factor_lu=LinalgLuFactorEx cholesky
 linalg.lu_solve _solve_factored=LinalgSolveEx _factor_hermitian=LinalgEigh ormqr _fit=LinalgLstsq

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from ... import _core
-from ..._base.checks import check_same_dtype
+from ..._base.checks import check_same_device, check_same_dtype
 from ..._core import launch
 from ..._dispatch.annotations import Tensor
+from ..._dispatch.declare import primitive
+from ..._formulas.flags import INTERNAL
 from ..._ops.fused.layers import gated_tanh, lstm_step, through_lstm_step
 from ..._tensor import functions as ops
-from ...autograd.function import Function
 from ._common import gradients_through, has_kernels, needs_gradient, widened
 from ._linear import linear
 
@@ -128,50 +128,76 @@ def _step_backward(
         hidden_grad.copy_(slope @ weight)
 
 
-class LstmLayer(Function):
-    """A whole layer as one node, for an input of (time, batch, features). `bias` sums both."""
+def _run(kernel: str, by_steps: Callable[..., None], weight: Tensor, *arrays: Tensor) -> None:
+    if _suits_kernel(arrays[0], weight):
+        return launch(kernel, weight.contiguous(), *arrays)
+    _core.abandon_recording()  # it would grow with the sequence, for each length anew
+    by_steps(weight.contiguous(), *arrays)
 
-    @staticmethod
-    def forward(
-        ctx: Any,
-        input: Tensor,
-        input_weight: Tensor,
-        bias: Tensor | None,
-        hidden: Tensor,
-        cell: Tensor,
-        weight: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        gates, width = linear(input, input_weight, bias), hidden.size(1)
-        check_same_dtype(input=input, hidden=hidden, cell=cell, weight=weight)
-        if weight.shape != (4 * width, width) or gates.size(2) != 4 * width:
-            raise RuntimeError(
-                f"the weights {list(input_weight.shape)} and {list(weight.shape)} do not suit "
-                f"{width} features"
-            )
-        hiddens, cells = (x.new_empty(len(input) + 1, *x.shape) for x in (hidden, cell))
-        hiddens[0], cells[0] = hidden, cell
-        run = partial(launch, "lstm") if _suits_kernel(gates, weight) else _step_forward
-        run(weight.contiguous(), gates, cells, hiddens)
-        ctx.save_for_backward(
-            input, input_weight, bias, hidden, cell, weight, gates, hiddens, cells
-        )
-        return hiddens[1:].clone(), cells[-1].clone()
 
-    @staticmethod
-    def backward(ctx: Any, *grads: Any) -> Any:
-        *inputs, gates, hiddens, cells = ctx.saved_tensors
-        if _core.grad_enabled():
-            return tuple(gradients_through(_lstm_definition, inputs, grads))
-        input, input_weight, bias, _, _, weight = inputs
-        slopes, carried = gates.new_empty(gates.shape), cells.new_zeros(2, 1, *cells.shape[1:])
-        carried[1] = grads[1]
-        run = partial(launch, "lstm_gradients") if _suits_kernel(gates, weight) else _step_backward
-        run(weight.contiguous(), gates, cells, grads[0].contiguous(), slopes, *carried)
-        rows = slopes.flatten(0, 1)
-        return (
-            slopes @ input_weight if ctx.needs_input_grad[0] else None,
-            rows.t() @ input.flatten(0, 1),
-            None if bias is None else rows.sum(0),
-            *carried.squeeze(1),
-            rows.t() @ hiddens[:-1].flatten(0, 1),
+@primitive(INTERNAL, returns=("output", "last_cell", "gates", "hiddens", "cells"))
+def lstm_layer(
+    input: Tensor,
+    input_weight: Tensor,
+    bias: Tensor | None,
+    hidden: Tensor,
+    cell: Tensor,
+    weight: Tensor,
+) -> tuple[Tensor, ...]:
+    """A whole layer, for an input of (time, batch, features). `bias` sums both.
+
+    The last three results are only for the derivative.
+    """
+    gates, width = linear(input, input_weight, bias), hidden.size(1)
+    check_same_dtype(input=input, hidden=hidden, cell=cell, weight=weight)
+    check_same_device(input, hidden, cell, weight)
+    if weight.shape != (4 * width, width) or gates.size(2) != 4 * width:
+        raise RuntimeError(
+            f"the weights {list(input_weight.shape)} and {list(weight.shape)} do not suit "
+            f"{width} features"
         )
+    hiddens, cells = (x.new_empty(len(input) + 1, *x.shape) for x in (hidden, cell))
+    hiddens[0], cells[0] = hidden, cell
+    _run("lstm", _step_forward, weight, gates, cells, hiddens)
+    return hiddens[1:].clone(), cells[-1].clone(), gates, hiddens, cells
+
+
+@primitive(INTERNAL)
+def _through_lstm_layer(
+    grad: Tensor | None, cell_grad: Tensor | None, weight: Tensor, gates: Tensor, cells: Tensor
+) -> tuple[Tensor, ...]:
+    """The gradients of the gates' sums, and of the first state."""
+    slopes = gates.new_empty(gates.shape)
+    carried = [cells.new_zeros(1, *cells.shape[1:]) for _ in range(2)]
+    if cell_grad is not None:
+        carried[1][0] = cell_grad
+    grad = cells.new_zeros(cells[1:].shape) if grad is None else grad.contiguous()
+    _run("lstm_gradients", _step_backward, weight, gates, cells, grad, slopes, *carried)
+    return slopes, carried[0][0], carried[1][0]
+
+
+@lstm_layer.derivative("input", "input_weight", "bias", "hidden", "cell", "weight")
+def _(
+    grads: Any,
+    input: Tensor,
+    input_weight: Tensor,
+    bias: Tensor | None,
+    hidden: Tensor,
+    cell: Tensor,
+    weight: Tensor,
+    gates: Tensor,
+    hiddens: Tensor,
+    cells: Tensor,
+) -> Any:
+    if _core.grad_enabled():
+        inputs = input, input_weight, bias, hidden, cell, weight
+        return gradients_through(_lstm_definition, inputs, grads)
+    slopes, *by_state = _through_lstm_layer(*grads[:2], weight, gates, cells)
+    rows = slopes.flatten(0, 1)
+    return (
+        lambda: slopes @ input_weight,
+        lambda: rows.t() @ input.flatten(0, 1),
+        lambda: rows.sum(0),
+        *by_state,
+        lambda: rows.t() @ hiddens[:-1].flatten(0, 1),
+    )

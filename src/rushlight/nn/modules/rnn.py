@@ -6,11 +6,12 @@ from typing import Any
 
 from ... import _core
 from ..._base.checks import warn
+from ..._base.forwarding import forwarded
 from ..._core import Tensor
 from ..._tensor.functions import cat, stack
 from .. import functional as F
 from .._packing import PackedSequence
-from ..functional._recurrent import GATES, LstmLayer, State, cell_of, scan
+from ..functional._recurrent import GATES, State, cell_of, lstm_layer, scan
 from ._layer import Layer, check_dims, reset_uniformly
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -77,17 +78,7 @@ class RNNBase(Layer):
         _check_settings(mode, hidden_size, num_layers, dropout, proj_size)
         if dropout and num_layers == 1:
             warn(f"dropout={dropout} acts between layers, and there is only one")
-        super().__init__(
-            mode=mode,
-            input_size=input_size,
-            hidden_size=hidden_size,
-            num_layers=num_layers,
-            bias=bias,
-            batch_first=batch_first,
-            dropout=float(dropout),
-            bidirectional=bidirectional,
-            proj_size=proj_size,
-        )
+        super().__init__(**forwarded(locals(), "device", "dtype", dropout=float(dropout)))
         gates, width = GATES[mode] * hidden_size, proj_size or hidden_size
         for layer, suffix in self._suffixes():
             features = width * (1 + bidirectional) if layer else input_size
@@ -150,7 +141,7 @@ class RNNBase(Layer):
         may_fuse = _core.casts() is None and _core.shortcuts_enabled()
         if is_plain_lstm and may_fuse and input.is_floating_point():
             both = bias if bias is None else bias + input_bias
-            output, cell = LstmLayer.apply(
+            output, cell, *_ = lstm_layer(
                 input.flip(0) if backwards else input, input_weight, both, *state, weight
             )
             return output.flip(0) if backwards else output, (output[-1], cell)
