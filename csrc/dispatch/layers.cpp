@@ -104,10 +104,10 @@ Ref<> write_under(PyObject* layer, Call& call, DType common) {
 }
 
 // What a layer returns may be an argument, or be kept elsewhere, so history goes on a twin.
-Ref<Tensor> twin_of(Tensor* tensor) {
+Ref<Tensor> twin_of(Tensor* tensor, bool is_untied) {
   Ref<Tensor> twin = alias_of(tensor, tensor->offset, tensor->geometry(), Py_TYPE(tensor));
   twin->dict = new_reference(tensor->dict);
-  if (!tensor->base) share_version(twin, tensor);
+  if (!tensor->base && !is_untied) share_version(twin, tensor);
   return twin;
 }
 
@@ -127,7 +127,8 @@ Ref<> compute_under(PyObject* layer, Call& call, DType common) {
   const bool is_recorded =
       as_tensor(given[0])->grad_fn && !std::ranges::count(call.arguments(), given[0]);
   if (is_recorded || !(is_view || requires_grad(call))) return answer;
-  const auto twin = [&](size_t i) { return twin_of(as_tensor(given[i])); };
+  const bool is_untied = declaration.has(kUntied);
+  const auto twin = [&](size_t i) { return twin_of(as_tensor(given[i]), is_untied); };
   Ref<> result = PyTuple_Check(answer) ? make_tuple(given.size(), twin) : Ref<>(twin(0));
   for (PyObject* item : results_in(result)) {
     if (is_view && memory_of(as_tensor(item)) == memory_of(as_tensor(call.values[0]))) {
