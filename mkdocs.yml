@@ -8,6 +8,7 @@ nav:
   - Autograd: autograd.md
   - Training networks: training.md
   - Other people's libraries: libraries.md
+  - Extending: extending.md
   - Several processes: distributed.md
   - GPUs: gpu.md
   - Files: files.md

@@ -248,6 +248,11 @@ Ref<> as_subclass(Tensor* tensor, PyTypeObject* type) {
   if (!PyType_Check(type) || !PyType_IsSubtype(type, tensor_type)) {
     fail(ErrorKind::Type, "expected a subclass of Tensor");
   }
+  static PyObject* const dispatch = PyUnicode_InternFromString("__torch_dispatch__");
+  if (!tensor->storage->is_wrapper && _PyType_Lookup(type, dispatch)) {
+    fail(ErrorKind::NotImplemented, type->tp_name, " defines __torch_dispatch__, which is ",
+         "implemented only for instances from Tensor._make_wrapper_subclass()");
+  }
   Node* history = current_grad_fn(tensor);
   Ref<Tensor> result = detached(tensor, type);
   result->base = new_reference(tensor->base);

@@ -110,9 +110,11 @@ if TYPE_CHECKING:
         cuda,
         distributed,
         fft,
+        library,
         linalg,
         multiprocessing,
         nn,
+        ops,
         optim,
         overrides,
         profiler,
@@ -133,8 +135,9 @@ if TYPE_CHECKING:
 else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
-        """_utils accelerator amp backends compat cuda distributed fft linalg multiprocessing nn
-        optim overrides profiler return_types serialization signal testing utils version""",
+        """_utils accelerator amp backends compat cuda distributed fft library linalg
+        multiprocessing nn ops optim overrides profiler return_types serialization signal testing
+        utils version""",
         {module: " ".join(names) for module, names in _DEFERRED.items()},
         _EXPORTS[""],
         _in_place_function,

@@ -29,6 +29,7 @@ WITHOUT_TENSORS = """are_* can_cast clear_autocast_cache from_dlpack from_file f
     typename use_deterministic_algorithms"""
 # Their work is done by other members, which are seen.
 THROUGH_OTHERS = {"__iter__", "as_subclass", "__torch_function__", "__new__", "__hash__"}
+THROUGH_OTHERS |= {"__init_subclass__"}
 
 
 @pytest.mark.parametrize("namespace", NAMESPACES)

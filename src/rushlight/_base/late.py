@@ -48,6 +48,8 @@ BINDINGS = {
     "cuda._devices": "check_usable driver",
     "cuda._transfers": "is_pinned pinned",
     "cuda.streams": "record_stream",
+    "ops._dispatching": "make_wrapper_subclass",
+    "ops._overloads": "OpOverload OpOverloadPacket",
     "nn.parameter": "Parameter",
     "distributed": "all_reduce is_distributed=is_initialized",
     "serialization": "from_file",

@@ -11,7 +11,7 @@ OUT_OF_SCOPE = {
     "quantization": "*quantiz* q_* qscheme qint* quint* int_repr ao",
     "nested and masked tensors": "nested masked to_padded_tensor",
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
-    "fork wait parse_* import_ir* ops library",
+    "fork wait parse_* import_ir*",
     "forward mode and vmap": "vmap func forward_ad",
     "other accelerators and back ends": "xpu mps ipu mtia *mkldnn*",
 }

@@ -1,5 +1,6 @@
 """The operators, a folder a subject. Importing a family declares its operators."""
 
+from .._base import late
 from . import queries
 from .copies import joining, memory, rearranging, repeating, stacking, view_copies, view_scatters
 from .creation import random_tensors, ranges, sampling, sized
@@ -32,3 +33,10 @@ from .reductions import (
 )
 from .special import bessel, error_function, gamma, incomplete_gamma, polynomials
 from .views import complex_parts, diagonals, reshaping, resizing, shapes, slices, splitting, strided
+
+
+def __getattr__(name: str) -> object:
+    """PyTorch keeps the classes of `torch.ops` under this module's name."""
+    if name in ("OpOverload", "OpOverloadPacket"):
+        return late.OpOverload if name == "OpOverload" else late.OpOverloadPacket
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}", name=name)

@@ -9,7 +9,7 @@ from .._base.devices import device as Device
 from .._base.dtypes import dtype as DType
 from .._core import Tensor
 from .._dispatch.declare import as_members
-from .._dispatch.overrides import keep_subclass
+from .._dispatch.overrides import disabled, keep_subclass
 from .._formulas.flags import OPAQUE
 from .._ops.copies.memory import convert
 from . import typed
@@ -134,6 +134,16 @@ class Classes:
     """An override would undo what these do."""
 
     __torch_function__: Any = classmethod(keep_subclass)
+
+    def __init_subclass__(cls: Any, **options: Any) -> None:
+        super(Tensor, cls).__init_subclass__(**options)
+        inherited = getattr(cls.__torch_function__, "__func__", None) is keep_subclass
+        if inherited and hasattr(cls, "__torch_dispatch__"):  # which chooses its results' classes
+            cls.__torch_function__ = disabled
+
+    @staticmethod
+    def _make_wrapper_subclass(*args: Any, **kwargs: Any) -> Tensor:
+        return late.make_wrapper_subclass(*args, **kwargs)
 
     @staticmethod
     def _make_subclass(cls: type[Tensor], data: Tensor, require_grad: bool = False) -> Tensor:

@@ -203,11 +203,11 @@ def _has_gpu() -> bool:
     return is_available()
 
 
-def _cast_all(value: Any, device_type: str, dtype: DType) -> Any:
+def cast_all(value: Any, device_type: str, dtype: DType) -> Any:
     if isinstance(value, dict):
-        return {key: _cast_all(item, device_type, dtype) for key, item in value.items()}
+        return {key: cast_all(item, device_type, dtype) for key, item in value.items()}
     if type(value) in (list, tuple):
-        return type(value)(_cast_all(item, device_type, dtype) for item in value)
+        return type(value)(cast_all(item, device_type, dtype) for item in value)
     is_float = isinstance(value, Tensor) and _is_castable(value)
     return value.to(dtype) if is_float and value.device.type == device_type else value
 
@@ -223,7 +223,7 @@ def custom_fwd(
     def forward(ctx: Any, *args: Any, **kwargs: Any) -> Any:
         is_on = is_autocast_enabled(device_type)
         if is_on and cast_inputs:
-            args, kwargs = _cast_all((args, kwargs), device_type, cast_inputs)
+            args, kwargs = cast_all((args, kwargs), device_type, cast_inputs)
         ctx._autocast = autocast(device_type, enabled=is_on and not cast_inputs)
         return ctx._autocast(fwd)(ctx, *args, **kwargs)
 

@@ -123,6 +123,10 @@ def _passes() -> tuple[Pass, ...]:
     return running.passes
 
 
+def is_in_backward() -> bool:
+    return bool(running.passes)
+
+
 def current_pass() -> Pass:
     return _passes()[-1]
 

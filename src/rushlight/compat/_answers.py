@@ -11,16 +11,16 @@ import dataclasses
 import enum
 import sys
 import typing
-from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
-from .. import _core, cuda, overrides
+from .. import _core, cuda, overrides, utils
 from .._base.devices import device as Device
 from .._base.dtypes import dtype
 from .._base.layouts import contiguous_format
 from .._base.sizes import Size
 from .._dispatch.overrides import disabled
 from .._ops.reductions.softmax import softmax_gradient
+from ..autograd.grad_mode import no_grad
 
 
 def _no(*args: Any) -> bool:
@@ -54,24 +54,6 @@ def _device_module(device: Any = None) -> Any:
     """The module for a type of device, by default for the best that there is."""
     best = "cuda" if cuda.is_available() else "cpu"
     return getattr(sys.modules["rushlight"], Device(device or best).type)
-
-
-class _CustomOp:
-    """It can be declared, as libraries do at import, and not called."""
-
-    def __init__(self, name: str, *args: Any, **kwargs: Any) -> None:
-        self.name = name
-
-    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise NotImplementedError(
-            f"{self.name} needs torch.library, which is not implemented in rushlight"
-        )
-
-    register_fake = register_autograd = register_kernel = staticmethod(_eagerly)
-
-
-def _custom_op(name: str, fn: Callable[..., Any] | None = None, /, **options: Any) -> Any:
-    return _CustomOp(name) if fn else lambda fn: _CustomOp(name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -127,6 +109,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_assert": lambda cond, message: _check(cond, message, AssertionError),
     },
     "_C": {
+        "_AutoDispatchBelowAutograd": no_grad,
         "DisableTorchFunction": overrides.DisableTorchFunction,
         "DisableTorchFunctionSubclass": overrides.DisableTorchFunctionSubclass,
         "_disabled_torch_function_impl": disabled,
@@ -136,6 +119,9 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_is_torch_function_enabled": _core.overrides_enabled,
         "_is_torch_function_mode_enabled": overrides._is_torch_function_mode_enabled,
         "_len_torch_function_stack": lambda: len(overrides._get_current_function_mode_stack()),
+        "_len_torch_dispatch_stack": lambda: len(
+            utils._python_dispatch._get_current_dispatch_mode_stack()
+        ),
         "_get_tracing_state": lambda: None,
         "_log_api_usage_once": _hint,
     },
@@ -158,11 +144,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "annotate": lambda kind, value: value,
         "Final": typing.Final,
         "TracerWarning": type("TracerWarning", (Warning,), {}),
-    },
-    "library": {
-        "custom_op": _custom_op,
-        "register_fake": lambda op, func=None, **options: _eagerly(func),
-        "register_autograd": _hint,
     },
     "mps": _NO_DEVICE,
     "nn.attention": {

@@ -57,7 +57,7 @@ def _manner_of(op: Op) -> tuple[str | None, bool]:
         name = name.removesuffix("_") + "_"
     # A front stands for the overload that it picks, and remembers its choice only under no layer.
     looks_inside = (is_plain and not traits & OPAQUE) or declaration.kind == Kind.COMPOSITE
-    return f"aten::{name}", looks_inside
+    return op.key if "::" in op.key else f"aten::{name}", looks_inside
 
 
 def _frames() -> list[Any]:

@@ -4,8 +4,19 @@ from .._base.lazy import on_first_use
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import _pytree, checkpoint, data, deterministic, dlpack, hooks
+    from . import (
+        _python_dispatch,
+        _pytree,
+        checkpoint,
+        data,
+        deterministic,
+        dlpack,
+        flop_counter,
+        hooks,
+    )
 else:
     __getattr__, __dir__ = on_first_use(
-        __name__, "_pytree checkpoint data deterministic dlpack hooks", {}
+        __name__,
+        "_python_dispatch _pytree checkpoint data deterministic dlpack flop_counter hooks",
+        {},
     )

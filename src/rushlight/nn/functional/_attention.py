@@ -159,7 +159,7 @@ def _(
     is_causal: bool,
     scale: float,
 ) -> Any:
-    if not _core.grad_enabled() and _suits_kernel(query, key, value):
+    if not _core.grad_enabled() and (query.is_meta or _suits_kernel(query, key, value)):
         return _through_attend(grad, query, key, value, mask, is_causal, scale)
     by_query, by_key, by_value, done = [], 0, 0, 0
     for rows, *rest in _bands(query, key, mask, grad.shape[:-2], is_causal):
