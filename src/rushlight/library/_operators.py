@@ -42,7 +42,7 @@ class CustomOperator(OpOverload):
         declaration: Any = Declaration(Kind.PLAIN, OPAQUE | OWN_ERRORS, name=self._name)
         declaration.key = declaration.full_name = self._name
         declaration.body, declaration.overload = self._run_kernel, self
-        self._leaf = _core.make_op(declaration, self._name, Form.AS_FUNCTION, None)
+        self._leaf = _core.make_op(declaration, self._name, Form.AS_FUNCTION)
         register(self._name, self._leaf)
         name = "_".join(("GeneratedBackwardFor", self.namespace, self._opname, self._overloadname))
         self._recorded: Any = type(name, (_Recorded,), {})
