@@ -135,9 +135,6 @@ if TYPE_CHECKING:
 else:
     __getattr__, __dir__ = _on_first_use(
         __name__,
-        """_utils accelerator amp backends compat cuda distributed fft library linalg
-        multiprocessing nn ops optim overrides profiler return_types serialization signal testing
-        utils version""",
         {module: " ".join(names) for module, names in _DEFERRED.items()},
         _EXPORTS[""],
         _in_place_function,

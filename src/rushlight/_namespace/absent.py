@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from fnmatch import fnmatchcase
-
-# Space-separated globs, by the reason that the manual gives.
+# Globs, by the reason that the manual gives. A name after a dot is also a member of Tensor.
 OUT_OF_SCOPE = {
-    "sparse tensors": "*sparse* *spmm smm sspaddmm *coalesce* *col_indices* *row_indices* "
-    "indices indices_copy values values_copy dense_dim lobpcg segment_reduce",
-    "quantization": "*quantiz* q_* qscheme qint* quint* int_repr ao",
-    "nested and masked tensors": "nested masked to_padded_tensor",
+    "sparse tensors": """*sparse* *spmm *col_indices* *row_indices* indices_copy values_copy lobpcg
+        segment_reduce .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
+        .to_sparse_bsc .sparse_mask .sparse_dim .dense_dim .coalesce .is_coalesced .indices .values
+        .crow_indices .col_indices .ccol_indices .row_indices .smm .sspaddmm""",
+    "quantization": "*quantiz* q_* qint* quint* ao .dequantize .int_repr .qscheme .q_scale "
+    ".q_zero_point",
+    "nested and masked tensors": "nested masked .to_padded_tensor",
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
     "fork wait parse_* import_ir*",
     "forward mode and vmap": "vmap func forward_ad",
-    "other accelerators and back ends": "xpu mps ipu mtia *mkldnn*",
+    "other accelerators and back ends": "mps *mkldnn* .xpu .ipu .mtia .to_mkldnn",
 }
+ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() if word[0] == "."]
 
 
 def reason_for(name: str) -> str | None:
+    from fnmatch import fnmatchcase
+
     for reason, globs in OUT_OF_SCOPE.items():
-        if any(fnmatchcase(name, glob) for glob in globs.split()):
+        if any(fnmatchcase(name, glob.lstrip(".")) for glob in globs.split()):
             return reason
     return None
 
@@ -29,3 +33,13 @@ def absence(owner: str, name: str) -> AttributeError:
     if not name.startswith("_") and (reason := reason_for(name)):
         message += f": out of scope in rushlight ({reason}); see docs/coverage.md in the manual"
     return AttributeError(message, name=name)
+
+
+class AbsentMember:
+    """Gives the reason. Tensor has no __getattr__, which would slow every method."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, tensor: object, owner: object = None) -> object:
+        raise absence("'Tensor' object", self.name)

@@ -6,6 +6,7 @@ from .._base import late
 from .._core import Method, Op, Tensor, make_op
 from .._dispatch.registry import EXPORTS
 from .._formulas.flags import Form
+from .absent import ABSENT_MEMBERS, AbsentMember
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,11 +47,6 @@ DEFERRED = {
     "_tensor.printing": ("", "set_printoptions"),
     "autograd._anomaly": ("", "is_anomaly_check_nan_enabled is_anomaly_enabled"),
 }
-# Tensor members that are out of scope. Tensor has no __getattr__, which would slow every method.
-_ABSENT_MEMBERS = """to_sparse to_sparse_coo to_sparse_csr to_sparse_csc to_sparse_bsr to_sparse_bsc
-    sparse_mask sparse_dim dense_dim coalesce is_coalesced indices values crow_indices col_indices
-    ccol_indices row_indices smm sspaddmm dequantize int_repr qscheme q_scale q_zero_point to_mkldnn
-    to_padded_tensor xpu ipu mtia"""
 
 
 def in_place_function(name: str) -> Op | None:
@@ -72,19 +68,9 @@ class _DeferredMember:
         return vars(Tensor)[self.name].__get__(tensor, owner)
 
 
-class _AbsentMember:
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __get__(self, tensor: object, owner: object = None) -> Any:
-        from .absent import absence
-
-        raise absence("'Tensor' object", self.name)
-
-
 for _module, (_methods, _) in DEFERRED.items():
     for _name in _methods.split():
         setattr(Tensor, _name, _DeferredMember(_name, _module))
 Tensor.fft = _DeferredMember("fft", "_namespace.removed")  # type: ignore[assignment, method-assign]
-for _name in _ABSENT_MEMBERS.split():
-    setattr(Tensor, _name, _AbsentMember(_name))
+for _name in ABSENT_MEMBERS:
+    setattr(Tensor, _name, AbsentMember(_name))

@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 else:
     __getattr__, __dir__ = on_first_use(
         __name__,
-        "function functional graph profiler",
         {
             "_anomaly": "detect_anomaly set_detect_anomaly",
             "_gradcheck": "GradcheckError gradcheck gradgradcheck",

@@ -62,6 +62,6 @@ IntTensor = _typed_class("Int", is_cuda=True)
 LongTensor = _typed_class("Long", is_cuda=True)
 BoolTensor = _typed_class("Bool", is_cuda=True)
 
-__getattr__, __dir__ = on_first_use(__name__, "amp", {})
+__getattr__, __dir__ = on_first_use(__name__)
 
 publish(globals())

@@ -55,6 +55,6 @@ from ._presence import DistError
 from ._work import ReduceOp, Work
 
 all_gather_single, reduce_scatter_single = all_gather_into_tensor, reduce_scatter_tensor
-__getattr__, __dir__ = on_first_use(__name__, "", {})
+__getattr__, __dir__ = on_first_use(__name__)
 
 publish(globals())

@@ -15,8 +15,4 @@ if TYPE_CHECKING:
         hooks,
     )
 else:
-    __getattr__, __dir__ = on_first_use(
-        __name__,
-        "_python_dispatch _pytree checkpoint data deterministic dlpack flop_counter hooks",
-        {},
-    )
+    __getattr__, __dir__ = on_first_use(__name__)

@@ -19,7 +19,7 @@ from ..random import Positions, fork_rng
 __all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
 
 Contexts = Callable[[], tuple[AbstractContextManager[Any], AbstractContextManager[Any]]]
-__getattr__, __dir__ = on_first_use(__name__, "", {})
+__getattr__, __dir__ = on_first_use(__name__)
 
 
 class CheckpointError(RuntimeError):
