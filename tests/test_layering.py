@@ -25,7 +25,7 @@ LAYERS = [
     "autograd",
     "_tensor storage _utils",
     "linalg fft special signal cuda amp random overrides return_types testing",
-    "library ops profiler autograd.profiler",
+    "library ops profiler autograd.profiler autograd.profiler_legacy autograd.profiler_util",
     "nn",
     "nn.utils",
     "optim serialization utils distributed multiprocessing nn.parallel accelerator backends",

@@ -253,6 +253,13 @@ def test_an_error_ends_its_event_and_the_recording():
     assert names_in(profiler)[-1] == "aten::mm"
 
 
+def test_a_forgotten_recording_can_be_ended():
+    torch.autograd.profiler_legacy.profile().__enter__()
+    assert torch.autograd._profiler_enabled()
+    torch.autograd._disable_profiler()
+    assert isinstance(recorded("x.t()").events(), torch.autograd.profiler_util.EventList)
+
+
 def test_without_a_gpu_it_warns(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     both = [*CPU, ProfilerActivity.CUDA]
@@ -268,6 +275,7 @@ def test_without_a_gpu_it_warns(monkeypatch):
         ("profile().events()", AssertionError, "no step"),
         ("profile(execution_trace_observer=1)", NotImplementedError, "execution_trace_observer"),
         ("schedule(wait=0, warmup=0, active=0)", AssertionError, "active=0"),
+        ("torch.autograd.profiler.emit_nvtx()", NotImplementedError, "emit_nvtx"),
         ("record_function(3)", TypeError, "name"),
         ("recorded('x.t()').export_stacks('unused')", AssertionError, "with_stack"),
         ("recorded('x.t()', with_stack=True).export_stacks('', 'x')", ValueError, "metric"),

@@ -40,7 +40,8 @@ else:
             "_anomaly": "detect_anomaly set_detect_anomaly",
             "_gradcheck": "GradcheckError gradcheck gradgradcheck",
             "function": "Function",
-            "profiler": "DeviceType ProfilerActivity _profiler_enabled kineto_available",
+            "profiler": """DeviceType ProfilerActivity _disable_profiler _profiler_enabled
+                kineto_available""",
         },
     )
 
