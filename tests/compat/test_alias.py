@@ -3,7 +3,7 @@
 import pytest
 
 import rushlight
-from rushlight.compat._answers import INERT
+from rushlight._namespace.absent import INERT
 from tests.processes import printed_by, python
 
 ALIASED = "import rushlight.compat; rushlight.compat.alias_as_torch(); import torch; "

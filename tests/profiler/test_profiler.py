@@ -133,6 +133,7 @@ def test_memory():
         ("x * x + x", 48),
         ("F.conv2d(torch.ones(2, 4, 5, 5), torch.ones(6, 2, 3, 3), groups=2)", 2 * 108 * 18),
         ("F.conv1d(x, torch.ones(3, 4, 2, requires_grad=True)).sum().backward()", 2 * 2 * 15 * 8),
+        ("torch.nn.LSTM(6, 2, bias=False)(x)", 2 * 4 * 8 * (6 + 2)),
         ("F.conv_transpose1d(x, torch.ones(4, 3, 2))", 2 * 24 * 6),
         ("F.scaled_dot_product_attention(x[None], x[None], x[None])", 2 * 2 * 4 * 4 * 6),
     ],

@@ -18,6 +18,39 @@ OUT_OF_SCOPE = {
 }
 ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() if word[0] == "."]
 
+# By module: names that libraries import, and that raise NotImplementedError when they are used.
+INERT = {
+    "": "SymBool SymFloat SymInt vmap",
+    "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
+    "_dynamo.eval_frame": "OptimizedModule",
+    "_C": "Graph Value",
+    "_higher_order_ops.associative_scan": "associative_scan",
+    "_subclasses": "FakeTensor",
+    "_subclasses.fake_tensor": "FakeTensor",
+    "cuda": "CUDAGraph graph",
+    "distributed._composable.fsdp": "fully_shard",
+    "distributed._functional_collectives": "all_to_all_single_autograd wait_tensor",
+    "distributed.algorithms.join": "Join",
+    "distributed.device_mesh": "DeviceMesh init_device_mesh",
+    "distributed.fsdp": """CPUOffloadPolicy FSDPModule FullyShardedDataParallel
+        MixedPrecisionPolicy fully_shard""",
+    "distributed.fsdp.fully_sharded_data_parallel": "FullyShardedDataParallel",
+    "distributed.tensor": "DTensor Placement distribute_tensor",
+    "distributed.tensor._utils": "compute_local_shape_and_global_offset",
+    "distributed.tensor.placement_types": "Placement _StridedShard",
+    "distributions": """AffineTransform Bernoulli Beta Categorical Distribution Independent
+        NegativeBinomial Normal StudentT TransformedDistribution""",
+    "distributions.categorical": "Categorical",
+    "distributions.gumbel": "Gumbel",
+    "distributions.constraints": "Constraint",
+    "export": "ExportedProgram export",
+    "fx": "GraphModule Proxy symbolic_trace",
+    "jit": "ScriptModule load save trace",
+    "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
+    "onnx": "export",
+    "utils.checkpoint": "get_device_states set_device_states",
+}
+
 
 def reason_for(name: str) -> str | None:
     from fnmatch import fnmatchcase

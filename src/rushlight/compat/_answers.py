@@ -1,7 +1,7 @@
 """What libraries ask of PyTorch beyond tensors and training, by module under `torch`.
 
-A query gets its true answer, and a request to compile gets the eager function back. The names in
-INERT can be imported, and raise NotImplementedError when they are used.
+A query gets its true answer, and a request to compile gets the eager function back. What can only
+be imported is in _namespace/absent.py.
 """
 
 from __future__ import annotations
@@ -146,6 +146,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "TracerWarning": type("TracerWarning", (Warning,), {}),
     },
     "mps": _NO_DEVICE,
+    "mtia": _NO_DEVICE,
     "nn.attention": {
         "SDPBackend": enum.Enum(
             "SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION"
@@ -161,36 +162,4 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_size": Size,
     },
     "xpu": _NO_DEVICE,
-}
-
-INERT = {
-    "": "SymBool SymFloat SymInt vmap",
-    "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
-    "_dynamo.eval_frame": "OptimizedModule",
-    "_C": "Graph Value",
-    "_higher_order_ops.associative_scan": "associative_scan",
-    "_subclasses": "FakeTensor",
-    "_subclasses.fake_tensor": "FakeTensor",
-    "cuda": "CUDAGraph graph",
-    "distributed._composable.fsdp": "fully_shard",
-    "distributed._functional_collectives": "all_to_all_single_autograd wait_tensor",
-    "distributed.algorithms.join": "Join",
-    "distributed.device_mesh": "DeviceMesh init_device_mesh",
-    "distributed.fsdp": """CPUOffloadPolicy FSDPModule FullyShardedDataParallel
-        MixedPrecisionPolicy fully_shard""",
-    "distributed.fsdp.fully_sharded_data_parallel": "FullyShardedDataParallel",
-    "distributed.tensor": "DTensor Placement distribute_tensor",
-    "distributed.tensor._utils": "compute_local_shape_and_global_offset",
-    "distributed.tensor.placement_types": "Placement _StridedShard",
-    "distributions": """AffineTransform Bernoulli Beta Categorical Distribution Independent
-        NegativeBinomial Normal StudentT TransformedDistribution""",
-    "distributions.categorical": "Categorical",
-    "distributions.gumbel": "Gumbel",
-    "distributions.constraints": "Constraint",
-    "export": "ExportedProgram export",
-    "fx": "GraphModule Proxy symbolic_trace",
-    "jit": "ScriptModule load save trace",
-    "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
-    "onnx": "export",
-    "utils.checkpoint": "get_device_states set_device_states",
 }

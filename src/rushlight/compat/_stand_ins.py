@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from .._base.stored_names import BOTH_WAYS, PYTORCH_ALONE, listed
-from .._namespace.absent import absence
-from ._answers import ANSWERS, INERT
+from .._namespace.absent import INERT, absence
+from ._answers import ANSWERS
 
 _MODULES = {
     path.rsplit(".", depth)[0]

@@ -21,7 +21,7 @@ from .._base.trees import tree_iter
 from .._core import Op, Tensor
 from .._dispatch.layers import Layer, stack
 from .._formulas.flags import OPAQUE, QUERY, Form, Kind
-from ._flops import FORMULAS
+from ._flops import FORMULAS, shapes_of
 
 OPERATOR, NODE, LABEL = "operator", "node", "label"
 # A kind, a name, two times in nanoseconds, and whichever of an event's other fields were asked for.
@@ -171,7 +171,7 @@ class Tracer(Layer):
             if details is not None:
                 self._add_details_after(details)
         if details is not None and self.wanted.flops and op.key in FORMULAS:
-            details["flops"] = FORMULAS[op.key](result, *arguments)
+            details["flops"] = FORMULAS[op.key](*shapes_of((result, *arguments)))
         self.origin += perf_counter_ns() - end
         return result
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import bisect
 import contextlib
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from .. import _core, nn, ops
 from .._base.checks import warn
-from .._core import Node, Op, Tensor
+from .._core import Node, Op
 from ..nn.modules._calls import register_module_forward_hook, register_module_forward_pre_hook
 from ..ops._dispatching import AtenLayer
 from ..ops._overloads import OpOverload, OpOverloadPacket
+from ..profiler._flops import FORMULAS, product, shapes_of, sliding
 
 __all__ = ["FlopCounterMode", "register_flop_formula"]
 
@@ -24,16 +24,10 @@ Formula = Callable[..., int]
 flop_registry: dict[Any, Formula] = {}
 
 
-def _shapes(value: Any) -> Any:
-    if type(value) in (tuple, list):
-        return type(value)(map(_shapes, value))
-    return value.shape if isinstance(value, Tensor) else value
-
-
 def _from_shapes(formula: Formula) -> Formula:
     def count(*args: Any, out_val: Any = None, **kwargs: Any) -> int:
-        named = {name: _shapes(value) for name, value in kwargs.items()}
-        return formula(*_shapes(args), out_shape=_shapes(out_val), **named)
+        named = {name: shapes_of(value) for name, value in kwargs.items()}
+        return formula(*shapes_of(args), out_shape=shapes_of(out_val), **named)
 
     return count
 
@@ -61,7 +55,7 @@ def register_flop_formula(targets: Any, get_raw: bool = False) -> Callable[[Form
 
 @register_flop_formula([aten.mm, aten.bmm, aten.mv, aten.dot])
 def _product(left: Any, right: Any, *, out_shape: Any, **options: Any) -> int:
-    return 2 * math.prod(out_shape) * left[-1]
+    return product(out_shape, left)
 
 
 @register_flop_formula([aten.addmm, aten.baddbmm, aten.addmv])
@@ -69,31 +63,27 @@ def _added_product(addend: Any, *factors: Any, **options: Any) -> int:
     return _product(*factors, **options)
 
 
-def _sliding(places: Any, weight: Any) -> int:
-    """Every weight is used once at each place of each sample."""
-    return 2 * places[0] * math.prod(places[2:]) * math.prod(weight)
-
-
 @register_flop_formula(aten.convolution)
 def _convolution(input: Any, weight: Any, *rest: Any, out_shape: Any) -> int:
     transposed = rest[4]
-    return _sliding(input if transposed else out_shape, weight)
+    return sliding(input if transposed else out_shape, weight)
 
 
 @register_flop_formula(aten.convolution_backward)
 def _convolution_backward(grad: Any, input: Any, weight: Any, *rest: Any, out_shape: Any) -> int:
     transposed, wanted = rest[4], rest[-1]
-    return _sliding(input if transposed else grad, weight) * sum(wanted[:2])
+    return sliding(input if transposed else grad, weight) * sum(wanted[:2])
 
 
-@register_flop_formula(rushlight._attend)
-def _attention(query: Any, key: Any, *rest: Any, out_shape: Any) -> int:
-    return 2 * math.prod(out_shape[:-1]) * key[-2] * (query[-1] + out_shape[-1])
+def _register_own(key: str) -> None:
+    """An operator that is no composite here, and that ATen lacks."""
+    register_flop_formula(getattr(rushlight, key))(
+        lambda *shapes, out_shape: FORMULAS[key](out_shape, *shapes)
+    )
 
 
-@register_flop_formula(rushlight._through_attend)
-def _attention_backward(grad: Any, *operands: Any, out_shape: Any) -> int:
-    return 2 * _attention(*operands, out_shape=grad)
+for _key in ("_attend", "_through_attend", "_lstm_layer", "_through_lstm_layer"):
+    _register_own(_key)
 
 
 class _Marker(Node):

@@ -8,7 +8,6 @@ from ... import _core
 from ..._base.checks import warn
 from ..._base.forwarding import forwarded
 from ..._core import Tensor
-from ..._dispatch import layers
 from ..._tensor.functions import cat, stack
 from .. import functional as F
 from .._packing import PackedSequence
@@ -139,9 +138,7 @@ class RNNBase(Layer):
             )
         backwards = suffix.endswith("reverse")
         is_plain_lstm = self.mode == "LSTM" and batch_sizes is None and projection is None
-        # The fused layer launches its kernel itself, which a mode or a wrapper would miss.
-        is_direct = all(layer.only_watches for layer in layers.stack()) and not _core.unwrap(input)
-        may_fuse = is_direct and _core.casts() is None and _core.shortcuts_enabled()
+        may_fuse = _core.casts() is None and _core.shortcuts_enabled()
         if is_plain_lstm and may_fuse and input.is_floating_point():
             both = bias if bias is None else bias + input_bias
             output, cell, *_ = lstm_layer(
