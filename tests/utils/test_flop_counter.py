@@ -4,6 +4,7 @@ import importlib
 
 import pytest
 import torch
+import torch.utils.checkpoint
 
 import rushlight
 from rushlight.utils import flop_counter
@@ -28,6 +29,7 @@ MODELS = [
     "nn.ConvTranspose2d(3, 4, 3, 2, 1, 1)(x(2, 3, 4, 4))",
     "F.scaled_dot_product_attention(x(2, 3, 4), x(2, 5, 4), x(2, 5, 6))",
     "nn.MultiheadAttention(8, 2)(*[x(5, 2, 8)] * 3)[0]",
+    "torch.utils.checkpoint.checkpoint(nn.Linear(4, 5), x(2, 4), use_reentrant=True)",
     "nn.RNN(4, 6)(x(5, 3, 4))[0]",
     "nn.GRU(4, 6, 2, bidirectional=True)(x(5, 3, 4))[0]",
 ]

@@ -98,6 +98,7 @@ CASES = [
     "F.scaled_dot_product_attention(leaf(2, 3, 4), leaf(2, 5, 4), leaf(2, 5, 3))",
     "F.max_pool2d(F.gelu(leaf(1, 2, 4, 4)), 2).var(1).log_softmax(-1)",
     "torch.nn.LSTM(3, 4).double()(leaf(5, 2, 3))[0]",
+    "torch.linalg.pinv(leaf(3, 2), rtol=1e-6)",
     "torch.linalg.solve(leaf(3, 3), leaf(3, 2)).float().double()",
 ]
 
@@ -192,6 +193,21 @@ def test_a_wrapper_subclass(torch):
     y = (x * x + torch.ones(4))[1:]
     y.sum().backward()
     return repr(y), y.requires_grad, repr(x.grad), repr(x.detach()), y[0].item(), x.shape
+
+
+def test_a_wrapper_trains_as_a_parameter():
+    def trained(wrap):
+        rushlight.manual_seed(0)
+        model = rushlight.nn.Linear(3, 2)
+        model.weight = rushlight.nn.Parameter(wrap(model.weight.detach()))
+        optimizer = rushlight.optim.Adam([model.weight], 0.1)
+        for _ in range(3):
+            optimizer.zero_grad()
+            model(rushlight.randn(4, 3)).square().sum().backward()
+            optimizer.step()
+        return model.weight.data
+
+    rushlight.testing.assert_close(trained(box_of(rushlight)).held, trained(lambda x: x))
 
 
 def test_what_wrapper_subclasses_lack_is_refused():

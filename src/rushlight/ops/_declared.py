@@ -87,7 +87,7 @@ class Declared(OpOverload):
             _change(found, change)
         for parameter in self._parameters * (plain_name in TAKE_NUMBERS or not is_aten):
             if parameter.accepts == Accepts.TENSOR_OR_NUMBER and parameter.name in found:
-                found[parameter.name].takes_numbers = found[parameter.name].type == "Tensor"
+                found[parameter.name].takes_numbers = "Tensor" in found[parameter.name].type
         self._sources, arguments = list(found), list(found.values())
         for argument in arguments:
             with contextlib.suppress(TypeError):

@@ -123,7 +123,7 @@ class Argument:
         return type(value) is type(self.default) and value == self.default
 
     def accept(self, value: Any) -> Any:
-        if self.takes_numbers and not isinstance(value, Tensor):
+        if self.takes_numbers and value is not None and not isinstance(value, Tensor):
             return _number(value)
         return converted(self.type, value)
 
