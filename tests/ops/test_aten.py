@@ -158,6 +158,8 @@ def test_overloads_are_pytorchs(name):
         for mine, other in zip(ours._schema.arguments, theirs._schema.arguments):
             assert mine.has_default_value() or not other.has_default_value(), (ours, mine.name)
             assert mine.type == "Any" or ("Tensor" in mine.type) == ("Tensor" in str(other.type))
+        if name == "_pin_memory" and not torch.cuda.is_available():
+            continue
         found = accepted_call(ours, theirs)
         assert found, f"no sample suits {theirs._schema}"
         call, outs, (expected, given) = found

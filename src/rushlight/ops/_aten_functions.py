@@ -31,11 +31,18 @@ def _layers() -> Any:
     return late.imported("nn.functional")
 
 
+def _pin_memory(input: Tensor, device: Any) -> Tensor:
+    if device is not None and device.type != "cuda":
+        raise NotImplementedError(f"aten::_pin_memory(): device={device} is not implemented")
+    return input.clone().pin_memory()
+
+
 for _text, _function in {
     "slice.Tensor(Tensor(a) self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1)"
     " -> Tensor(a)": python_slice,
     "_unsafe_view(Tensor self, SymInt[] size) -> Tensor": lambda x, size: x.view(size),
     "lift_fresh(Tensor(a) self) -> Tensor(a)": lambda x: x,
+    "_pin_memory(Tensor self, Device? device=None) -> Tensor": _pin_memory,
     "item(Tensor self) -> Scalar": lambda x: x.item(),
     "_local_scalar_dense(Tensor self) -> Scalar": lambda x: x.item(),
     "sym_size.int(Tensor self, int dim) -> SymInt": lambda x, dim: x.size(dim),
