@@ -112,7 +112,7 @@ bench: build
 	$(BIN)/python benchmarks/ranks.py
 
 # These three install nothing, since a machine with a GPU may be offline. $(PYTHON) must have CMake,
-# Ninja, NumPy, SciPy, CuPy, PyTorch, pytest and pytest-xdist.
+# Ninja, NumPy, SciPy, CuPy, PyTorch, pytest and pytest-xdist; and nvidia-cudnn-frontend, to try cuDNN.
 build-cuda:
 	cmake -S . -B build/cuda -G Ninja -DCMAKE_BUILD_TYPE=Release -DRUSHLIGHT_OPENBLAS_OF_SCIPY=ON \
 		-DPython_EXECUTABLE=$(shell command -v $(PYTHON)) \
@@ -120,8 +120,10 @@ build-cuda:
 	cmake --build build/cuda -- --quiet
 	touch src/rushlight/_core.*.so
 
+# The riskiest first, and handed out one by one, so that a run that is cut short has said the most.
 test-cuda: build-cuda
-	$(PYTHON) -m pytest -q -n auto --gpu tests/cuda
+	$(PYTHON) -m pytest -q -n auto --maxschedchunk=1 --gpu --tb=short \
+		$(patsubst %,tests/cuda/test_%.py,streams networks kernels tutorials devices profiler operators)
 
 bench-cuda: build-cuda
 	$(PYTHON) benchmarks/gpu.py

@@ -8,6 +8,7 @@ import statistics
 import time
 
 import torch
+from networks import training_steps
 
 import rushlight
 
@@ -45,18 +46,19 @@ GROUPS = {
     ),
     "matmul": (0.95, dict.fromkeys(["x @ y", "half @ half", "brain @ brain.T"], 0)),
     "small": (0.7, dict.fromkeys(["a + b", "a.exp()", "a * 2.5", "a.add_(b)", "a.sum()"], 0)),
-    "other": (
-        0,
+    "other": (0, {"x.T.contiguous()": 8, "x[index]": 8, "x.softmax(1)": 8}),
+    "ordering and sampling": (
+        0.9,
         {
-            "x.T.contiguous()": 8,
-            "x[index]": 8,
-            "x.softmax(1)": 8,
             "x.cumsum(1)": 8,
+            "x.flatten().cumsum(0)": 8,
             "torch.randn_like(x)": 4,
             "x[:128].sort()": 0,
             "x[:128].flatten().sort()": 0,
         },
     ),
+    "small networks": (1.2, dict.fromkeys(["cnn()", "transformer()", "lstm()"], 0)),
+    "large network": (0.9, {"resnet50()": 0}),
 }
 
 
@@ -81,6 +83,8 @@ def main():
     sides = [{"torch": library} for library in (rushlight, torch)]
     for names in sides:
         exec(SETUP, names)
+        names["torch"].backends.cudnn.enabled = names["torch"].backends.cudnn.allow_tf32 = True
+        names.update(training_steps(names["torch"], "cuda"))
     limit = 8 * SIDE**2 / measure("y.copy_(x)", sides)[1]
     print(
         f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__} copies {limit / 1e9:.0f} GB/s"

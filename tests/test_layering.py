@@ -110,7 +110,7 @@ def test_late_bindings_exist_and_are_used():
     for module, entry in entries:  # by their text, since the GPU's modules load only beside one
         name = entry.rpartition("=")[2]
         if module.startswith("cuda."):
-            assert re.search(rf"(?m)^def {name}\(", MODULES[module].read_text()), entry
+            assert re.search(rf"(?m)^(def |class )?{name}\b", MODULES[module].read_text()), entry
         else:
             assert hasattr(importlib.import_module(f"rushlight.{module}"), name), entry
 

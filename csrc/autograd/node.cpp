@@ -184,6 +184,9 @@ void add_output(Node* node, const Tensor* output) {
   NodeContents& contents = node->contents;
   contents.outputs.push_back({contents.dims.size(), output->ndim, output->dtype, output->device()});
   contents.dims.append(output->shape());
+  if (note_stream && is_accelerator(output->device())) {
+    call(note_stream, as_object(node), device_object(output->device()));
+  }
 }
 
 void add_node_type(PyObject* module) {

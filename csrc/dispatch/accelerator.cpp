@@ -39,6 +39,7 @@ void launch_on_accelerator(Device device, NamedKernel kernel, const Operands& op
                            std::span<const Scalar> scalars, const Context& context) {
   static Imported prepare("prepare_launcher");
   static Imported run_on("run_on");
+  static Imported selected_gpu("selected_gpu");
   static PyObject* const launchers = own(PyDict_New()).release();
   const Override unrecorded(thread_state.recorder, nullptr);
 
@@ -73,7 +74,9 @@ void launch_on_accelerator(Device device, NamedKernel kernel, const Operands& op
     if (PyDict_GET_SIZE(launchers) >= kMostLaunchers) PyDict_Clear(launchers);
     check(PyDict_SetItem(launchers, key, launcher));
   }
-  if (device == thread_state.accelerator) {
+  // Asked each time, since any library in the process may select another.
+  const int64_t selected = to_int64(own(PyObject_CallNoArgs(selected_gpu)));
+  if (selected == int(device) - int(Device::FirstAccelerator)) {
     call_with_tuple(launcher, arguments);
   } else {
     call(run_on, device_object(device), launcher, arguments);

@@ -57,6 +57,9 @@ class Popped {
   Ref<> stack_;
 };
 
+// What `out` means is for the operator that a front chooses to say, so the layer meets that one.
+bool passes_out_on(const Call& call) { return call.out && call.declaration.kind == Kind::Front; }
+
 // Null if the layer declines.
 Ref<> ask(PyObject* layer, const Call& call) {
   static Imported in_form("in_form");
@@ -144,7 +147,7 @@ Ref<> compute_under(PyObject* layer, Call& call, DType common) {
 Ref<> expand(Call& call) {
   if (!call.declaration.calls_operators()) fail(ErrorKind::Type, "a primitive cannot be expanded");
   const Ref<> owner = owner_of_argument(call);
-  if (!owner) return perform(call);
+  if (!owner || passes_out_on(call)) return perform(call);
   if (call.out || call.in_place) return compute_and_write(call, expand);
   if (Ref<> result = ask(owner, call)) return result;
   return call.declaration.has(kOpaque) ? pass_on(owner, call) : perform(call);
@@ -164,6 +167,7 @@ Ref<> route_through_layers(Call& call) {
   const bool is_pointwise = declaration.kind == Kind::Pointwise;
   const bool writes = declaration.has(kWrites) || (is_pointwise && call.in_place);
   if (own(PyObject_GetAttr(layer, only_watches)) != Py_True) {
+    if (passes_out_on(call)) return perform(call);
     if (call.out || (call.in_place && !writes && declaration.kind != Kind::Front)) {
       return compute_and_write(call, route);
     }

@@ -91,7 +91,7 @@ bool RecordingKey::build(const void* declaration, std::span<PyObject* const> arg
   uint64_t* next = words_;
   // The defaults ride in the high bits, which an address leaves free.
   *next++ = reinterpret_cast<uintptr_t>(declaration) ^ uint64_t(default_dtype) << 59 ^
-            uint64_t(thread_state.default_device) << 54 ^ uint64_t(thread_state.accelerator) << 49;
+            uint64_t(thread_state.default_device) << 54;
   for (PyObject* argument : arguments) {
     if (!(next = add(argument, next))) return false;
   }

@@ -67,8 +67,8 @@ PyMethodDef functions[] = {
     function_entry(
         "default_device",
         [](Arguments args) { return exchange_device(thread_state.default_device, args); }),
-    function_entry("current_accelerator",
-                   [](Arguments args) { return exchange_device(thread_state.accelerator, args); }),
+    function_entry("note_stream",
+                   [](Arguments args) { return exchange_object(note_stream, args); }),
     function_entry("current_operation", [](Arguments) { return or_none(thread_state.operation); }),
     function_entry("pack_saved",
                    [](Arguments args) { return exchange_object(thread_state.pack_saved, args); }),

@@ -23,7 +23,6 @@ struct ThreadState {
   bool overrides_enabled = true;  // whether __torch_function__ is honoured
   bool queries_offered = false;   // whether layers hear of questions such as a tensor's shape
   Device default_device = Device::Cpu;
-  Device accelerator = Device::FirstAccelerator;  // the one that is meant when none is named
   PyObject* operation = nullptr;   // the name of the outermost call, for errors that come later
   Recorder* recorder = nullptr;    // set while a primitive's body is being remembered
   Write* write = nullptr;          // the innermost write in place that is under way
@@ -42,6 +41,8 @@ inline bool shortcuts_enabled = true;
 inline bool anomaly_detection = false;
 // Whether there has ever been a mode, a layer or a wrapper. Until then, calls need not look.
 inline bool interception_used = false;
+// Once an accelerator has a second stream, this is called with each new node there, and its device.
+inline PyObject* note_stream = nullptr;
 
 // Says that the running primitive depends on more than shapes, and so cannot be replayed.
 inline void abandon_recording() { thread_state.recorder = nullptr; }

@@ -1,3 +1,4 @@
+import faulthandler
 import importlib.util
 import os
 import sys
@@ -8,6 +9,8 @@ import pytest
 
 import rushlight
 from rushlight.cuda import _devices
+
+SECONDS_FOR_A_TEST = 30
 
 # PyTorch's operator samples import this without using it, and a machine with a GPU may lack it.
 if importlib.util.find_spec("expecttest") is None:
@@ -29,3 +32,18 @@ def simulator(request, tmp_path_factory):
     sys.modules["rushlight.cuda._driver"] = simulator
     _devices._driver_or_absence.cache_clear()
     return simulator
+
+
+@pytest.fixture(autouse=True)
+def no_race_and_no_hang(simulator):
+    if not simulator:
+        # A kernel that spins cannot be interrupted. xdist reports the test and starts a new worker.
+        faulthandler.dump_traceback_later(SECONDS_FOR_A_TEST, exit=True, file=sys.__stderr__)
+        yield
+        faulthandler.cancel_dump_traceback_later()
+        return
+    with simulator.ordering.races_found() as races:
+        yield
+        for index in range(rushlight.cuda.device_count()):
+            rushlight.cuda.synchronize(index)
+    assert not races

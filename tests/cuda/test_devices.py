@@ -12,6 +12,7 @@ import rushlight as torch
 from rushlight import cuda
 from rushlight.cuda import _compiling
 from rushlight.utils.checkpoint import checkpoint
+from tests.oracle import table
 from tests.processes import printed_by
 
 
@@ -83,9 +84,51 @@ def test_a_bad_index_raises_at_the_next_synchronisation():
     x.index_add_(0, torch.tensor([1, 7], device="cuda"), x[:2].clone())
     with pytest.raises(IndexError, match=r"index_add.*index 7 .* size 3"):
         cuda.synchronize()
-    assert x.tolist() == [1, 2, 1]
+    assert x.tolist() == [1, 1, 1]
     with pytest.raises(RuntimeError, match=r"floor_divide.*ZeroDivision"):
         (x.long() // (x.long() - 1)).tolist()
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+@table("""
+    x[good, bad] = 5
+    x.index_put_((bad,), x[0] + 1, accumulate=True)
+    x.scatter_(1, bad.expand(3, -1), 5)
+    x.scatter_reduce_(0, bad[:, None], x * 2, "mean", include_self=False)
+    x.index_fill_(1, bad, 5)
+    x.index_copy_(0, bad, x * 2)
+    x.put_(bad * 9, x[0] * 2)
+""")
+def test_a_bad_index_writes_nothing(code, deterministic):
+    x = torch.ones(3, 3, device="cuda")
+    good, bad = torch.tensor([[0, 1, 2], [0, 7, 2]], device="cuda")
+    torch.use_deterministic_algorithms(deterministic)
+    try:
+        with pytest.raises(IndexError, match="out of bounds"):
+            exec(code, {"x": x, "good": good, "bad": bad})
+            cuda.synchronize()
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert x.tolist() == [[1] * 3] * 3
+
+
+def test_sizes_that_the_libraries_cannot_take():
+    wide = torch.ones(1, 1, device="cuda").expand(1, 2**31)
+    with pytest.raises(RuntimeError, match=r"2\*\*31 - 1 terms.*2,147,483,648"):
+        wide @ wide.T
+
+
+def test_sums_of_16_bit_products_can_be_kept_wide(monkeypatch):
+    switch = "allow_fp16_reduced_precision_reduction"
+    monkeypatch.setattr(torch.backends.cuda.matmul, switch, False)
+    row = torch.ones(1, 8192, dtype=torch.half, device="cuda")
+    assert (row @ row.T).item() == 8192
+
+
+def test_a_cache_folder_needs_no_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_CACHE", str(tmp_path))
+    monkeypatch.setattr("pathlib.Path.home", None)
+    assert _compiling._cache_folder() == tmp_path
 
 
 def test_out_of_memory():
@@ -123,24 +166,6 @@ def test_memory_statistics():
     assert cuda.memory_allocated() == before and cuda.max_memory_allocated() >= before + 16_000
     assert cuda.memory_reserved() <= cuda.max_memory_reserved() <= cuda.mem_get_info()[1]
     assert cuda.get_device_properties(0).total_memory > 0 and cuda.get_device_name()
-
-
-def test_streams_events_and_pinned_memory():
-    source = torch.arange(100_000.0).pin_memory()
-    result = torch.empty(100_000, pin_memory=True)
-    assert source.is_pinned() and result[1:].is_pinned() and not torch.ones(1).is_pinned()
-    side, (start, end) = cuda.Stream(), (cuda.Event(enable_timing=True) for _ in range(2))
-    with cuda.stream(side):
-        assert cuda.current_stream() == side != cuda.default_stream()
-        start.record()
-        doubled = source.to("cuda", non_blocking=True) * 2
-        end.record()
-    cuda.current_stream().wait_stream(side)
-    doubled.record_stream(cuda.current_stream())
-    result.copy_(doubled, non_blocking=True)
-    cuda.current_stream().synchronize()
-    assert result.equal(source * 2) and end.query() and start.elapsed_time(end) >= 0
-    assert cuda.current_stream() == cuda.default_stream()
 
 
 def test_a_second_gpu():

@@ -53,6 +53,11 @@ def same_on_both(code):
     x = floats(5, 3000); x.softmax(1), x.log_softmax(0), x.half().softmax(1), x[:, :7].softmax(1)
     x = ints(50, 3, 1001); *x.sort(), *x.sort(0, True), *x.topk(9), *x.kthvalue(77), *x.mode()
     x = floats(5003); x[::9] = nan; *x.sort(), *x.half().sort(0, True), x.nanmedian(), x.bool().argsort()
+    x = floats(2, 4100); x[0, :7] = x.new_tensor([0, -0.0, inf, -inf, nan, -nan, 0]); *x.sort(), *x.double().sort(1, True)
+    x = ints(999, 2100) - 500; *x.sort(0, True), *x.short().sort(), *x.byte().sort(), *x.char().sort(0, True), *(x / 7).bfloat16().sort()
+    x = ints(3, 2048 * 258 + 8).int(); x.cumsum(0, dtype=x.dtype), x[:20_000].view(2, -1).float().cumsum(1)
+    a = floats(9, 5, 3); *torch.linalg.qr(a), *torch.linalg.qr(a, "complete"), *torch.linalg.qr(a.mT + 1j * a.mT.flip(1))
+    a = floats(2, 4, 5, 3); u, s, v = torch.linalg.svd(a, False); s, u * s[..., None, :] @ v, torch.linalg.eigvalsh(a.mT @ a)
     x = ints(40, 3000); *x.unique(True, True, True), x.bincount(), torch.bucketize(x, x[:9].sort()[0])
     x, i = floats(50, 64), ints(50, 300); x[i], x[:, i], x[i, i], x[i - 50, 1:], x.half()[i, :8]
     x, m = floats(40, 70), mask(40, 70); x[m], x.T[m.T], m.nonzero(), x[m[:, 0]], x.masked_scatter(m, x)
@@ -170,10 +175,10 @@ def test_philox_known_answer():
     """The authors' test vector for a key and a counter of zeros."""
     generator = torch.Generator("cuda")
     generator.set_state(torch.tensor([0, -4]).view(torch.uint8))
-    words = torch.empty(2, dtype=torch.int64, device="cuda").random_(
+    words = torch.empty(257, dtype=torch.int64, device="cuda").random_(
         -(2**63), None, generator=generator
     )
-    found = (words.cpu() ^ -(2**63)).numpy().view(np.uint32)
+    found = (words[::256].cpu() ^ -(2**63)).numpy().view(np.uint32)
     assert found.tolist() == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
 
 
@@ -188,9 +193,9 @@ def test_every_kernel_has_a_place():
     root = Path(__file__).parents[2]
     text = "".join(path.read_text() for path in (root / "csrc").rglob("*.cpp"))
     on_cpu = set(re.findall(r"RL_KERNEL\((\w+)\)", text)) - {"seed"}
-    # On a GPU these layers are their definitions in operators.
-    on_cpu -= {"attention", "attention_gradients", "contract", "contract_column", "max_pool"}
-    on_cpu -= {"lstm", "lstm_gradients"}
+    # On a GPU these are their definitions in operators.
+    on_cpu -= {"attention", "attention_gradients", "contract", "contract_column"}
+    on_cpu -= {"lstm", "lstm_gradients", "finish_distances"}
     assert on_cpu <= set(_backend.KERNELS) and len(_fallbacks.ON_THE_CPU) <= 15
     manual = (root / "docs" / "gpu.md").read_text()
     assert all(name in manual for name in _fallbacks.ON_THE_CPU)
@@ -222,7 +227,7 @@ def test_nvrtc_compiles_every_formula(family, full):
                 call = f"{formula.identifier}<{kind}>({', '.join(given)})"
                 head = f"__global__ void k{len(lines)}({kind}* x, bool* flag, void* y)"
                 lines.append(f"{head} {{ auto z = {call}; *(decltype(z)*)y = z; }}")
-    assert _nvrtc.compile_kernel("\n".join([*lines, "}"]), "sm_90").startswith(b"\x7fELF")
+    assert _nvrtc.compile_kernel("\n".join([*lines, "}"]), 90).startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("size", [2.0**-100, 2.0**125])
@@ -235,3 +240,25 @@ def test_sums_and_squares_out_of_range(size):
 
     for found, expected in zip(moments(rows.cuda()), moments(rows), strict=True):
         torch.testing.assert_close(found.cpu(), expected, rtol=1e-5, atol=size * 1e-5)
+
+
+@pytest.mark.skipif(not find_spec("cupy"), reason="needs CuPy and NVRTC")
+def test_a_gpu_newer_than_nvrtc_gets_ptx():
+    assert b".entry k(" in _nvrtc.compile_kernel('extern "C" __global__ void k() {}', 990)
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 2), (2, 40), (40, 2)])
+@pytest.mark.parametrize("is_full", [False, True])
+def test_svd_survives_a_jacobi_iteration_that_stalls(shape, is_full, simulator, monkeypatch):
+    if simulator:
+        monkeypatch.setattr(simulator.libraries.Solver, "stalls", True)
+    a = torch.randn(shape, dtype=torch.cdouble)
+    u, s, vh = (x.cpu() for x in torch.linalg.svd(a.cuda(), is_full))
+    torch.testing.assert_close(u[..., :2] * s[..., None, :] @ vh[..., :2, :], a)
+    torch.testing.assert_close(torch.linalg.svdvals(a.cuda()).cpu(), s)
+
+
+def test_normal_neighbours_are_independent():
+    """A thread makes four, a block's width apart."""
+    rows = torch.randn(60, 4, 256, device="cuda").transpose(0, 1).flatten(1)
+    assert torch.cat([rows, rows.square()]).corrcoef().triu(1).abs().max() < 0.05

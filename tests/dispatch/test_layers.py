@@ -154,3 +154,9 @@ def test_a_wrapper_has_no_bytes(use):
     assert (x.shape, x.dtype, x.is_cpu) == ((1,), torch.float32, True)
     with pytest.raises(NotImplementedError, match="Mute"):
         eval(use)
+
+
+def test_a_front_leaves_out_to_the_operator_it_chooses():
+    with (boxes := Boxes()):
+        out = torch.norm(torch.tensor([3j, 4]), out=torch.empty(()))
+    assert boxes.unbox(out).item() == 5

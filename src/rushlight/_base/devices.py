@@ -91,7 +91,7 @@ def resolve(requested: device | None) -> device:
         raise RuntimeError(f"the device '{requested}' is not available; use cpu, cuda or meta")
     if requested not in usable_gpus:
         late.check_usable(requested)
-    return _core.current_accelerator() if requested.index is None else requested
+    return late.current_gpu() if requested.index is None else requested
 
 
 def set_default_device(requested: str | int | device | None, /) -> None:

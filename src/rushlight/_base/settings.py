@@ -14,6 +14,15 @@ _interop_threads: int | None = None
 _deterministic = {"mode": False, "warn_only": False, "fills": True}
 _matmul_precision = "highest"
 _warns_always = False
+# What backends.cuda.matmul and backends.cudnn set.
+gpu_switches = {
+    "allow_fp16_reduced_precision_reduction": True,
+    "allow_bf16_reduced_precision_reduction": True,
+    "enabled": False,
+    "allow_tf32": False,
+    "benchmark": False,
+    "deterministic": False,
+}
 
 
 class changed(_core.Switch):
@@ -124,6 +133,15 @@ def set_float32_matmul_precision(precision: str) -> None:
 def get_float32_matmul_precision() -> str:
     """The least precision that float32 products may have."""
     return _matmul_precision
+
+
+def gpu_switch(name: str) -> property:
+    def change(owner: object, value: bool) -> None:
+        if gpu_switches[name] != bool(value):
+            gpu_switches[name] = bool(value)
+            _core.forget_recordings()
+
+    return property(lambda owner: gpu_switches[name], change)
 
 
 def set_warn_always(b: bool, /) -> None:

@@ -55,7 +55,10 @@ def cuda_array_interface(tensor: Tensor) -> dict[str, Any]:
 
 
 def from_cuda_array(array: Any) -> Tensor:
-    return from_dlpack(late.driver().as_dlpack_producer(array))
+    # CuPy would copy an array that is not on the selected GPU.
+    address = array.__cuda_array_interface__["data"][0]
+    with late.on_gpu(late.driver().device_holding(address) if address else -1):
+        return from_dlpack(late.driver().as_dlpack_producer(array))
 
 
 def export(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base import late
 from .._core import Node, Tensor
 from .._dispatch.declare import plain
 from .._formulas.flags import FUNCTION, INTERNAL, OWN_ERRORS
@@ -15,7 +16,7 @@ from .grad_mode import enable_grad, no_grad
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Sequence
+    from collections.abc import Callable, Iterator, Sequence
     from typing import Any
 
     from .._dispatch.annotations import DType
@@ -72,7 +73,8 @@ class Pass:
         order = self.order = _core.backward_order((root,), self.targets)
         wanted = self.wanted = None if self.targets is None else set(order)
         targets, sums, narrow, release = self.targets or (), self.sums, self.narrow, self.release
-        is_watched = _core.anomaly_enabled() or _core.layers() is not None
+        streams = self.streams = _core.note_stream() and late.StreamOrder()
+        is_watched = streams or _core.anomaly_enabled() or _core.layers() is not None
         outer = running.passes
         try:
             running.passes = (*outer, self)
@@ -86,14 +88,27 @@ class Pass:
                         self.visit(node, grads)
                     else:
                         node._deliver(node._evaluate(grads, wanted), sums, release)
+                if streams:
+                    self.leave_streams()
                 for callback in self.afterwards:
                     callback()
         finally:
             running.passes = outer
+            if streams:
+                self.leave_streams()
+
+    def gradients_held(self) -> Iterator[Gradients]:
+        yield from self.sums.values()
+        yield from self.captured.values()
+
+    def leave_streams(self) -> None:
+        self.streams.finish([*self.gradients_held()])
 
     def visit(self, node: Node, grads: Gradients) -> None:
         """The general step: hooks, capture, the node itself, and more hooks."""
         hooks, is_leaf = node._hooks, type(node) is AccumulateGrad
+        if self.streams:
+            self.streams.move_to(node, (grads, *self.gradients_held()))
         if is_leaf and node.variable._hooks is not None:
             grads[0] = run_tensor_hooks(node.variable._hooks.on_gradient, grads[0])
         if hooks is not None:

@@ -2,10 +2,14 @@
 
 from importlib.util import find_spec
 
-from .._base.settings import get_float32_matmul_precision, set_float32_matmul_precision
+from .._base.settings import get_float32_matmul_precision, gpu_switch, set_float32_matmul_precision
 
 
 class _Products:
+    # Whether cuBLAS may add the parts of a split product in 16 bits.
+    allow_fp16_reduced_precision_reduction = gpu_switch("allow_fp16_reduced_precision_reduction")
+    allow_bf16_reduced_precision_reduction = gpu_switch("allow_bf16_reduced_precision_reduction")
+
     @property
     def allow_tf32(self) -> bool:
         """set_float32_matmul_precision() as a flag."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import _core
 from .._core import Tensor
 from .._dispatch.annotations import Device
 from . import (  # noqa: F401
@@ -12,6 +11,7 @@ from . import (  # noqa: F401
     _fallbacks,
     _folds,
     _indexing,
+    _layers,
     _products,
     _sampling,
     _solvers,
@@ -20,20 +20,31 @@ from . import (  # noqa: F401
 )
 from ._devices import device as on_device
 from ._devices import driver
+from ._holding import held, release_finished
 from ._launching import KERNELS, Launcher
 from .memory import out_of_memory
 
 _driver = driver()
+selected_gpu = _driver.selected_device
+
+
+def _new_block(device: Device, nbytes: int) -> Any:
+    if held:
+        release_finished()
+    try:
+        return _driver.allocate(nbytes)
+    except MemoryError:
+        if not held:
+            raise out_of_memory(device, nbytes) from None
+    release_finished(wait=True)
+    return _new_block(device, nbytes)
 
 
 def allocate(device: Device, nbytes: int, old_address: int, kept: int) -> tuple[object, int]:
-    if device is not _core.current_accelerator():
+    if device.index != selected_gpu():
         with on_device(device):
             return allocate(device, nbytes, old_address, kept)
-    try:
-        block = _driver.allocate(nbytes)
-    except MemoryError:
-        raise out_of_memory(device, nbytes) from None
+    block = _new_block(device, nbytes)
     if kept:
         _driver.copy(block.ptr, old_address, kept)
     return block, block.ptr

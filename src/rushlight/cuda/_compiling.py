@@ -74,20 +74,22 @@ def source_of(kernel: Kernel) -> str:
 
 
 def _cache_folder() -> Path:
-    general = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("RUSHLIGHT_CACHE") or Path(general, "rushlight"))
+    if chosen := os.environ.get("RUSHLIGHT_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rushlight")
 
 
 def _binary(kernel: Kernel) -> bytes:
-    architecture = "sm_{}{}".format(*get_device_capability())
+    major, minor = get_device_capability()
+    capability = 10 * major + minor
     # The formulas' hash stands for their source, which takes longer to read than a kernel to load.
-    identity = (__version__, _core.FORMULA_HASH, _expanded(kernel.header), kernel, architecture)
+    identity = (__version__, _core.FORMULA_HASH, _expanded(kernel.header), kernel, capability)
     path = _cache_folder() / f"{hashlib.sha256(repr(identity).encode()).hexdigest()}.cubin"
     with contextlib.suppress(OSError):
         stored = path.read_bytes()
         if hashlib.sha256(stored[32:]).digest() == stored[:32]:  # the driver would trust anything
             return stored[32:]
-    binary = driver().compile_kernel(source_of(kernel), architecture)
+    binary = driver().compile_kernel(source_of(kernel), capability)
     with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:

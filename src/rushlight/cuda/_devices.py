@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import threading
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
@@ -28,9 +30,14 @@ def driver() -> Any:
     return found
 
 
+@cache
+def _count(found: Any) -> int:
+    return 0 if isinstance(found, str) else min(found.device_count(), len(GPUS))
+
+
 def device_count() -> int:
     """The number of GPUs that can hold tensors."""
-    return 0 if isinstance(_driver_or_absence(), str) else min(driver().device_count(), len(GPUS))
+    return _count(_driver_or_absence())
 
 
 def is_available() -> bool:
@@ -62,6 +69,27 @@ def gpu(requested: DeviceLike) -> Device:
     return resolve(named)
 
 
+class _Detour(threading.local):
+    """Selecting a GPU takes memory on it. So a block does not go back to one that this thread had
+    never used: the runtime stays `on` the block's GPU, and "cuda" still `means` the earlier one.
+    """
+
+    on: int | None = None
+    means = 0
+
+
+_detour = _Detour()
+
+
+def current_gpu() -> Device:
+    """The runtime keeps the choice, so that other libraries share it."""
+    if device_count() < 2:
+        return GPUS[0]
+    _core.abandon_recording()
+    index = driver().selected_device()
+    return GPUS[_detour.means if index == _detour.on else index]
+
+
 def current_device() -> int:
     """The index of the GPU that "cuda" means in this thread."""
     return gpu(None).index or 0
@@ -71,24 +99,31 @@ def set_device(device: DeviceLike) -> None:
     """Choose the GPU that "cuda" means in this thread. A negative index changes nothing."""
     if isinstance(device, int) and device < 0:
         return
-    if (chosen := gpu(device)) is not _core.current_accelerator():
-        driver().set_device(chosen.index)
-        _core.current_accelerator(chosen)
+    if (index := gpu(device).index) != driver().selected_device():
+        driver().select_device(index)
+    _detour.on = None
 
 
 class device:
     """A block in which another GPU is current."""
 
     def __init__(self, device: DeviceLike) -> None:
-        self._wanted = device
+        self._wanted, self._is_idle = device, isinstance(device, int) and device < 0
 
     def __enter__(self) -> None:
-        self._before = _core.current_accelerator()
-        set_device(self._wanted)
+        if not self._is_idle:
+            self._before = current_device()
+            self._was_in_use = _detour.on is None and driver().has_context()
+            set_device(self._wanted)
 
     def __exit__(self, *exception: object) -> None:
-        if self._before is not _core.current_accelerator():
-            set_device(self._before)
+        if self._is_idle:
+            return
+        if self._was_in_use:
+            with contextlib.suppress(RuntimeError):  # the block's own outcome matters more
+                return set_device(self._before)
+        selected = driver().selected_device()
+        _detour.on, _detour.means = None if selected == self._before else selected, self._before
 
 
 class device_of(device):

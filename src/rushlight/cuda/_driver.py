@@ -31,10 +31,22 @@ _HOST_MEMORY, _ANY_DIRECTION = 1, 4
 _MOST_ARGUMENT_BYTES = 32_764
 
 device_count = _runtime.getDeviceCount
-set_device = _runtime.setDevice
+selected_device = _runtime.getDevice
+select_device = _runtime.setDevice
 properties = _runtime.getDeviceProperties
 free_and_total_bytes = _runtime.memGetInfo
 synchronize = _runtime.deviceSynchronize
+
+
+def has_context() -> bool:
+    """Whether anything in this thread has used the selected GPU."""
+    return _cuda.driver.ctxGetCurrent() != 0
+
+
+def allow_access_to(peer: int) -> None:
+    if _runtime.deviceCanAccessPeer(selected_device(), peer):
+        _runtime._deviceEnsurePeerAccess(peer)
+
 
 # ---- Memory. A block has its address as `ptr`, and goes back to the pool when it is dropped. ----
 
@@ -47,6 +59,10 @@ as_dlpack_producer = _cupy.asarray
 
 def is_pinned(address: int) -> bool:
     return _runtime.pointerGetAttributes(address).type == _HOST_MEMORY
+
+
+def device_holding(address: int) -> int:
+    return _runtime.pointerGetAttributes(address).device
 
 
 def copy(target: int, source: int, nbytes: int) -> None:
@@ -76,13 +92,19 @@ def make_wait(stream: int, event: Any) -> None:
 
 
 class _Thread(threading.local):
-    """A launch releases the GIL before it reads the argument, so each thread has its own."""
+    """What threads cannot share. Each part is made on first use."""
 
-    def __init__(self) -> None:
+    @functools.cached_property
+    def argument(self) -> tuple[memoryview, int]:
+        """A kernel's, and a list of its address. A launch releases the GIL before it reads them."""
         _runtime.free(0)  # gives this thread the context that the driver's calls need
         buffer = ctypes.create_string_buffer(_MOST_ARGUMENT_BYTES)
-        self.pointer = ctypes.c_void_p(ctypes.addressof(buffer))
-        self.argument = memoryview(buffer).cast("B"), ctypes.addressof(self.pointer)
+        self._pointer = ctypes.c_void_p(ctypes.addressof(buffer))
+        return memoryview(buffer).cast("B"), ctypes.addressof(self._pointer)
+
+    @functools.cached_property
+    def fft_plan(self) -> Any:
+        return functools.lru_cache(maxsize=16)(_new_fft_plan)
 
 
 _thread = _Thread()
@@ -112,18 +134,25 @@ def solver(routine: str, *arguments: int) -> Any:
 
 
 @functools.cache
-def jacobi_settings() -> int:
-    return _cuda.cusolver.createGesvdjInfo()
+def jacobi_settings(routine: str) -> int:
+    """`routine` is "Gesvdj" or "Syevj"."""
+    return getattr(_cuda.cusolver, f"create{routine}Info")()
 
 
-@functools.lru_cache(maxsize=16)
-def _fft_plan(length: int, kind: str, batch: int, *users: int) -> Any:
+@functools.cache
+def cudnn() -> Any:
+    """The module of nvidia-cudnn-frontend, or None."""
+    return find_spec("cudnn") and importlib.import_module("cudnn")
+
+
+def _new_fft_plan(length: int, kind: str, batch: int, *users: int) -> Any:
     """A plan has scratch space, so `users` keeps those who could run at once apart."""
-    return _cuda.cufft.Plan1d(length, getattr(_cuda.cufft, f"CUFFT_{kind}"), batch)
+    with _cuda.using_allocator(allocate):
+        return _cuda.cufft.Plan1d(length, getattr(_cuda.cufft, f"CUFFT_{kind}"), batch)
 
 
 def fft(kind: str, length: int, batch: int, target: int, source: int, inverse: bool) -> None:
     """Dense rows. `kind` is cuFFT's, such as "R2C"."""
-    plan = _fft_plan(length, kind, batch, _runtime.getDevice(), current_stream().ptr)
+    plan = _thread.fft_plan(length, kind, batch, selected_device(), current_stream().ptr)
     arrays = [SimpleNamespace(data=SimpleNamespace(ptr=address)) for address in (source, target)]
     plan.fft(*arrays, _cuda.cufft.CUFFT_INVERSE if inverse else _cuda.cufft.CUFFT_FORWARD)

@@ -22,7 +22,7 @@ from ._launching import (
 
 _HEADER = "folds.cuh"
 _LARGEST_TOTAL = 16  # bytes
-_WARP = 32
+_RUN, _POST_BYTES, _WARP = 8, 32, 32
 _BLOCKS_PER_PROCESSOR = 16
 _LEAST_SHARE = 8  # items that make a thread worth having
 
@@ -52,10 +52,10 @@ class _Rows:
         self.is_along = self.outer.count == 1 or (self.inner.count > 1 and along <= across)
         self.vectors = self.inner if self.is_along else self.outer
 
-    def widen(self) -> None:
+    def widen(self, is_scan: bool = False) -> None:
         if self.is_along:
-            self.inner.widen(8, [self.outer])
-        else:
+            self.inner.widen(8, [self.outer], allow_tail=not is_scan)
+        elif not is_scan:
             self.outer.widen(4, [self.inner], allow_tail=False)
 
     def blocks(self, team: int, pieces: int = 1) -> int:
@@ -63,6 +63,7 @@ class _Rows:
 
     def launcher(self, fold: str, inputs: list[str], formula: str, is_scan: bool) -> Launcher:
         rows, length, count = self.outer.count, self.inner.count, self.count
+        length *= self.inner.width if is_scan else 1  # a scan's share is counted in elements
         team = _team_size(rows, length, self.is_along)
         room = get_device_properties().multi_processor_count * _BLOCKS_PER_PROCESSOR
         pieces = max(min(room // max(self.blocks(team), 1), length // (team * _LEAST_SHARE)), 1)
@@ -72,7 +73,9 @@ class _Rows:
             call = f"{function}(given, {instance('List', *inputs)}{{}})"
             return launcher(_HEADER, call, count + 4, self.outer, self.inner, formula=formula)
 
-        last = kernel("scan") if is_scan else kernel("reduce", self.vectors.width)
+        if is_scan and self.is_along and pieces > 1:
+            return self._in_one_pass(kernel("scan_in_one_pass", self.inner.width))
+        last = kernel("scan" if is_scan else "reduce", self.vectors.width)
         blocks = self.blocks(team, pieces)
         if pieces == 1:
             return lambda *words: last(*words[:count], 0, 0, team, 1, blocks=blocks)
@@ -86,6 +89,16 @@ class _Rows:
             totals = new_empty(scratch, uint8, words[0].device)
             first(*words[:count], totals, 0, team, pieces, blocks=blocks)
             last(*words[:count], totals, *ending, blocks=last_blocks)
+
+        return run
+
+    def _in_one_pass(self, scan: Launcher) -> Launcher:
+        rows, tiles = self.outer.count, -(-self.inner.elements // (_RUN * THREADS))
+        posts = tiles + tiles // THREADS
+
+        def run(*words: Tensor) -> None:
+            zeros = words[0].new_zeros((1 + rows * posts) * _POST_BYTES, dtype=uint8)
+            scan(*words[: self.count], zeros, posts, THREADS, tiles, blocks=rows * tiles)
 
         return run
 
@@ -131,13 +144,27 @@ def _cumulative_extremum(values: Tensor, indices: Tensor, input: Tensor, largest
 
 def _scan(formula: str, adapter: str, result: Tensor, input: Tensor) -> Launcher:
     rows, kind = _last_dim(result, input), working_type(input.dtype)
-    output, source = (rows.outer.operand(k, computed_in(input.dtype), kind) for k in range(2))
+    rows.widen(is_scan=True)
+    output, source = (rows.vectors.operand(k, computed_in(input.dtype), kind) for k in range(2))
     return rows.launcher(instance("ByFormula", adapter, kind, output), [source], formula, True)
 
 
 KERNELS["cumsum"] = partial(_scan, "total", "Formula")
 KERNELS["cumprod"] = partial(_scan, "product", "Formula")
 KERNELS["logcumsumexp"] = partial(_scan, "logaddexp", "LogarithmOfSum<Formula>")
+
+
+def _two_sums(terms: str, *tensors: Tensor) -> Launcher:
+    """The first two are the results, with size 1 in the reduced dims. The third has every dim."""
+    dtype, dims = tensors[0].dtype, [dim for dim, size in enumerate(tensors[0].shape) if size == 1]
+    rows, kind = _Rows(tensors, 2, dims, False), working_type(dtype)
+    rows.widen()
+    fold = instance("TwoSums", terms, kind, *[rows.outer.operand(k, dtype, kind) for k in (0, 1)])
+    inputs = [rows.vectors.operand(k, dtype, kind) for k in range(2, len(tensors))]
+    return rows.launcher(fold, inputs, "", False)
+
+
+KERNELS.update({name: partial(_two_sums, name) for name in ("deviation_sums", "gradient_sums")})
 
 
 @planned("softmax")

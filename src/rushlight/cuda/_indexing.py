@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import os
 from functools import partial
 from typing import Any
 
@@ -27,6 +29,8 @@ from ._launching import (
 
 _HEADER = "indexing.cuh"
 _OUT_OF_BOUNDS = "index {} is out of bounds for dimension {} with size {}"
+# From a start that stale memory will not hold by chance.
+_tickets = itertools.count(int.from_bytes(os.urandom(8), "little") >> 2)
 
 
 def _split(arguments: tuple[Any, ...]) -> tuple[tuple[Tensor, ...], tuple[Any, ...]]:
@@ -34,13 +38,21 @@ def _split(arguments: tuple[Any, ...]) -> tuple[tuple[Tensor, ...], tuple[Any, .
     return arguments[:count], arguments[count:]
 
 
-def _following(function: str, walk: Walk, indices: int) -> Launcher:
-    """Takes the arguments of the CPU's gather. Every bad index is an IndexError here."""
+def _following(function: str, walk: Walk, indices: int, has_verdict: bool = True) -> Launcher:
+    """Takes the arguments of the CPU's gather. Every bad index is an IndexError here.
+
+    A verdict's place is the last tensor, and its ticket the last number.
+    """
     count = len(walk.tensors)
-    run = launcher(_HEADER, f"{function}(given)", count + 3 + 3 * indices, walk)
-    return lambda *words: run(
-        *words[:count], *fault_words(IndexError, _OUT_OF_BOUNDS), words[count], *words[count + 2 :]
-    )
+    run = launcher(_HEADER, f"{function}(given)", count + 3 + 3 * indices + 2 * has_verdict, walk)
+
+    def follow(*words: Any) -> None:
+        wraps, _, *bounds = words[count + has_verdict :]
+        if has_verdict:
+            bounds.insert(-1, words[count])
+        run(*words[:count], *fault_words(IndexError, _OUT_OF_BOUNDS), wraps, *bounds)
+
+    return follow
 
 
 @composed("gather")
@@ -57,7 +69,7 @@ def _plan_gather(in_vectors: bool, *arguments: Any) -> Launcher:
     if in_vectors and walk.strides[0][1] != 0 and not any(walk.strides[0][2:]):
         walk.widen(VECTOR_BYTES // result.itemsize, allow_tail=False)
     function = instance("gather", type_of(same_size(result.dtype)), walk.width, len(indices))
-    return _following(function, walk, len(indices))
+    return _following(function, walk, len(indices), has_verdict=False)
 
 
 KERNELS["gather_vectors"] = partial(_plan_gather, True)
@@ -65,25 +77,29 @@ KERNELS["gather_elements"] = partial(_plan_gather, False)
 
 
 @composed("check_indices")
-def _check_indices(*arguments: Any) -> None:
+def _check_indices(*arguments: Any) -> Any:
     indices, (wraps, _, *bounds) = _split(arguments)
+    place, ticket = new_empty((), int64, indices[0].device), next(_tickets)
     for k, index in enumerate(indices):
-        launch("check_index", index, wraps, True, *bounds[3 * k : 3 * k + 3])
+        launch("check_index", index, place, wraps, True, *bounds[3 * k : 3 * k + 3], ticket)
+    return place, ticket
 
 
 @planned("check_index")
-def _check_index(index: Tensor, *bounds: int) -> Launcher:
+def _check_index(index: Tensor, *others: Any) -> Launcher:
     return _following("check_index", Walk(index.shape, [index]), 1)
 
 
 @composed("scatter")
 def _scatter(*arguments: Any) -> None:
     (values, target, *indices), (mode, *bounds) = _split(arguments)
+    place, ticket = _check_indices(*indices, *bounds)
+    followed = *indices, place, *bounds, ticket
     # Atomics apply duplicates in any order, and do not span 16 bytes.
     if not are_deterministic_algorithms_enabled() and (mode == ASSIGN or values.itemsize < 16):
-        return launch(f"scatter:{mode}", values, target, *indices, *bounds)
+        return launch(f"scatter:{mode}", values, target, *followed)
     addresses = new_empty(values.shape, int64, values.device)
-    launch("find_addresses", addresses, target, *indices, *bounds)
+    launch("find_addresses", addresses, target, *followed)
     addresses, order = addresses.flatten().sort()
     launch(f"update_in_order:{mode}", addresses, values.flatten()[order])
 
@@ -94,7 +110,7 @@ def _update_types(mode: int, values: Tensor) -> tuple[str, str, int]:
 
 
 def _plan_scatter(mode: int, *arguments: Any) -> Launcher:
-    values, _, *indices = tensors = _split(arguments)[0]
+    values, _, *indices = tensors = _split(arguments)[0][:-1]
     function = instance("scatter", *_update_types(mode, values), len(indices))
     return _following(function, Walk(values.shape, tensors, follows=None), len(indices))
 
@@ -111,7 +127,7 @@ for _mode in range(ASSIGN, MINIMUM + 1):
 
 @planned("find_addresses")
 def _find_addresses(*arguments: Any) -> Launcher:
-    addresses, target, *indices = tensors = _split(arguments)[0]
+    addresses, target, *indices = tensors = _split(arguments)[0][:-1]
     function = instance("find_addresses", type_of(same_size(target.dtype)), len(indices))
     return _following(function, Walk(addresses.shape, tensors), len(indices))
 

@@ -7,12 +7,11 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from .. import _core
 from .._base import dtypes
 from .._core import Tensor, kernel_words
 from .._dispatch.annotations import DType
 from ._compiling import Kernel, loaded
-from ._devices import driver
+from ._devices import current_gpu, driver
 
 Launcher = Callable[..., None]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,6 +20,7 @@ THREADS = 256
 VECTOR_BYTES = 16
 # From this many elements on, a walk divides in 64 bits.
 WIDE_COUNT = 2**31
+INT_LIMIT = 2**31  # the libraries take sizes and leading dims as C ints
 # By name, a function of a launch's arguments that returns the launcher for all that are like it.
 KERNELS: dict[str, Callable[..., Launcher]] = {}
 
@@ -170,10 +170,16 @@ def launcher(
     outer_kind, outer_bytes = outer.packed()
     inner_kind, inner_bytes = (inner or Walk(())).packed()
     kernel = Kernel(header, call, instance("Arguments", words, outer_kind, inner_kind), formula)
-    function, launch = loaded(kernel, _core.current_accelerator()), driver().launch
+    function, launch = loaded(kernel, current_gpu()), driver().launch
     walks = outer_bytes + inner_bytes
 
     def run(*arguments: object, blocks: int = -(-outer.count // per_block)) -> None:
         launch(function, blocks, THREADS, kernel_words(*arguments) + walks)
 
     return run
+
+
+def check_fits_int(library: str, **sizes: int) -> None:
+    for name, size in sizes.items():
+        if size >= INT_LIMIT:
+            raise RuntimeError(f"{library} takes at most 2**31 - 1 {name}, but there are {size:,}")

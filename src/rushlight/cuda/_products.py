@@ -6,12 +6,23 @@ import ctypes
 from typing import Any
 
 from .._base.dtypes import computed_in, float32
-from .._base.settings import get_float32_matmul_precision
+from .._base.settings import get_float32_matmul_precision, gpu_switches
 from .._core import Tensor, launch, launch_copy, new_empty
 from .._dispatch.annotations import DType
 from .._formulas.flags import INTEGER
 from ._devices import driver
-from ._launching import Launcher, Walk, composed, instance, launcher, planned, same_size, type_of
+from ._launching import (
+    INT_LIMIT,
+    Launcher,
+    Walk,
+    check_fits_int,
+    composed,
+    instance,
+    launcher,
+    planned,
+    same_size,
+    type_of,
+)
 
 # CUDA's code for each dtype, and cuBLAS's for the precision that it computes in.
 _CODES = {
@@ -22,7 +33,11 @@ _CODES = {
     "complex64": (4, 68),
     "complex128": (5, 70),
 }
-_TENSOR_FLOAT, _ANY_ALGORITHM = 77, -1
+_TENSOR_FLOAT, _ANY_ALGORITHM, _ONLY_WIDE_SUMS = 77, -1, 16
+_NARROW_SUMS = {
+    "float16": "allow_fp16_reduced_precision_reduction",
+    "bfloat16": "allow_bf16_reduced_precision_reduction",
+}
 # With a zero after it, each serves as a real number and as a complex one.
 _ONES: dict[int, ctypes.Array[Any]] = {4: (ctypes.c_float * 2)(1), 8: (ctypes.c_double * 2)(1)}
 _ZERO = (ctypes.c_double * 2)()
@@ -35,6 +50,8 @@ def address_of_one(dtype: DType) -> int:
 def _as_stored(matrices: Tensor) -> tuple[int, int] | None:
     """Whether cuBLAS must transpose, and the leading dim; None if it cannot take the layout."""
     (rows, columns), (down, across) = matrices.shape[-2:], matrices.stride()[-2:]
+    if max(down * (rows > 1), across * (columns > 1)) >= INT_LIMIT:
+        return None
     if (across == 1 or columns == 1) and (down >= columns or rows == 1):
         return 0, down if rows > 1 else columns
     if (down == 1 or rows == 1) and (across >= rows or columns == 1):
@@ -58,6 +75,8 @@ def _matmul(result: Tensor, left: Tensor, right: Tensor) -> Launcher:
         return _integer_product(result, left, right)
     if result.dtype.name not in _CODES:
         raise NotImplementedError(f"not implemented for {result.dtype}")
+    sizes = {"rows": left.size(-2), "columns": right.size(-1), "terms": left.size(-1)}
+    check_fits_int("cuBLAS", **sizes, matrices=result.shape[:-2].numel())
     corners = [tensor[..., 0, 0] for tensor in (result, left, right)]
     batch = Walk(result.shape[:-2], corners, follows=None)
     left_layout, right_layout = _as_stored(left), _as_stored(right)
@@ -79,13 +98,20 @@ def _matmul(result: Tensor, left: Tensor, right: Tensor) -> Launcher:
         (code, pitch, *[step // result.itemsize] * is_batch)
         for pitch, step in zip(pitches, batch.strides[0])
     ]
-    count = [batch.count] * is_batch
+    count, narrow_sums = [batch.count] * is_batch, _NARROW_SUMS.get(result.dtype.name)
 
     def run(result: Tensor, left: Tensor, right: Tensor) -> None:
         is_coarse = may_be_coarse and get_float32_matmul_precision() != "highest"
         factors = right.data_ptr(), *of_right, left.data_ptr(), *of_left
         method = _TENSOR_FLOAT if is_coarse else precision, _ANY_ALGORITHM
-        blas(routine, *head, *factors, zero, result.data_ptr(), *of_result, *count, *method)
+        arguments = *head, *factors, zero, result.data_ptr(), *of_result, *count, *method
+        if not narrow_sums or gpu_switches[narrow_sums]:
+            return blas(routine, *arguments)
+        blas("setMathMode", _ONLY_WIDE_SUMS)
+        try:
+            blas(routine, *arguments)
+        finally:
+            blas("setMathMode", 0)  # CuPy shares the handle
 
     return run
 
@@ -113,6 +139,7 @@ def _fft(result: Tensor, input: Tensor, inverse: bool, scale: float) -> None:
         result if result.is_contiguous() else new_empty(result.shape, result.dtype, input.device)
     )
     batch = result.numel() // result.size(-1)
+    check_fits_int("cuFFT", points=length, transforms=batch)
     driver().fft(kind, length, batch, found.data_ptr(), input.data_ptr(), inverse)
     if inverse and not input.is_complex():
         found.imag.neg_()

@@ -20,14 +20,16 @@ _LAWS = [
     "bernoulli",
     "random_integers",
 ]
+_TAKE_64_BITS = {"geometric", "bernoulli", "random_integers"}
 TAKE_A_STATE = {*_LAWS, "bernoulli_tensor", "randperm", "poisson"}
 
 
 def _plan(law: str, result: Tensor, state: Tensor, *settings: object) -> Launcher:
-    working = "double" if result.dtype is float64 else "float"
+    is_wide = result.dtype is float64 or law in _TAKE_64_BITS
+    working, each = ("double", 2) if is_wide else ("float", 4)
     call = instance("fill_randomly", law, type_of(result.dtype), working) + "(given)"
     walk = Walk(result.shape, [result], follows=None)
-    run = launcher("random.cuh", call, 5, walk, per_block=2 * THREADS)
+    run = launcher("random.cuh", call, 5, walk, per_block=each * THREADS)
     kind = int if law == "random_integers" else float
 
     def fill(result: Tensor, state: Tensor, first: float, second: float = 0, *_: bool) -> None:

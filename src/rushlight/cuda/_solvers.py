@@ -3,22 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from .._base.devices import CPU
 from .._base.dtypes import int32, int64
 from .._core import Tensor, launch, new_empty
 from .._ops.creation.ranges import arange
-from ..linalg._matrices import NOT_FINITE, diagonals, new_matrices, new_status
+from ..linalg._matrices import NOT_FINITE, diagonals, new_matrices, new_status, working_copy
 from ._devices import driver
-from ._launching import composed
+from ._launching import (
+    INT_LIMIT,
+    KERNELS,
+    Launcher,
+    Walk,
+    check_fits_int,
+    composed,
+    instance,
+    launcher,
+    type_of,
+)
 from ._products import address_of_one
 
 _LETTERS = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
-_COMPLEX_NAMES = {"orgqr": "ungqr", "syevd": "heevd"}
+_COMPLEX_NAMES = {"orgqr": "ungqr", "syevd": "heevd", "syevjBatched": "heevjBatched"}
 _LEFT, _ADJOINT = 0, 2
 # Up to this size, one batched call beats a call for each matrix.
 _LARGEST_BATCHED = 256
+_LARGEST_SMALL = 32  # the limit of the batched Jacobi routines, and of a thread for each matrix
 
 
 def _named(routine: str, like: Tensor) -> str:
@@ -37,13 +49,14 @@ def _addresses(tensor: Tensor, batch_dims: int, device: Any) -> Tensor:
 
 def _each(matrices: Tensor, *others: Tensor) -> Iterator[tuple[int, ...]]:
     """The operands' addresses, for each matrix in turn."""
+    check_fits_int("cuSOLVER", elements=matrices.shape[-2:].numel())
     columns = [_addresses(x, matrices.ndim - 2, CPU).tolist() for x in (matrices, *others)]
     return zip(*columns) if matrices.numel() else iter(())
 
 
-def _is_batched(matrices: Tensor) -> bool:
+def _is_batched(matrices: Tensor, largest: int = _LARGEST_BATCHED) -> bool:
     rows, columns = matrices.shape[-2:]
-    return matrices.numel() > rows * columns and max(rows, columns) <= _LARGEST_BATCHED
+    return rows * columns < matrices.numel() < INT_LIMIT and max(rows, columns) <= largest
 
 
 def _table(matrices: Tensor) -> Tensor:
@@ -122,8 +135,21 @@ def _cholesky(A: Tensor, info: Tensor, upper: bool) -> None:
         info.copy_(info.where((info != 0) | ~found, (first + 1).to(int32)))
 
 
+def _plan_reflectors(name: str, A: Tensor, tau: Tensor) -> Launcher:
+    call = instance(name, type_of(A.dtype), type_of(A.dtype.to_real())) + "(given)"
+    run = launcher("reflectors.cuh", call, 5, Walk(A.shape[:-2], (A[..., 0, 0], tau[..., 0])))
+    extent = *A.shape[-2:], tau.size(-1)
+    return lambda A, tau: run(A, tau, *extent)
+
+
+for _name in ("small_qr", "small_householder_product"):
+    KERNELS[_name] = partial(_plan_reflectors, _name)
+
+
 @composed("qr")
 def _qr(A: Tensor, tau: Tensor) -> None:
+    if _is_batched(A, _LARGEST_SMALL):
+        return launch("small_qr", A, tau)
     (rows, columns), info = A.shape[-2:], new_status(A)
     for a, scales, status in _each(A, tau, info):
         _solve("geqrf", A, (rows, columns, a, rows, scales), status)
@@ -135,6 +161,8 @@ def _householder_product(A: Tensor, tau: Tensor) -> None:
     if tau.size(-1) == 0:
         diagonals(A.zero_()).fill_(1)
         return
+    if _is_batched(A, _LARGEST_SMALL):
+        return launch("small_householder_product", A, tau)
     for a, scales, status in _each(A, tau, info):
         _solve("orgqr", A, (rows, columns, tau.size(-1), a, rows, scales), status)
 
@@ -142,23 +170,61 @@ def _householder_product(A: Tensor, tau: Tensor) -> None:
 @composed("eigh")
 def _eigh(A: Tensor, values: Tensor, info: Tensor, upper: bool, with_vectors: bool) -> None:
     size, is_bad = A.size(-1), _cleared_of_non_finite(A, A.triu() if upper else A.tril())
-    for a, w, status in _each(A, values, info):
-        _solve("syevd", A, (int(with_vectors), int(upper), size, a, size, w), status)
+    head = int(with_vectors), int(upper), size
+    if _is_batched(A, _LARGEST_SMALL):
+        arguments = *head, A.data_ptr(), size, values.data_ptr()
+        batch = driver().jacobi_settings("Syevj"), info.numel()
+        _solve("syevjBatched", A, arguments, info.data_ptr(), *batch)
+    else:
+        for a, w, status in _each(A, values, info):
+            _solve("syevd", A, (*head, a, size, w), status)
     info.masked_fill_(is_bad, NOT_FINITE)
+
+
+def _jacobi_svd(A: Tensor, U: Tensor, values: Tensor, Vh: Tensor, info: Tensor) -> None:
+    (rows, columns), rank = A.shape[-2:], values.size(-1)
+    with_vectors, settings = U.size(-1) > 0, driver().jacobi_settings("Gesvdj")
+    is_small = _is_batched(A, _LARGEST_SMALL)
+    is_full = is_small or max(U.size(-1), Vh.size(-2)) > rank
+    left, right = (new_matrices(A, size, size if is_full else rank) for size in (rows, columns))
+    if is_small:
+        a, s, u, v, status = (x.data_ptr() for x in (A, values, left, right, info))
+        arguments = int(with_vectors), rows, columns, a, rows, s, u, rows, v, columns
+        _solve("gesvdjBatched", A, arguments, status, settings, info.numel())
+    else:
+        head = int(with_vectors), int(not is_full), rows, columns
+        for a, s, u, v, status in _each(A, values, left, right, info):
+            _solve("gesvdj", A, (*head, a, rows, s, u, rows, v, columns), status, settings)
+    if with_vectors:
+        U.copy_(left[..., : U.size(-1)])
+        Vh.copy_(right[..., : Vh.size(-2)].mH)
+
+
+def _bidiagonal_svd(A: Tensor, U: Tensor, values: Tensor, Vh: Tensor, info: Tensor) -> None:
+    """Of one matrix. The routine takes no wide one, whose transpose has the factors' transposes."""
+    if A.size(0) < A.size(1):
+        A, U, Vh = A.mT, Vh.mT, U.mT
+    (rows, columns), kept = A.shape, U.size(1)
+    job = ord("N" if kept == 0 else "A" if kept == rows else "S")
+    work = working_copy(A)
+    left, right = new_matrices(A, rows, kept), new_matrices(A, columns, columns)
+    name = _named("gesvd", A)
+    scratch = A.new_empty(driver().solver(f"{name}_bufferSize", rows, columns))
+    a, s, u, vh, spare = (x.data_ptr() for x in (work, values, left, right, scratch))
+    arguments = job, job, rows, columns, a, rows, s, u, rows, vh, columns, spare, len(scratch)
+    driver().solver(name, *arguments, 0, info.data_ptr())
+    if kept:
+        U.copy_(left)
+        Vh.copy_(right)
 
 
 @composed("svd")
 def _svd(A: Tensor, U: Tensor, values: Tensor, Vh: Tensor, info: Tensor) -> None:
     if A.numel() == 0:
         return
-    (rows, columns), rank, is_bad = A.shape[-2:], values.size(-1), _cleared_of_non_finite(A, A)
-    with_vectors, is_full = U.size(-1) > 0, max(U.size(-1), Vh.size(-2)) > rank
-    left = U if with_vectors else new_matrices(A, rows, rank)
-    right = new_matrices(A, columns, columns if is_full else rank)
-    for a, s, u, v, status in _each(A, values, left, right, info):
-        head = int(with_vectors), int(not is_full), rows, columns
-        arguments = (*head, a, rows, s, u, rows, v, columns)
-        _solve("gesvdj", A, arguments, status, driver().jacobi_settings())
-    if with_vectors:
-        Vh.copy_(right.mH)
+    is_bad = _cleared_of_non_finite(A, A)
+    _jacobi_svd(working_copy(A), U, values, Vh, info)
+    if info.any():  # the slower method converges where Jacobi's did not
+        for place in map(tuple, info.nonzero().tolist()):
+            _bidiagonal_svd(*[x[place] for x in (A, U, values, Vh, info)])
     info.masked_fill_(is_bad, NOT_FINITE)

@@ -1,40 +1,85 @@
-"""Sorting, what follows from it, and searching: see kernels/sorting.cuh."""
+"""Sorting, what follows from it, and searching: see kernels/sorting.cuh and radix.cuh."""
 
 from __future__ import annotations
 
-from .._base.dtypes import int64
+from collections.abc import Callable
+from functools import partial
+
+from .._base.dtypes import bool_, int64, uint8
 from .._core import Tensor, launch, launch_copy, new_empty
 from .._ops.ordering.searching import searchsorted
-from ._launching import Launcher, Walk, composed, instance, launcher, planned, type_of, working_type
+from ._launching import (
+    Launcher,
+    Walk,
+    composed,
+    instance,
+    launcher,
+    planned,
+    same_size,
+    type_of,
+    working_type,
+)
 
 _HEADER = "sorting.cuh"
-_RUN = 8
+_RUN, _DIGITS, _TILE = 8, 256, 2048
+
+Pair = list[Tensor]  # values and indices
+Pass = Callable[[Pair, Pair], None]  # writes the first from the second
 
 
 def _call(function: str, input: Tensor, flag: bool) -> str:
     return instance(function, type_of(input.dtype), working_type(input.dtype), flag) + "(given)"
 
 
-@planned("sort")
-def _sort(values: Tensor, indices: Tensor, input: Tensor, descending: bool) -> Launcher:
+def _merge_passes(input: Tensor, descending: bool) -> list[Pass]:
     length = input.size(-1)
     threads = Walk((*input.shape[:-1], -(-length // _RUN)))
     sort_runs = launcher(_HEADER, _call("sort_runs", input, descending), 4, threads)
     merge_runs = launcher(_HEADER, _call("merge_runs", input, descending), 6, threads)
-    runs = [_RUN << doublings for doublings in range(((length - 1) // _RUN).bit_length())]
+
+    def merge(size: int, new: Pair, old: Pair) -> None:
+        merge_runs(*new, *old, length, size)
+
+    doublings = range(((length - 1) // _RUN).bit_length())
+    merges = [partial(merge, _RUN << count) for count in doublings]
+    return [lambda new, old: sort_runs(*new, old[0], length), *merges]
+
+
+def _radix_passes(input: Tensor, descending: bool) -> list[Pass]:
+    length = input.size(-1)
+    rows, tiles = input.numel() // length, -(-length // _TILE)
+    dtype = uint8 if input.dtype is bool_ else input.dtype
+    types = type_of(dtype), working_type(dtype), type_of(same_size(dtype)), descending
+    count_digits, move_by_digit = (
+        launcher(
+            "radix.cuh", instance(name, *types) + "(given)", words, Walk((rows, tiles)), per_block=1
+        )
+        for name, words in (("count_digits", 4), ("move_by_digit", 7))
+    )
+
+    def by_digit(shift: int, new: Pair, old: Pair) -> None:
+        counts = new_empty((rows, _DIGITS * tiles), int64, new[0].device)
+        count_digits(counts, old[0], length, shift)
+        move_by_digit(*new, *old, counts.cumsum(1), length, shift)
+
+    return [partial(by_digit, 8 * byte) for byte in range(input.itemsize)]
+
+
+@planned("sort")
+def _sort(values: Tensor, indices: Tensor, input: Tensor, descending: bool) -> Launcher:
+    is_long = input.size(-1) >= _TILE and input.numel() > 0
+    passes = (_radix_passes if is_long else _merge_passes)(input, descending)
 
     def run(values: Tensor, indices: Tensor, input: Tensor, _: bool) -> None:
-        def new_pair() -> list[Tensor]:
+        def new_pair() -> Pair:
             return [new_empty(input.shape, dtype, input.device) for dtype in (input.dtype, int64)]
 
         is_direct = values.is_contiguous() and indices.is_contiguous()
         last = [values, indices] if is_direct else new_pair()
-        spare = new_pair() if runs else last
-        current, other = (spare, last) if len(runs) % 2 else (last, spare)
-        sort_runs(*current, input.contiguous(), length)
-        for size in runs:
-            merge_runs(*other, *current, length, size)
-            current, other = other, current
+        buffers, old = (last, new_pair() if passes[1:] else last), [input.contiguous(), last[1]]
+        for number, run_pass in enumerate(passes, 1):
+            run_pass(new := buffers[(len(passes) - number) % 2], old)
+            old = new
         if not is_direct:
             launch_copy(values, last[0])
             launch_copy(indices, last[1])

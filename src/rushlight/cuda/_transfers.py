@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections import deque
+from functools import cache
 from typing import Any
 
 from .. import _core
 from .._base.devices import CPU
 from .._base.dtypes import uint8
 from .._core import Tensor, launch_copy, new_empty, restride, strides_following
+from .._dispatch.annotations import Device
 from ._devices import driver, init, is_initialized
 from ._elementwise import cast
+from ._holding import hold, release_finished
 from ._launching import Launcher, planned
-from .streams import wait_for
-
-# Page-locked tensors that a copy may still be using, each with the event that follows that copy.
-_in_flight: deque[tuple[Any, Tensor]] = deque()
+from .streams import current_stream, wait_for_current_stream
 
 
 def is_pinned(tensor: Tensor) -> bool:
@@ -30,6 +29,7 @@ def pinned(tensor: Tensor) -> Tensor:
     if not tensor.is_cpu:
         raise RuntimeError(f"only a tensor on the CPU can be pinned, not one on {tensor.device}")
     init()
+    release_finished()
     size = max(tensor.nbytes, tensor.itemsize)
     memory = _core.from_buffer(memoryview(driver().allocate_pinned(size))[:size], uint8)
     place = restride(memory, tensor.shape, strides_following(tensor), 0, tensor.dtype)
@@ -50,19 +50,32 @@ def _like(model: Tensor, device: Any) -> Tensor:
     return new_empty(model.shape, model.dtype, device, strides_following(model))
 
 
+@cache
+def _connect(device: Device, peer: Device) -> None:
+    """`device` must be the selected one. Without this, a copy goes through the host's memory."""
+    driver().allow_access_to(peer.index)
+
+
+def _copy_between_gpus(target: Tensor, source: Tensor) -> None:
+    """The copy joins one GPU's stream, and stands in the other's like work of its own."""
+    here = current_stream(driver().selected_device())
+    there = current_stream(source.device if target.device is here.device else target.device)
+    here.wait_stream(there)
+    _connect(here.device, there.device)
+    driver().copy(target.data_ptr(), source.data_ptr(), target.nbytes)
+    there.wait_stream(here)
+
+
 def _copy_bytes(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:
     on_host = source if source.is_cpu else target
-    if not on_host.is_cpu:  # two GPUs, whose streams know nothing of each other
-        wait_for(source.device)
+    if not on_host.is_cpu:
+        return _copy_between_gpus(target, source)
     driver().copy(target.data_ptr(), source.data_ptr(), target.nbytes)
-    is_locked = is_pinned(on_host)
-    if is_locked and non_blocking:
-        while _in_flight and _in_flight[0][0].done:
-            _in_flight.popleft()
-        (event := driver().new_event()).record()
-        _in_flight.append((event, on_host))
-    elif is_locked or not source.is_cpu:  # the driver has already read pageable memory
-        wait_for(_core.current_accelerator())
+    if non_blocking and is_pinned(on_host):
+        release_finished()
+        hold(on_host)
+    elif not (non_blocking and source.is_cpu):  # the driver has already read pageable memory
+        wait_for_current_stream()
 
 
 def _by_stages(target: Tensor, source: Tensor, non_blocking: bool = False) -> None:

@@ -8,6 +8,7 @@ from .._base.errors import OutOfMemoryError
 from .._dispatch.annotations import Device
 from ._devices import DeviceLike, driver, gpu, is_initialized
 from ._devices import device as on_device
+from ._holding import release_finished
 
 # The pool shrinks only when it is emptied, so that is when its peak has to be noted.
 _most_reserved: dict[Device, int] = {}
@@ -69,6 +70,7 @@ def memory_stats(device: DeviceLike = None) -> dict[str, int]:
 
 def empty_cache() -> None:
     """Give the memory that no tensor holds back to the driver."""
+    release_finished(wait=True)
     for device in {gpu(device) for device in usable_gpus}:
         _most_reserved[device] = max_memory_reserved(device)
         with on_device(device):

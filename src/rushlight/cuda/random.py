@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from .. import _core
 from .._base.generators import default_for, seed_gpus
 from .._core import Tensor
-from ._devices import DeviceLike, device_count, gpu
+from ._devices import DeviceLike, current_gpu, device_count, gpu
 
 
 def manual_seed(seed: int) -> None:
     """Seed the current GPU's generator. Without a GPU, this is harmless."""
-    default_for(_core.current_accelerator()).manual_seed(int(seed))
+    default_for(current_gpu()).manual_seed(int(seed))
 
 
 def manual_seed_all(seed: int) -> None:
@@ -20,12 +19,12 @@ def manual_seed_all(seed: int) -> None:
 
 def seed() -> None:
     """Seed the current GPU's generator unpredictably."""
-    default_for(_core.current_accelerator()).seed()
+    default_for(current_gpu()).seed()
 
 
 def seed_all() -> None:
     """Give every GPU's generator one unpredictable seed."""
-    seed_gpus(default_for(_core.current_accelerator()).seed())
+    seed_gpus(default_for(current_gpu()).seed())
 
 
 def initial_seed() -> int:

@@ -11,6 +11,7 @@ from .._dispatch.annotations import Device
 from ._devices import DeviceLike, driver, gpu
 from ._devices import device as on_device
 from ._faults import raise_pending
+from ._holding import note_use
 
 # The memory pool keeps blocks by stream, so streams are handed out in turn and never destroyed.
 _STREAMS_IN_TURN = 32
@@ -26,6 +27,7 @@ class Stream:
         if (key := (self.device, priority, next(_turns) % _STREAMS_IN_TURN)) not in _streams:
             with on_device(self.device):
                 _streams[key] = driver().new_stream(priority)
+            _core.note_stream(_note_stream)
         self._native = _streams[key]
         self._blocks: list[StreamContext] = []
 
@@ -181,30 +183,16 @@ def synchronize(device: DeviceLike = None) -> None:
     raise_pending()
 
 
-def wait_for(device: Device) -> None:
-    if device is not _core.current_accelerator():
-        return current_stream(device).synchronize()
+def wait_for_current_stream() -> None:
     driver().current_stream().synchronize()
     raise_pending()
-
-
-class _UsedElsewhere:
-    """Owns a block, and lets it go back to the pool only when other streams are done with it."""
-
-    def __init__(self) -> None:
-        self.block: object = None
-        self.streams: set[Any] = set()
-
-    def __del__(self) -> None:
-        for native in self.streams:
-            native.synchronize()
 
 
 def record_stream(tensor: Tensor, stream: Stream) -> None:
     if not tensor.is_cuda:
         raise RuntimeError(f"record_stream(): the tensor is on {tensor.device}, not on a GPU")
-    owner = _UsedElsewhere()
-    owner.block = _core.exchange_owner(tensor.untyped_storage(), owner)
-    if isinstance(earlier := owner.block, _UsedElsewhere):
-        _core.exchange_owner(tensor.untyped_storage(), owner := earlier)
-    owner.streams.add(stream._native)
+    note_use(tensor, stream.device, stream._native)
+
+
+def _note_stream(node: Any, device: Device) -> None:
+    node._stream = driver().current_stream(device.index), device

@@ -13,6 +13,17 @@ struct Index {
 };
 extern "C" Index threadIdx, blockIdx;
 extern "C" void __syncthreads();
+extern "C" unsigned __match_any_sync(unsigned lanes, int value);
+// The kernels call these from all of a block's threads, so a barrier can stand in for them.
+inline void __syncwarp() { __syncthreads(); }
+inline void __threadfence() {}
+// Blocks run one after another, so what one waits for would never come.
+inline void __nanosleep(unsigned) { __builtin_trap(); }
+inline int __popc(unsigned bits) {
+  int count = 0;
+  for (; bits; bits &= bits - 1) ++count;
+  return count;
+}
 
 namespace std {
 template <class T>
@@ -59,6 +70,11 @@ inline float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
 inline double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 inline float ldexp(float x, int n) { return __builtin_ldexpf(x, n); }
 inline double ldexp(double x, int n) { return __builtin_ldexp(x, n); }
+
+template <class T>
+void sincospi(T turns, T* sine, T* cosine) {
+  *sine = T(sin(3.14159265358979323846 * turns)), *cosine = T(cos(3.14159265358979323846 * turns));
+}
 
 // By bisection, since the C library has no inverse.
 template <class T>

@@ -37,6 +37,9 @@ def report(info, status):
 
 
 class Blas:
+    def setMathMode(mode):
+        assert mode in (0, 16)
+
     def gemmEx(turn_a, turn_b, m, n, k, one, a, code, lda, b, _, ldb, zero, c, __, ldc, *method):
         def factor(address, turned, rows, columns, pitch):
             shape = (columns, rows) if turned else (rows, columns)
@@ -88,6 +91,8 @@ def routine(name, dtype):
 
 
 class Solver:
+    stalls = False  # whether the Jacobi SVD fails to converge
+
     def getrf(dtype, m, n, a, lda, work, pivots, info):
         a = matrix(a, m, n, lda, dtype)
         a[:], found, status = routine("getrf", dtype)(a)
@@ -121,26 +126,57 @@ class Solver:
         vector(s, min(m, n), real_of(dtype))[:] = values
         matrix(u, *left.shape, ldu, dtype)[:] = left
         matrix(v, *right.T.shape, ldv, dtype)[:] = right.conj().T
+        if Solver.stalls:
+            vector(s, min(m, n), real_of(dtype))[:] = -1
+            report(info, min(m, n) + 1)
 
-    ungqr, heevd = orgqr, syevd
+    def syevjBatched(dtype, with_vectors, upper, n, a, lda, w, work, size, info, settings, count):
+        assert n <= 32 and settings == jacobi_settings("Syevj")
+        step, real_step = np.dtype(dtype).itemsize * n, real_of(dtype).itemsize * n
+        for i in range(count):
+            operands = a + i * step * lda, lda, w + i * real_step
+            Solver.syevd(dtype, with_vectors, upper, n, *operands, work, size, info + 4 * i)
+
+    def gesvdjBatched(
+        dtype, job, m, n, a, lda, s, u, ldu, v, ldv, work, size, info, settings, count
+    ):
+        assert max(m, n) <= 32 and settings == jacobi_settings("Gesvdj")
+        for i in range(count):
+            skip, values = i * np.dtype(dtype).itemsize, s + i * min(m, n) * real_of(dtype).itemsize
+            factors = values, u + skip * ldu * m, ldu, v + skip * ldv * n, ldv
+            given = a + skip * lda * n, lda
+            Solver.gesvdj(dtype, job, 0, m, n, *given, *factors, work, size, info + 4 * i, settings)
+
+    def gesvd(dtype, job, other_job, m, n, a, lda, s, u, ldu, vh, ldvh, work, size, spare, info):
+        assert m >= n and job == other_job
+        left, values, right = np.linalg.svd(matrix(a, m, n, lda, dtype), chr(job) == "A")
+        vector(s, n, real_of(dtype))[:] = values
+        if chr(job) != "N":
+            matrix(u, *left.shape, ldu, dtype)[:], matrix(vh, n, n, ldvh, dtype)[:] = left, right
+        report(info, 0)
+
+    ungqr, heevd, heevjBatched = orgqr, syevd, syevjBatched
 
 
 def blas(name, *arguments):
     assert all(type(argument) is int for argument in arguments), (name, arguments)
-    if name.startswith("gemm"):
+    if name.startswith(("gemm", "set")):
         return getattr(Blas, name)(*arguments)
     getattr(Blas, name[1:])(BY_LETTER[name[0]], *arguments)
 
 
 def solver(name, *arguments):
     assert all(type(argument) is int for argument in arguments), (name, arguments)
-    if name.endswith("_bufferSize"):
-        return 1
     getattr(Solver, name[1:])(BY_LETTER[name[0]], *arguments)
 
 
-def jacobi_settings():
+def scratch_size(name, *arguments):
+    assert all(type(argument) is int for argument in arguments), (name, arguments)
     return 1
+
+
+def jacobi_settings(routine):
+    return {"Gesvdj": 1, "Syevj": 2}[routine]
 
 
 def fft(kind, length, batch, target, source, inverse):

@@ -52,6 +52,18 @@ extern "C" void __syncthreads() {
   swapcontext(&fibres[threadIdx.x], &scheduler);
 }
 
+extern "C" unsigned __match_any_sync(unsigned, int value) {
+  static int values[kMostThreads];
+  values[threadIdx.x] = value;
+  __syncthreads();
+  unsigned peers = 0;
+  for (unsigned lane = 0; lane < 32; ++lane) {
+    peers |= unsigned(values[threadIdx.x / 32 * 32 + lane] == value) << lane;
+  }
+  __syncthreads();
+  return peers;
+}
+
 extern "C" bool run_grid(void (*entry)(const void*), unsigned blocks, unsigned threads,
                          const char* bytes, unsigned size, bool has_barriers) {
   kernel = entry;

@@ -25,6 +25,16 @@ def inverse_spread(input: Tensor, eps: Factor) -> Tensor:
     return 1 / (input if eps == 0 or libm.isinf(variance) else libm.sqrt(variance))
 
 
+@pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT, outputs=2)
+def mean_and_spread(
+    deviations: Tensor, squares: Tensor, origin: Tensor, count: Factor
+) -> tuple[Tensor, Tensor]:
+    """From the sums of the deviations from `origin`, and of their squares."""
+    shift = deviations / count
+    variance = squares / count - shift * shift
+    return origin + shift, libm.sqrt(0 if variance < 0 else variance)
+
+
 @pointwise(PROMOTE, INTERNAL | OUT, dtypes=FLOAT)
 def standardised(
     input: Tensor, centre: Factor, scale: Factor, weight: Factor, bias: Factor

@@ -21,14 +21,17 @@ RL_INLINE V output(V result) {
   return result;
 }
 
-template <class Formula, class V, int kWidth, class First, class... Second, class Given,
-          class Place, class... Packs>
-RL_INLINE void finish_item(const Given& given, const Place& place, int skip, List<First, Second...>,
+// The outputs are the first operands, so an operand's index is its place among the results.
+template <class Formula, class V, int kWidth, class... Outputs, class Given, class Place,
+          class... Packs>
+RL_INLINE void finish_item(const Given& given, const Place& place, int skip, List<Outputs...>,
                            const Packs&... inputs) {
   const auto at = [&](int lane) { return Formula::template apply<V>(inputs.lanes[lane]...); };
-  First::template store<kWidth>(given, place, skip, [&](int i) { return output<0>(at(i)); });
-  (Second::template store<kWidth>(given, place, skip, [&](int i) { return output<1>(at(i)); }),
-   ...);
+  const auto store = [&]<class Output>(Output) {
+    Output::template store<kWidth>(given, place, skip,
+                                   [&](int i) { return output<Output::kPosition>(at(i)); });
+  };
+  (store(Outputs{}), ...);
 }
 
 // A thread takes kTurns items, and reads them all before it writes, to keep the memory busy.

@@ -17,9 +17,9 @@ struct ByFormula {
     return combine(total, Formula::template apply<V>(values...));
   }
   RL_INLINE static V combine(V a, V b) { return Formula::template combine<V>(a, b); }
-  template <class Given, class Place>
-  RL_INLINE static void store(const Given& given, const Place& place, int skip, V total) {
-    Output::template store<1>(given, place, skip, [&](int) { return total; });
+  template <int kWidth, class Given, class Place, class At>
+  RL_INLINE static void store(const Given& given, const Place& place, int skip, const At& total) {
+    Output::template store<kWidth>(given, place, skip, total);
   }
   RL_INLINE static V normal(V value) {
     if constexpr (kIsBool<V>) return V(value & 1);
@@ -65,10 +65,45 @@ struct Extremum {
     const bool is_beyond = isnan(b.value) || (kLargest ? b.value > a.value : b.value < a.value);
     return (is_tie ? (b.index > a.index) == kLastWins : is_beyond) ? b : a;
   }
-  template <class Given, class Place>
-  RL_INLINE static void store(const Given& given, const Place& place, int skip, Total total) {
-    Values::template store<1>(given, place, skip, [&](int) { return total.value; });
-    Indices::template store<1>(given, place, skip, [&](int) { return total.index; });
+  template <int kWidth, class Given, class Place, class At>
+  RL_INLINE static void store(const Given& given, const Place& place, int skip, const At& total) {
+    Values::template store<kWidth>(given, place, skip, [&](int i) { return total(i).value; });
+    Indices::template store<kWidth>(given, place, skip, [&](int i) { return total(i).index; });
+  }
+};
+
+// Two sums in one pass, each of a term that Terms makes from the inputs.
+template <class Terms, class V, class First, class Second>
+struct TwoSums {
+  struct alignas(2 * sizeof(V)) Total {
+    V first, second;
+  };
+  RL_INLINE static Total identity() { return {0, 0}; }
+  template <class... Values>
+  RL_INLINE static Total extended(Total total, int64_t, Values... values) {
+    return combine(total, Terms::template apply<Total>(values...));
+  }
+  RL_INLINE static Total combine(Total a, Total b) {
+    return {a.first + b.first, a.second + b.second};
+  }
+  template <int kWidth, class Given, class Place, class At>
+  RL_INLINE static void store(const Given& given, const Place& place, int skip, const At& total) {
+    First::template store<kWidth>(given, place, skip, [&](int i) { return total(i).first; });
+    Second::template store<kWidth>(given, place, skip, [&](int i) { return total(i).second; });
+  }
+};
+
+struct deviation_sums {
+  template <class Total, class V>
+  RL_INLINE static Total apply(V input, V origin) {
+    return {input - origin, (input - origin) * (input - origin)};
+  }
+};
+
+struct gradient_sums {
+  template <class Total, class V>
+  RL_INLINE static Total apply(V input, V centre, V grad, V of_first, V of_second) {
+    return {grad * of_first, (input - centre) * (grad * of_second)};
   }
 };
 
@@ -82,14 +117,14 @@ struct Team {
   bool has_row;
 
   template <class Given>
-  RL_INLINE Team(const Given& given, int first) {
+  RL_INLINE Team(const Given& given, int first, uint32_t block = blockIdx.x) {
     size = int(given.integer(first));
     pieces = given.integer(first + 1);
     const int rows = kThreads / size;
     step = kAlong ? 1 : rows;
     member = kAlong ? threadIdx.x % size : threadIdx.x / rows;
-    piece = blockIdx.x % uint32_t(pieces);
-    row = int64_t(blockIdx.x / uint32_t(pieces)) * rows +
+    piece = block % uint32_t(pieces);
+    row = int64_t(block / uint32_t(pieces)) * rows +
           (kAlong ? threadIdx.x / size : threadIdx.x % rows);
     // A team without a row repeats the last, since it must still reach every barrier.
     has_row = row < given.outer.count;
@@ -195,43 +230,122 @@ RL_INLINE void reduce(const Given& given, List<Inputs...>) {
     return;
   }
 #pragma unroll
-  for (int i = 0; i < kResults; ++i) Fold::store(given, row, i, own.lanes[i]);
+  for (int i = 0; i < kResults; ++i) {
+    Fold::template store<1>(given, row, i, [&](int) { return own.lanes[i]; });
+  }
+}
+
+constexpr int kRun = 8;  // elements that a thread scans at a time; as in rushlight/cuda/_folds.py
+
+// Scans the tile of items from `tile`, up to `end`. `carried` gets the total of the tile alone, and
+// returns that of all before it.
+template <class Fold, int kWidth, class Input, class Given, class Teamed, class Carried>
+RL_INLINE void scan_tile(const Given& given, const Teamed& team, int64_t tile, int64_t end,
+                         const Carried& carried) {
+  using Total = typename Fold::Total;
+  constexpr int kItems = kRun / kWidth;
+  const auto row = given.outer.locate(team.row);
+  const int64_t first = tile + kItems * team.member;
+  Total running[kRun], own = Fold::identity(), whole = Fold::identity();
+#pragma unroll
+  for (int item = 0; item < kItems; ++item) {
+    if (first + item >= end) break;
+    const auto pack = Input::template load<kWidth>(given, row + given.inner.locate(first + item));
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) {
+      own = Fold::extended(own, (first + item) * kWidth + i, pack.lanes[i]);
+      running[item * kWidth + i] = own;
+    }
+  }
+  const Total within = team.template before<Fold>(own, whole);
+  const Total earlier = Fold::combine(carried(whole), within);
+#pragma unroll
+  for (int item = 0; item < kItems; ++item) {
+    if (first + item >= end || !team.has_row) break;
+    Fold::template store<kWidth>(given, row + given.inner.locate(first + item), 0, [&](int i) {
+      return Fold::combine(earlier, running[item * kWidth + i]);
+    });
+  }
 }
 
 // Words: as for reduce, whose first launch has left the totals of the pieces if there are several.
-template <class Fold, bool kAlong, int kOperands, class Input, class Given>
+template <class Fold, bool kAlong, int kWidth, int kOperands, class Input, class Given>
 RL_INLINE void scan(const Given& given, List<Input>) {
   using Total = typename Fold::Total;
-  constexpr int kRun = 8;
   const Team<kAlong> team(given, kOperands + 2);
-  const auto row = given.outer.locate(team.row);
   const Total* const partials = given.template word<Total*>(kOperands);
   Total carry = Fold::identity();
   for (int64_t i = team.member; i < team.piece; i += team.size) {
     carry = Fold::combine(carry, partials[team.slot(i, team.pieces, given.outer.count)]);
   }
-  carry = team.total(carry, [](Total a, Total b) { return Fold::combine(a, b); });
+  if (team.pieces > 1)
+    carry = team.total(carry, [](Total a, Total b) { return Fold::combine(a, b); });
 
   const int64_t end = team.boundary(given.inner.count, team.piece + 1);
   for (int64_t tile = team.boundary(given.inner.count, team.piece); tile < end;
-       tile += kRun * team.size) {
-    const int64_t first = tile + kRun * team.member;
-    Total running[kRun];
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      running[i] = i == 0 ? Fold::identity() : running[i - 1];
-      if (first + i >= end) continue;
-      const auto value = Input::template load<1>(given, row + given.inner.locate(first + i));
-      running[i] = Fold::extended(running[i], first + i, value.lanes[0]);
-    }
-    const Total earlier = team.template before<Fold>(running[kRun - 1], carry);
-#pragma unroll
-    for (int i = 0; i < kRun; ++i) {
-      if (first + i >= end || !team.has_row) break;
-      const auto place = row + given.inner.locate(first + i);
-      Fold::store(given, place, 0, Fold::combine(earlier, running[i]));
-    }
+       tile += kRun / kWidth * team.size) {
+    scan_tile<Fold, kWidth, Input>(given, team, tile, end, [&](Total whole) {
+      const Total before = carry;
+      carry = Fold::combine(carry, whole);
+      return before;
+    });
   }
+}
+
+// A total that one block passes to others. It starts as zeros.
+template <class Total>
+struct alignas(32) Posted {
+  using Words = Pack<uint64_t, 2>;
+  uint64_t words[2];
+  int is_ready;
+
+  RL_INLINE void post(Total total) volatile {
+    Words bits{};
+    memcpy(&bits, &total, sizeof(Total));
+    words[0] = bits.lanes[0], words[1] = bits.lanes[1];
+    __threadfence();
+    is_ready = 1;
+  }
+  RL_INLINE Total wait() const volatile {
+    while (!is_ready) __nanosleep(20);
+    __threadfence();
+    const Words bits{words[0], words[1]};
+    Total total;
+    memcpy(&total, &bits, sizeof(Total));
+    return total;
+  }
+};
+
+// A long row in one pass, with a block for each tile. Each tile posts its total, and the last of
+// every kThreads posts their group's. A tile combines earlier groups and its own group's earlier
+// tiles, always in the same order, so results repeat. Tiles are handed out as blocks start, so a
+// block waits only for those that are running. Words: kOperands tensors, zeros for a counter and
+// for the posts, the posts of one row, and the team's.
+template <class Fold, bool kAlong, int kWidth, int kOperands, class Input, class Given>
+RL_INLINE void scan_in_one_pass(const Given& given, List<Input>) {
+  using Total = typename Fold::Total;
+  __shared__ int turn;
+  if (threadIdx.x == 0) turn = atomicAdd(given.template word<int*>(kOperands), 1);
+  __syncthreads();
+  const Team<kAlong> team(given, kOperands + 2, turn);
+  volatile Posted<Total>* const tiles =
+      given.template word<Posted<Total>*>(kOperands) + 1 + team.row * given.integer(kOperands + 1);
+  volatile Posted<Total>* const groups = tiles + team.pieces;
+  const int64_t group = team.piece / kThreads, rank = team.piece % kThreads;
+  const auto combine = [](Total a, Total b) { return Fold::combine(a, b); };
+
+  const int64_t tile = team.piece * (kRun / kWidth * kThreads);
+  scan_tile<Fold, kWidth, Input>(given, team, tile, given.inner.count, [&](Total whole) {
+    if (threadIdx.x == 0) tiles[team.piece].post(whole);
+    Total own =
+        team.member < rank ? tiles[group * kThreads + team.member].wait() : Fold::identity();
+    if (rank == kThreads - 1) {
+      const Total of_group = combine(team.total(own, combine), whole);
+      if (threadIdx.x == 0) groups[group].post(of_group);
+    }
+    for (int64_t i = team.member; i < group; i += kThreads) own = combine(own, groups[i].wait());
+    return team.total(own, combine);
+  });
 }
 
 // Words: result and input, with dense rows; and the team's.

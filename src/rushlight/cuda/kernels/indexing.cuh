@@ -26,11 +26,27 @@ RL_INLINE bool follow(const Given& given, const Place& place, int64_t& elements)
   return true;
 }
 
+// Two words after those of follow(): an uninitialised place, and a ticket that no other launch has.
+// check_index() leaves the ticket there if an index is bad, and then nothing may be written.
+template <int kFirst, int kIndices>
+struct Verdict {
+  static constexpr int kWord = kFirst + kIndices + 3 + 3 * kIndices;
+
+  template <class Given>
+  RL_INLINE static void refuse(const Given& given) {
+    *given.template word<int64_t*>(kWord) = given.integer(kWord + 1);
+  }
+  template <class Given>
+  RL_INLINE static bool is_refusal(const Given& given) {
+    return *given.template word<int64_t*>(kWord) == given.integer(kWord + 1);
+  }
+};
+
 template <class Given>
 RL_INLINE void check_index(const Given& given) {
-  int64_t elements;
-  if (thread_number() < given.outer.count) {
-    follow<0, 1>(given, given.outer.locate(thread_number()), elements);
+  if (thread_number() >= given.outer.count) return;
+  if (int64_t elements; !follow<0, 1>(given, given.outer.locate(thread_number()), elements)) {
+    Verdict<0, 1>::refuse(given);
   }
 }
 
@@ -84,10 +100,10 @@ RL_INLINE void update_atomically(T* target, T value) {
   }
 }
 
-// Words: values, target, and those of follow(). A bad index writes nothing.
+// Words: values, target, those of follow(), and the verdict.
 template <class T, class V, int kMode, int kIndices, class Given>
 RL_INLINE void scatter(const Given& given) {
-  if (thread_number() >= given.outer.count) return;
+  if (thread_number() >= given.outer.count || Verdict<2, kIndices>::is_refusal(given)) return;
   const auto place = given.outer.locate(thread_number());
   if (int64_t elements; follow<2, kIndices>(given, place, elements)) {
     update_atomically<kMode, V>(given.template at<T>(1, place) + elements,
@@ -95,13 +111,14 @@ RL_INLINE void scatter(const Given& given) {
   }
 }
 
-// Words: addresses, target, and those of follow(). A bad index gives the address 0.
+// Words: addresses, target, those of follow(), and the verdict. A refusal gives addresses of 0.
 template <class T, int kIndices, class Given>
 RL_INLINE void find_addresses(const Given& given) {
   if (thread_number() >= given.outer.count) return;
   const auto place = given.outer.locate(thread_number());
   int64_t elements;
-  const bool is_valid = follow<2, kIndices>(given, place, elements);
+  const bool is_valid =
+      !Verdict<2, kIndices>::is_refusal(given) && follow<2, kIndices>(given, place, elements);
   *given.template at<T*>(0, place) = is_valid ? given.template at<T>(1, place) + elements : nullptr;
 }
 

@@ -87,6 +87,7 @@ enum Access { kMoves, kRepeats, kGiven };
 template <int kIndex, class Stored, class Through, class Computed, Access kAccess, bool kConj,
           bool kNeg>
 struct Operand {
+  static constexpr int kPosition = kIndex;
   // A reinterpreted byte may hold any value, which a bool must not.
   using Raw = std::conditional_t<std::is_same_v<Stored, bool>, uint8_t, Stored>;
 

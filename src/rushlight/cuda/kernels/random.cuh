@@ -5,9 +5,9 @@
 
 namespace rl::gpu {
 
-// 128 bits, which a thread turns into two elements.
+// 128 bits, which a thread turns into four elements of 32 bits, or two of 64.
 struct Draw {
-  uint64_t bits[2];
+  uint32_t words[4];
 
   RL_INLINE Draw(uint64_t seed, uint64_t launch, uint64_t thread) {
     uint32_t a = uint32_t(launch), b = launch >> 32, c = uint32_t(thread), d = thread >> 32;
@@ -18,21 +18,31 @@ struct Draw {
       a = uint32_t(second >> 32) ^ b ^ low_key, b = uint32_t(second);
       c = uint32_t(first >> 32) ^ d ^ high_key, d = uint32_t(first);
     }
-    bits[0] = uint64_t(b) << 32 | a, bits[1] = uint64_t(d) << 32 | c;
+    words[0] = a, words[1] = b, words[2] = c, words[3] = d;
+  }
+
+  RL_INLINE uint64_t bits(int which) const {
+    return uint64_t(words[2 * which + 1]) << 32 | words[2 * which];
   }
 
   // From 0 up to, and without, 1.
   template <class V>
   RL_INLINE V fraction(int which) const {
-    return sizeof(V) == 4 ? V(uint32_t(bits[which] >> 40)) * V(0x1p-24)
-                          : V(bits[which] >> 11) * V(0x1p-53);
+    if constexpr (sizeof(V) == 4) {
+      return V(words[which] >> 8) * V(0x1p-24);
+    } else {
+      return V(bits(which) >> 11) * V(0x1p-53);
+    }
   }
 
-  // Box and Muller's method.
+  // Box and Muller's method, which gives them in pairs. A float's tail takes all 32 bits.
   template <class V>
   RL_INLINE V normal(int which) const {
-    const V angle = V(2 * std::numbers::pi) * fraction<V>(1);
-    return sqrt(-2 * log1p(-fraction<V>(0))) * (which ? sin(angle) : cos(angle));
+    const int first = which & ~1;
+    V rest = 1 - fraction<V>(first), sine, cosine;
+    if constexpr (sizeof(V) == 4) rest = fma(V(words[first]), V(0x1p-32), V(0x1p-33));
+    sincospi(2 * fraction<V>(first + 1), &sine, &cosine);
+    return sqrt(-2 * log(rest)) * (which & 1 ? sine : cosine);
   }
 };
 
@@ -62,11 +72,11 @@ RL_INLINE T sample(const Given& given, const Draw& draw, int which) {
   } else if constexpr (kLaw == cauchy) {
     return convert<T>(first + second * tan(V(std::numbers::pi) * (fraction - V(0.5))));
   } else if constexpr (kLaw == geometric) {
-    return convert<T>(floor(log1p(-draw.fraction<double>(which)) / log1p(-given.real(3))) + 1);
+    return convert<T>(floor(log1p(-fraction) / log1p(-given.real(3))) + 1);
   } else if constexpr (kLaw == bernoulli) {
-    return convert<T>(draw.fraction<double>(which) < given.real(3));
+    return convert<T>(fraction < first);
   } else {
-    const uint64_t range = given.integer(4), bits = draw.bits[which];
+    const uint64_t range = given.integer(4), bits = draw.bits(which);
     return convert<T>(int64_t(uint64_t(given.integer(3)) + (range ? bits % range : bits)));
   }
 }
@@ -75,9 +85,10 @@ RL_INLINE T sample(const Given& given, const Draw& draw, int which) {
 template <Law kLaw, class T, class V, class Given>
 RL_INLINE void fill_randomly(const Given& given) {
   const Draw draw(given.integer(1), given.integer(2), thread_number());
+  constexpr int kEach = 16 / sizeof(V);
 #pragma unroll
-  for (int which = 0; which < 2; ++which) {
-    const int64_t i = 2 * thread_number() + which;
+  for (int which = 0; which < kEach; ++which) {
+    const int64_t i = (int64_t(blockIdx.x) * kEach + which) * kThreads + threadIdx.x;
     if (i >= given.outer.count) return;
     *given.template at<T>(0, given.outer.locate(i)) = sample<kLaw, T, V>(given, draw, which);
   }

@@ -1,4 +1,4 @@
-// A stable merge sort of dense rows, and binary search. NaN is above every number.
+// A stable merge sort of short, dense rows, and binary search. NaN is above every number.
 #pragma once
 
 #include "operands.cuh"

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ... import _core
+from ..._base import late
 from ..._base.checks import broadcasts_to, check_category, check_same_device, check_same_dtype
 from ..._base.dtypes import bool_, float32
 from ..._core import launch
@@ -16,7 +17,14 @@ from ..._dispatch.declare import primitive
 from ..._formulas.flags import FLOAT, INTERNAL
 from ..._ops.fused.activations import masked_score
 from ..._tensor import functions as ops
-from ._common import function, gradients_through, has_kernels, needs_gradient, widened
+from ._common import (
+    function,
+    gradients_through,
+    has_kernels,
+    may_use_cudnn,
+    needs_gradient,
+    widened,
+)
 from ._dropout import dropout
 
 _MOST_SCORES = 1 << 26  # that a device without the kernel holds at a time
@@ -131,6 +139,10 @@ def attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
 ) -> Tensor:
     batch, dtype = _batch_shape(query, key, value, mask), query.dtype
+    if mask is None and may_use_cudnn(query):
+        matrices = [x.expand(*batch, -1, -1) for x in (query, key, value)]
+        if found := late.cudnn_attention(*matrices, None, scale, is_causal):
+            return found[0]
     if not _suits_kernel(query, key, value):
         bands = _bands(query, key, mask, batch, is_causal)
         return ops.cat([_banded((*rest, scale), rows, key, value) for rows, *rest in bands], -2)
@@ -161,6 +173,9 @@ def _(
 ) -> Any:
     if not _core.grad_enabled() and (query.is_meta or _suits_kernel(query, key, value)):
         return _through_attend(grad, query, key, value, mask, is_causal, scale)
+    may_be_fused = not _core.grad_enabled() and mask is None and may_use_cudnn(query)
+    if may_be_fused and (gradients := _through_cudnn(grad, query, key, value, is_causal, scale)):
+        return gradients
     by_query, by_key, by_value, done = [], 0, 0, 0
     for rows, *rest in _bands(query, key, mask, grad.shape[:-2], is_causal):
         seed = grad.narrow(-2, done, rows.size(-2))
@@ -198,6 +213,15 @@ def _through_attend(
         is_causal,
     )
     return tuple(found)
+
+
+@primitive(INTERNAL)
+def _through_cudnn(
+    grad: Tensor, query: Tensor, key: Tensor, value: Tensor, is_causal: bool, scale: float
+) -> tuple[Tensor, ...]:
+    """Nothing, if cuDNN cannot."""
+    matrices = [x.expand(*grad.shape[:-2], -1, -1) for x in (query, key, value)]
+    return tuple(late.cudnn_attention(*matrices, grad, scale, is_causal) or ())
 
 
 def _with_shared_heads(

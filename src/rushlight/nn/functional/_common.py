@@ -7,6 +7,7 @@ from typing import Any
 
 from ... import _core
 from ..._base.dtypes import computed_in
+from ..._base.settings import gpu_switches
 from ..._core import Op, Tensor
 from ..._dispatch.annotations import Ints
 from ..._dispatch.declare import composite
@@ -66,9 +67,14 @@ def widened(tensor: Tensor) -> Tensor:
     return tensor.to(computed_in(tensor.dtype))
 
 
-def has_kernels(tensor: Tensor) -> bool:
-    """Whether a layer's own CPU kernel applies. Elsewhere its definition in operators serves."""
-    return tensor.is_cpu and tensor.dtype.is_floating_point and _core.shortcuts_enabled()
+def has_kernels(tensor: Tensor, on_gpu: bool = False) -> bool:
+    """Whether a layer's own kernel applies. Elsewhere its definition in operators serves."""
+    is_there = tensor.is_cpu or (on_gpu and tensor.is_cuda)
+    return is_there and tensor.dtype.is_floating_point and _core.shortcuts_enabled()
+
+
+def may_use_cudnn(tensor: Tensor) -> bool:
+    return tensor.is_cuda and gpu_switches["enabled"]
 
 
 def needs_gradient(*tensors: Tensor | None) -> bool:

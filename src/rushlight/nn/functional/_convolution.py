@@ -11,6 +11,7 @@ import itertools
 import math
 from typing import Any
 
+from ..._base import late
 from ..._base.checks import check_category, check_ndim, check_same_device, check_same_dtype
 from ..._base.layouts import contiguous_format, strides_in, suggested_format
 from ..._core import Op, launch, new_empty, restride
@@ -18,7 +19,7 @@ from ..._dispatch.annotations import Choice, Dims, Ints, Tensor
 from ..._dispatch.declare import composite, front, primitive
 from ..._formulas.flags import ANY_DTYPE, BOOL, INTERNAL
 from ..._ops.reductions.reduction import total_product
-from ._common import Body, for_each_rank, has_kernels, per_dim, widened
+from ._common import Body, for_each_rank, has_kernels, may_use_cudnn, per_dim, widened
 from ._padding import constant_pad_nd
 from ._windows import Sliding, windows
 
@@ -46,6 +47,17 @@ def _contract(result: Tensor, left: Tensor, right: Tensor, bias: Tensor | None =
             part.copy_((rows.flatten(1 + row_dims).flatten(1, -2) @ factors).view(part.shape))
     if bias is not None:
         result.add_(bias[(slice(None), *[None] * row_dims)])
+
+
+def _by_cudnn(
+    node: str, result: Tensor, first: Tensor, second: Tensor, bias: Tensor | None, *settings: Ints
+) -> bool:
+    is_done = may_use_cudnn(result) and late.cudnn_convolution(
+        node, result, first, second, *settings
+    )
+    if is_done and bias is not None:
+        result.add_(bias.view(-1, *[1] * (result.ndim - 2)))
+    return is_done
 
 
 def _by_group(tensor: Tensor, dim: int, groups: int) -> Tensor:
@@ -89,6 +101,8 @@ def convolve(
         result = factors[0] @ factors[1] if bias is None else bias.unsqueeze(1).baddbmm(*factors)
         return result.view(shape).to(dtype)
     result = _new_like(shape, input, weight)
+    if _by_cudnn("conv_fprop", result, input, weight, bias, stride, padding, dilation):
+        return result
     parts = Sliding(weight.shape[2:], stride, padding, dilation).over(input, size)
     _contract(
         _by_group(result, 1, groups).movedim(2, -1),
@@ -131,6 +145,8 @@ def spread(
     dtype, rank, kernel = input.dtype, len(size), weight.shape[2:]
     input, weight, bias = _ready(input, weight, bias)
     result = _new_like((len(input), weight.size(1) * groups, *size), input, weight)
+    if _by_cudnn("conv_dgrad", result, input, weight, bias, stride, padding, dilation):
+        return result
     tiled = tuple(count * taps for count, taps in zip(input.shape[2:], kernel))
     if (size, stride, groups) == (tiled, kernel, 1) and not any(padding) and max(dilation) == 1:
         # No two windows meet, so each is a row of one product.
@@ -176,6 +192,8 @@ def correlate(
     dtype, rank = input.dtype, len(kernel)
     input, output = _ready(input, output)
     result = input.new_empty(output.size(1), input.size(1) // groups, *kernel)
+    if _by_cudnn("conv_wgrad", result, input, output, None, stride, padding, dilation):
+        return result
     parts = _by_group(
         Sliding(kernel, stride, padding, dilation).over(input, output.shape[2:]), 1, groups
     )

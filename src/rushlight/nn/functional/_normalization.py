@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 from ... import _core
 from ..._base.checks import check_category, check_same_device
-from ..._base.dtypes import computed_in
+from ..._base.dtypes import computed_in, float64
 from ..._base.layouts import suggested_format
 from ..._base.limits import finfo
-from ..._core import new_empty
-from ..._dispatch.annotations import Choice, Flag, Ints, Tensor
+from ..._core import launch, new_empty
+from ..._dispatch.annotations import Choice, DType, Flag, Ints, Tensor
 from ..._dispatch.declare import composite, front, primitive
 from ..._formulas.flags import FLOAT, INEXACT, INTERNAL
 from ..._ops.fused.layers import (
     inverse_spread,
+    mean_and_spread,
     standardised,
     through_standardising,
     total_scaled_deviation,
 )
 from ..._ops.reductions.reduction import moment, total, total_product
 from ..._ops.reductions.statistics import total_deviation, total_squared_deviation
-from ._common import function, gradients_through, needs_gradient, widened
+from ._common import function, gradients_through, has_kernels, needs_gradient, widened
 
 
 def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
@@ -48,11 +50,59 @@ def _check_operands(input: Tensor, shape: Ints, **vectors: Tensor | None) -> Non
             )
 
 
+def _first_along(input: Tensor, dims: Ints) -> Tensor:
+    return input[tuple([slice(1 if dim in dims else None) for dim in range(input.ndim)])]
+
+
 def _mean(input: Tensor, dims: Ints, count: int) -> Tensor:
     """Measured from the first element, so that a constant's is exact, however large it is."""
-    first = input[tuple([slice(1 if dim in dims else None) for dim in range(input.ndim)])]
+    first = _first_along(input, dims)
     wide = computed_in(input.dtype)
     return moment(total_deviation, dims, True, wide, input, first, divisor=count).add_(first)
+
+
+def _has_paired_sums(input: Tensor) -> bool:
+    """Memory bounds a GPU's speed, so there two sums share a pass."""
+    return input.is_cuda and has_kernels(input, on_gpu=True) and input.numel() > 0
+
+
+def _paired_sums(kernel: str, dims: Ints, dtype: DType, input: Tensor, *others: Tensor) -> Any:
+    kept = [1 if dim in dims else size for dim, size in enumerate(input.shape)]
+    sums = [new_empty(kept, dtype, input.device) for _ in range(2)]
+    launch(kernel, *sums, input, *others)
+    return sums
+
+
+def _moments(input: Tensor, dims: Ints, centres: bool) -> tuple[Tensor, Tensor]:
+    wide, count = computed_in(input.dtype), math.prod(input.size(dim) for dim in dims)
+    if centres and wide is not float64 and _has_paired_sums(input):
+        # From any one element, and in float64, the difference of the moments loses nothing.
+        first = _first_along(input, dims)
+        sums = _paired_sums("deviation_sums", dims, float64, input, first)
+        mean, spread = (new_empty(sums[0].shape, wide, input.device) for _ in range(2))
+        return mean_and_spread(*sums, first, count, out=(mean, spread))
+    mean = _mean(input, dims, count) if centres and count else input.new_zeros((), dtype=wide)
+    operands = dims, True, wide, input, mean
+    return mean, moment(total_squared_deviation, *operands, divisor=count or 1, degree=2, root=True)
+
+
+def _gradient_sums(
+    input: Tensor, mean: Tensor, grad: Tensor, dims: Ints, first: Tensor | None, second: Tensor
+) -> Any:
+    """Of `grad * first`, where None is 1; and of `(input - mean) * grad * second`."""
+    wide = computed_in(input.dtype)
+    if _has_paired_sums(input):
+        first = mean.new_ones(()) if first is None else first
+        return _paired_sums("gradient_sums", dims, wide, input, mean, grad, first, second)
+    plain = (total, grad) if first is None else (total_product, grad, first)
+    weighted = total_scaled_deviation, input, mean, grad, second
+    return [reduce(dims, True, wide, *factors) for reduce, *factors in (plain, weighted)]
+
+
+def _further_sums(pair: Any, dims: Ints, first: Tensor | None, second: Tensor) -> Any:
+    """The same, from those sums over some of the dims."""
+    factors = pair[0].new_ones(()) if first is None else first, second
+    return [total_product(dims, True, x.dtype, x, factor) for x, factor in zip(pair, factors)]
 
 
 @primitive(INTERNAL, returns=("output", "mean", "spread"))
@@ -66,10 +116,7 @@ def standardise(
     centres: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Without `centres` the mean is taken to be zero. `spread` is the standard deviation."""
-    wide, count = computed_in(input.dtype), math.prod(input.size(dim) for dim in dims)
-    mean = _mean(input, dims, count) if centres and count else input.new_zeros((), dtype=wide)
-    operands = dims, True, wide, input, mean
-    spread = moment(total_squared_deviation, *operands, divisor=count or 1, degree=2, root=True)
+    mean, spread = _moments(input, dims, centres)
     affine = _aligned(weight, trailing, 1), _aligned(bias, trailing)
     return _rescaled(input, mean, inverse_spread(spread, eps), *affine), mean, spread
 
@@ -126,18 +173,20 @@ def _through_standardise(
         dim for dim in range(input.ndim) if not end - len(affine_shape or ()) <= dim < end
     )
     # Dims along which neither the moments nor the weights vary are summed over once, for both.
-    sums, deviations = grad, (input, mean, grad)
+    summed = partial(_gradient_sums, input, mean, grad)
     if shared := tuple(dim for dim in dims if dim in others):
-        sums = total(shared, True, wide, grad)
-        deviations = total_scaled_deviation(shared, True, wide, *deviations, one), one - 1, one
-    mean_grad = total_product(dims, True, wide, sums, factor).div_(count) if centres else 0
-    mean_product = total_scaled_deviation(dims, True, wide, *deviations, factor).div_(count)
+        summed = partial(_further_sums, summed(shared, None, one))
+    if centres:
+        mean_grad, mean_product = (x.div_(count) for x in summed(dims, factor, factor))
+    else:
+        by_product = total_scaled_deviation(dims, True, wide, input, mean, grad, factor)
+        mean_grad, mean_product = 0, by_product.div_(count)
     result = new_empty(input.shape, input.dtype, input.device, _core.strides_following(input))
     through_standardising(grad, input, mean, scale, factor, mean_grad, mean_product, out=result)
     if affine_shape is None:
         return (result,)
-    by_weight = total_scaled_deviation(others, False, wide, *deviations, scale)
-    return result, by_weight, total(others, False, wide, sums)
+    by_bias, by_weight = summed(others, None, scale)
+    return result, by_weight.view(affine_shape), by_bias.view(affine_shape)
 
 
 _by_batch, _by_group = standardise.named("batch_norm"), standardise.named("group_norm")

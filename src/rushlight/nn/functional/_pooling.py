@@ -95,12 +95,13 @@ def window_maxima(
     check_category(input.dtype, INTEGER | FLOAT)
     sizes = input.shape[-rank:]
     counts = sliding.counts(sizes, ceil_mode)
-    if not has_kernels(input):
+    if not has_kernels(input, on_gpu=True):
         return _largest_among(
             input, [_taps_inside(input, *axis) for axis in zip(sizes, counts, *sliding)]
         )
-    # The kernel counts places in integers as wide as the elements.
-    source = widened(input) if math.prod(sizes) < 2**30 else input.to(float64)
+    source = input
+    if input.is_cpu:  # the kernel counts places in integers as wide as the elements
+        source = widened(input) if math.prod(sizes) < 2**30 else input.to(float64)
     shape = (*input.shape[:-rank], *counts)
     strides = strides_in(suggested_format(input), shape) if input.ndim == rank + 2 else None
     values = new_empty(shape, source.dtype, input.device, strides)

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from ..._base.dtypes import computed_in
 from ..._base.layouts import contiguous_format
-from ..._core import restride
+from ..._core import launch, restride
 from ..._dispatch.annotations import Dims, Ints, Tensor
 from ..._dispatch.declare import primitive, view
 from ..._formulas.flags import INTERNAL
-from ._common import check_batch, function, per_dim
+from ._common import check_batch, function, has_kernels, per_dim
 from ._padding import constant_pad_nd
 
 
@@ -78,7 +78,16 @@ def _(grad: Tensor, input_shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
 @primitive(INTERNAL)
 def overlap_add(parts: Tensor, shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     """The sum of windows, each put where windows() would find it."""
-    rank, total = len(stride), parts.new_zeros(shape, dtype=computed_in(parts.dtype))
+    rank = len(stride)
+    if parts.is_cuda and has_kernels(parts, on_gpu=True) and parts.numel():
+        total, lead, ones = parts.new_empty(shape), shape[:-rank], (1,) * (3 - rank)
+        volumes = parts.view(
+            *lead, *ones, *parts.shape[-2 * rank : -rank], *ones, *parts.shape[-rank:]
+        )
+        settings = *ones, *stride, *ones, *dilation
+        launch("overlap_add", total.view(*lead, *ones, *shape[-rank:]), volumes, *settings)
+        return total
+    total = parts.new_zeros(shape, dtype=computed_in(parts.dtype))
     kernel = parts.shape[-rank:]
     places = windows(total, parts.shape[-2 * rank : -rank], kernel, stride, dilation)
     # Taps that lie within one stride of each other never meet, so they are added together.

@@ -1,0 +1,16 @@
+"""The tutorials again, with every new tensor on a GPU."""
+
+import pytest
+
+import rushlight as torch
+from tests import test_tutorials as tutorials
+
+LESSONS = """creation four_ways_to_add arithmetic views_share_memory indexing joining_and_selecting
+    reductions products"""
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("lesson", LESSONS.split())
+def test_lesson(lesson):
+    with torch.device("cuda"):
+        getattr(tutorials, f"test_{lesson}")()
