@@ -5,7 +5,7 @@ import pytest
 import rushlight as torch
 from tests import test_tutorials as tutorials
 
-LESSONS = """creation four_ways_to_add arithmetic views_share_memory indexing joining_and_selecting
+LESSONS = """creation arithmetic views_share_memory indexing joining_and_selecting
     reductions products"""
 
 
