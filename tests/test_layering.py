@@ -28,7 +28,8 @@ LAYERS = [
     "library ops profiler autograd.profiler autograd.profiler_legacy autograd.profiler_util",
     "nn",
     "nn.utils",
-    "optim serialization utils distributed multiprocessing nn.parallel accelerator backends",
+    """optim serialization hub quasirandom utils distributed multiprocessing nn.parallel accelerator
+    backends""",
     "_namespace compat version __main__ __init__",
 ]
 
@@ -116,6 +117,7 @@ def test_late_bindings_exist_and_are_used():
 
 
 PUBLIC_PACKAGES = [n for n, path in MODULES.items() if path.name == "__init__.py" and n[0] != "_"]
+PUBLIC_PACKAGES.remove("utils.tensorboard")  # it needs TensorBoard
 
 
 @pytest.mark.parametrize("package", PUBLIC_PACKAGES)

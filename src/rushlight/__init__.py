@@ -64,7 +64,7 @@ from ._dispatch import signatures as _signatures  # every call needs it
 from ._dispatch.registry import EXPORTS as _EXPORTS
 from ._formulas import freshness as _freshness
 from ._namespace.deferred import DEFERRED as _DEFERRED
-from ._namespace.deferred import in_place_function as _in_place_function
+from ._namespace.deferred import derived_function as _derived_function
 from ._tensor.facts import is_tensor
 from ._tensor.functions import *
 from ._tensor.numpy_bridge import from_numpy
@@ -110,6 +110,7 @@ if TYPE_CHECKING:
         cuda,
         distributed,
         fft,
+        hub,
         library,
         linalg,
         multiprocessing,
@@ -118,6 +119,7 @@ if TYPE_CHECKING:
         optim,
         overrides,
         profiler,
+        quasirandom,
         return_types,
         serialization,
         signal,
@@ -137,5 +139,5 @@ else:
         __name__,
         {module: " ".join(names) for module, names in _DEFERRED.items()},
         _EXPORTS[""],
-        _in_place_function,
+        _derived_function,
     )

@@ -1,6 +1,7 @@
-"""Run a program with `torch` bound to rushlight, list a checkpoint, or describe this install.
+"""Bind `torch` to rushlight for a program or for good, list a checkpoint, or describe this install.
 
-usage: python -m rushlight (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
+usage: python -m rushlight [PYTHON'S OPTION ...] (SCRIPT | -m MODULE | -c CODE) [ARGUMENT ...]
+       python -m rushlight install-as-torch [--undo | --wheel FOLDER]
        python -m rushlight show FILE
        python -m rushlight info
 """
@@ -14,6 +15,32 @@ from types import ModuleType, TracebackType
 
 from ._base.ranks import describe_rank, end_job_if_failed
 from .compat import alias_as_torch
+
+
+def _split_options(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The interpreter's options, which may be joined as in -uBWerror, and the program."""
+    options, rest = [], list(arguments)
+    while rest and rest[0].startswith("-") and rest[0] != "-" and rest[0][1] not in "cm":
+        word = rest.pop(0)
+        if word == "--":
+            break
+        if word.startswith("--"):
+            options += [word, rest.pop(0)] if word == "--check-hash-based-pycs" and rest else [word]
+        elif word[1] in "WX":
+            options += [word, rest.pop(0)] if len(word) == 2 and rest else [word]
+        else:
+            options.append(word[:2])
+            rest[:0] = [f"-{word[2:]}"] * (len(word) > 2)
+    return options, rest
+
+
+def _restart(options: list[str], program: list[str]) -> None:
+    """An interpreter takes its options only as it starts."""
+    if "-x" in options:
+        sys.exit("rushlight: the interpreter's option -x is not implemented")
+    given = _split_options(sys.orig_argv[1:])[0]
+    program = program or (["-c", ""] if "-i" in options else [])
+    os.execv(sys.executable, [sys.executable, *given, *options, "-m", "rushlight", *program])
 
 
 def _run(arguments: list[str]) -> None:
@@ -88,6 +115,14 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["show"] and len(arguments) == 2:
         _show(arguments[1])
         return
+    if arguments[:1] == ["install-as-torch"]:
+        from .compat import _installing
+
+        _installing.main(arguments[1:])
+        return
+    options, arguments = _split_options(arguments)
+    if options:
+        _restart(options, arguments)
     if arguments in ([], ["-c"], ["-m"]) or arguments[0] == "show":
         print(__doc__, end="", file=sys.stderr)
         sys.exit(2)

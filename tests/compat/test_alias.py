@@ -1,9 +1,11 @@
 """What libraries see of the `torch` alias."""
 
 import pytest
+import torch
 
 import rushlight
 from rushlight._namespace.absent import INERT
+from tests.oracle import agrees, table
 from tests.processes import printed_by, python
 
 ALIASED = "import rushlight.compat; rushlight.compat.alias_as_torch(); import torch; "
@@ -24,7 +26,7 @@ print(torch.nn.Tanh.__module__, torch.optim.AdamW.__module__, hasattr(torch, "ne
 
 
 def test_it_reaches_child_processes():
-    child = "import torch.nn; print(torch.__name__)"
+    child = "import torch.nn; print(torch.__spec__.name)"
     assert (
         printed_by(
             f"{ALIASED}import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}])"
@@ -72,3 +74,74 @@ def test_what_is_missing_names_itself(owner):
     for name in INERT[owner].split():
         with pytest.raises(NotImplementedError, match=f"torch.{owner}.?{name} is not implemented"):
             getattr(module, name)()
+
+
+def test_names_are_pytorchs():
+    code = """
+import pickle, torch.nn.functional as F
+from torch.autograd.gradcheck import gradcheck
+functions = F.relu, torch.add, torch.nn.init.zeros_, torch.finfo, torch.autograd.gradcheck
+print(torch.__name__, F.__name__, *[f.__module__ for f in functions], gradcheck is functions[-1])
+print([pickle.loads(pickle.dumps(f)) for f in functions] == list(functions))
+"""
+    assert printed_by(ALIASED + code).splitlines() == [
+        "torch torch.nn.functional torch.nn.functional torch torch.nn.init torch torch.autograd True",
+        "True",
+    ]
+
+
+def test_an_absent_module_says_what_to_use():
+    code = """
+import importlib.util
+print(importlib.util.find_spec("torch.nested"), hasattr(torch, "nested"))
+for statement in "import torch.nested", "from torch import nested", "import torch.nonsense":
+    try:
+        exec(statement)
+    except ImportError as error:
+        print("pad_sequence" in str(error))
+"""
+    assert printed_by(ALIASED + code).split() == ["None", "False", "True", "True", "False"]
+
+
+def test_stand_ins_need_no_alias():
+    from rushlight.jit import is_scripting
+    from rushlight.utils.model_zoo import load_url
+
+    assert not is_scripting() and load_url is rushlight.hub.load_state_dict_from_url
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "ours + theirs",
+        "theirs + ours",
+        "rushlight.cat([ours, theirs])",
+        "torch.cat([theirs, ours])",
+        "theirs[ours.long()]",
+        "torch.nn.Linear(2, 2)(ours)",
+        "rushlight.nn.Linear(2, 2)(theirs)",
+        "torch.nn.functional.relu(ours)",
+        "torch.mv(rushlight.nn.Linear(2, 2).weight, theirs)",
+        "rushlight.optim.SGD([theirs], 1)",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Defining your")
+def test_mixing_with_pytorch_is_refused(code):
+    names = {"ours": rushlight.ones(2), "theirs": torch.ones(2)}
+    with pytest.raises(TypeError, match="rushlight's"):
+        eval(code, {"torch": torch, "rushlight": rushlight, **names})
+
+
+@table("""
+    torch._C._nn._parse_to("cpu", torch.half, True)
+    torch._C._nn._parse_to(floats(1, dtype=torch.float64), non_blocking=True)
+    torch._C._nn._parse_to(torch.half, memory_format=torch.channels_last)
+    torch._C._nn._parse_to(device="meta")
+    torch._shape_as_tensor(floats(2, 0, 3))
+    torch.sparse_csr, floats(1).layout == torch.sparse_coo, torch.uint4
+    torch._tensor_str._tensor_str(floats(2, 30), 3), torch._tensor_str.PRINT_OPTS.threshold
+    torch._tensor_str._add_suffixes("x(", ["a=1", "b=2"], 2, force_newline=True)
+    a, b = torch.nn.Parameter(floats(2)), ints(5, 3); a.tag = 1; torch.utils.swap_tensors(a, b); a, b, b.tag, type(b).__name__
+""")
+def test_answers(code):
+    agrees(code)

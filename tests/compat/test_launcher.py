@@ -84,3 +84,15 @@ def test_info():
     done = python("-m", "rushlight", "info", env={"OMP_NUM_THREADS": "3"})
     facts = {line[:16].strip(): line[17:] for line in done.stdout.splitlines()}
     assert facts["threads"] == "3" and facts["BLAS"].startswith("OpenBLAS") and facts["CUDA"]
+
+
+@pytest.mark.parametrize(
+    "options", [["-u", "-c"], ["-OOuc"], ["-W", "error", "-Xdev", "-BW", "ignore", "-c"]]
+)
+def test_it_takes_the_interpreters_options(options):
+    code = """import sys
+print(sys.flags, sys.warnoptions, sys._xoptions, sys.stdout.write_through, sys.argv)"""
+    plain, launched = (
+        python("-b", *prefix, *options, code, "-u") for prefix in ([], ["-m", "rushlight"])
+    )
+    assert launched.stdout == plain.stdout != ""

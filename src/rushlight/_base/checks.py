@@ -90,6 +90,13 @@ def check_broadcasts_to(name: str, tensor: Tensor, shape: tuple[int, ...]) -> No
         )
 
 
+def type_name(value: object) -> str:
+    """For a message about what is not a tensor, which may be PyTorch's class of that name."""
+    kind = type(value)
+    is_foreign = not isinstance(value, Tensor) and kind.__name__ in ("Tensor", "Parameter")
+    return kind.__name__ + f" from {kind.__module__}, which is not rushlight's" * is_foreign
+
+
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside the package."""
     import warnings
@@ -113,7 +120,7 @@ def has_outside_frames(caller: object) -> bool:
 
 def name_error(error: Exception, operation: str) -> Exception:
     """Put the operation that the user called, not one that it used, in front of the message."""
-    is_ours = type(error).__module__.startswith("rushlight")
+    is_ours = type(error).__module__.startswith(("rushlight", "torch"))
     if (is_ours or type(error) in _NAMED_ERRORS) and len(error.args) == 1:
         reason = vars(error).setdefault("_reason", error.args[0])
         error.args = (f"{operation}(): {reason}",)

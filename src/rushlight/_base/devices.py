@@ -28,8 +28,9 @@ class device(_core.Switch):
         name, colon, number = spelled.partition(":")
         if name not in _TYPES or (colon and not (number.isascii() and number.isdigit())):
             raise RuntimeError(
-                f"device(): {text!r} is not a device; expected one of {', '.join(_TYPES)}, "
-                "with an optional :index"
+                # Array libraries cut the list of types out of these words.
+                f"device(): Expected one of {', '.join(_TYPES)} device type, with an optional "
+                f":index, but got {text!r}"
             )
         if index is not None and (colon or index < 0):
             raise RuntimeError(f"device(): the index {index} cannot be added to {text!r}")

@@ -36,6 +36,7 @@ BINDINGS = {
     "autograd._saved": "Packed",
     "autograd._views": "rebuild_view write_through_view",
     "_tensor.indexing": "assign get_item set_item simplify_tensors",
+    "_tensor.foreach": "foreach_function=function_named",
     "_tensor.native": "member_operator",
     "_tensor.typed": "new_tensor=construct",
     "_tensor.printing": "describe",
@@ -56,7 +57,8 @@ BINDINGS = {
     "distributed": "all_reduce is_distributed=is_initialized",
     "serialization": "from_file",
     "utils.checkpoint": "checkpoint",
-    "compat._stand_ins": "absent_name=stand_in",
+    "compat._stand_ins": "absent_name=stand_in inert_overloads spec_of_stand_in=spec_of",
+    "compat._extensions": "supply_extension=supply",
     "_namespace.removed": "old_fft=fft",
 }
 

@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import late
-from .stored_names import give_to
+from .stored_names import give_to, respell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,13 +49,17 @@ def on_first_use(
             module = part(source)
             value = declared.get(name) or getattr(module, name)
             give_to(package, name, value)
+            respell(package, value)
         elif name == "__all__" and classes():
             known = vars(owner) | classes()
             value = [key for key, x in known.items() if isinstance(x, type)]
-        elif name.startswith("__"):
+        elif name.startswith("__") and name not in ("__config__", "__future__"):
             raise AttributeError(f"module {package!r} has no attribute {name!r}", name=name)
         elif name in parts():
-            value = part(name)
+            try:
+                value = part(name)
+            except ModuleNotFoundError as error:  # which hasattr() and getmembers() would pass on
+                raise AttributeError(f"{package}.{name} cannot be used: {error}") from error
         else:
             value = (name[:1] != "_" and classes().get(name)) or (otherwise and otherwise(name))
             value = value or late.absent_name(package, name)

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import sys
 
+from . import late
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -241,6 +243,16 @@ def _is_defined_privately(value: object) -> bool:
     return is_private(home) and home.startswith("rushlight.")
 
 
+def is_aliased() -> bool:
+    return sys.modules["rushlight"].__name__ == "torch"
+
+
+def respell(module: str, value: Any) -> None:
+    """Under the alias, a class or function of `module` says that it is from PyTorch's."""
+    if isinstance(value, (type, _Function)) and value.__module__ == module and is_aliased():
+        value.__module__ = as_written(module, value.__name__)[0]
+
+
 def give_to(module: str, name: str, value: Any) -> None:
     """Have pickle look in `module` for a class or function from a private file, and its methods."""
     if _is_defined_privately(value) and value.__name__ == name:
@@ -284,13 +296,15 @@ def answer_from_table(module: ModuleType) -> None:
     vars(module).setdefault("__getattr__", attribute)
 
 
-class _FormerFiles:
-    """The last importer. It stands in for the files that are gone, which plain pickle imports."""
+class _WithoutFiles:
+    """The last importer: of the stand-ins, and of files that are gone, for plain pickle."""
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         root, _, own = name.partition(".")
-        if root != "rushlight" or all(row[0] != own for row in OWN_FILES):
+        if root != "rushlight":
             return None
+        if all(row[0] != own for row in OWN_FILES):
+            return late.spec_of_stand_in(name)
         from importlib.machinery import ModuleSpec
 
         return ModuleSpec(name, self)  # type: ignore[arg-type]
@@ -302,4 +316,4 @@ class _FormerFiles:
         answer_from_table(module)
 
 
-sys.meta_path.append(_FormerFiles())
+sys.meta_path.append(_WithoutFiles())

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._base import late
+from .._base.stored_names import is_aliased
 from .._core import Op, Tensor, launch_reduction, make_op, new_empty, restride
 from .._formulas.flags import (
     ANY_DTYPE,
@@ -323,7 +324,7 @@ class _Home(str):
 
     def __get__(self, op: Op | None, owner: object = None) -> str:
         homes = (name for name, ops in EXPORTS.items() if op and ops.get(op.__name__) is op)
-        return f"{self}.{next(homes, '')}".rstrip(".")
+        return f"{'torch' if is_aliased() else self}.{next(homes, '')}".rstrip(".")
 
 
 def _reduce(op: Op) -> str | tuple[object, ...]:

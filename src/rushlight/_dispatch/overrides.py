@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _core
 from .._base.settings import changed
+from .._base.stored_names import is_aliased
 from .._core import Op, Tensor
 from .._formulas.flags import Form
 
@@ -39,8 +40,22 @@ UNCONVERTED = (Tensor._base.__get__, Tensor.grad.__get__)  # type: ignore[union-
 _WITHOUT_SUBCLASSES = changed((_core.overrides_enabled, False))
 
 
+def _check_not_pytorchs(function: Any, kind: Any) -> None:
+    """Each library would hand a call with the other's tensor back to it for ever."""
+    home = getattr(getattr(kind, "__objclass__", kind), "__module__", None) or ""
+    if home.partition(".")[0] == "torch" and not is_aliased():
+        raise TypeError(
+            f"{function.__name__}(): rushlight's tensors and PyTorch's cannot be mixed. Convert "
+            "them with from_dlpack(), or run the whole program with `python -m rushlight`."
+        )
+
+
 def disabled(func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
     """As a subclass's __torch_function__, this gives plain results at no cost."""
+    if isinstance(func, Tensor):  # PyTorch calls this as a method
+        _check_not_pytorchs(types, types)
+    if not _core.overrides_enabled():  # so the offer may not be ours
+        _check_not_pytorchs(func, func)
     with _WITHOUT_SUBCLASSES:
         return func(*args, **(kwargs or {}))
 
@@ -78,6 +93,8 @@ def _offer(function: Any, relevant: Iterable[Any], args: Any, kwargs: dict[str, 
         if result is not NotImplemented:
             return result
     for candidate in candidates:
+        for kind in () if isinstance(candidate, Tensor) else type(candidate).__mro__:
+            _check_not_pytorchs(function, kind)
         result = candidate.__torch_function__(function, types, args, *[kwargs] * bool(kwargs))
         if result is not NotImplemented:
             return result

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-# Globs, by the reason that the manual gives. A name after a dot is also a member of Tensor.
+# Globs, by the reason that the manual gives. Each matches some steps of a dotted path. One that
+# starts with a dot is also a member of Tensor.
 OUT_OF_SCOPE = {
     "sparse tensors": """*sparse* *spmm *col_indices* *row_indices* indices_copy values_copy lobpcg
         segment_reduce .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
@@ -12,60 +13,119 @@ OUT_OF_SCOPE = {
     ".q_zero_point",
     "nested and masked tensors": "nested masked .to_padded_tensor",
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
-    "fork wait parse_* import_ir*",
+    "fork wait parse_* import_ir* Script* _dynamo _inductor _subclasses _higher_order_ops "
+    "_C.Graph _C.Value *type_comment unify_type_list",
     "forward mode and vmap": "vmap func forward_ad",
-    "other accelerators and back ends": "mps *mkldnn* .xpu .ipu .mtia .to_mkldnn",
+    "other accelerators and back ends": "mps *mkldnn* .xpu .ipu .mtia .to_mkldnn xnnpack nnpack "
+    "miopen kleidiai cusparselt xeon",
+    "sharded training": """fsdp _composable _functional_collectives device_mesh
+        DeviceMesh init_device_mesh DTensor pipelining distributed.tensor distributed._tensor
+        distributed.checkpoint distributed.optim distributed.algorithms""",
+    "remote calls": "rpc futures distributed.autograd",
+    "C++ extensions": "cpp_extension classes compiled_with_cxx11_abi",
+    "data pipes": "datapipes *DataPipe functional_datapipe",
+    "CUDA graphs": "CUDAGraph cuda.graph* make_graphed_callables",
+    "packaged models": "package PyTorchFileReader mobile_optimizer bundled_inputs",
+    "flex attention": "flex_attention",
+    "8-bit products": "*scaled_mm scaled_grouped_mm ScalingType SwizzleType",
+    "timing tools": "utils.benchmark throughput_benchmark monitor nvtx emit_nvtx cuda.profiler",
+}
+INSTEAD = {
+    "sparse tensors": "use dense tensors, with index_select() and index_add()",
+    "quantization": "use bfloat16 or float16",
+    "nested and masked tensors": "pad with nn.utils.rnn.pad_sequence(), and keep a mask",
+    "compilation and tracing": "call the model itself, and save its state_dict()",
+    "forward mode and vmap": "use torch.autograd.functional, or a loop",
+    "other accelerators and back ends": "use the device 'cpu' or 'cuda'",
+    "sharded training": "use nn.parallel.DistributedDataParallel",
+    "remote calls": "use torch.distributed.send() and recv()",
+    "C++ extensions": "write the operator in Python, with torch.library.custom_op()",
+    "data pipes": "use a Dataset or an IterableDataset",
+    "CUDA graphs": "call the model itself",
+    "packaged models": "use torch.save() and torch.load()",
+    "flex attention": "use nn.functional.scaled_dot_product_attention() with a mask",
+    "8-bit products": "cast to bfloat16, and use matmul()",
+    "timing tools": "use torch.profiler or timeit",
 }
 ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() if word[0] == "."]
 
 # By module: names that libraries import, and that raise NotImplementedError when they are used.
 INERT = {
-    "": "SymBool SymFloat SymInt vmap",
+    "": "PyTorchFileReader ScriptFunction ScriptModule SymBool SymFloat SymInt vmap",
+    "_C._distributed_c10d": "Reducer",
+    "_dynamo": "OptimizedModule",
+    "_dynamo.exc": "TensorifyScalarRestartAnalysis",
     "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
     "_dynamo.eval_frame": "OptimizedModule",
     "_C": "Graph Value",
     "_higher_order_ops.associative_scan": "associative_scan",
     "_subclasses": "FakeTensor",
     "_subclasses.fake_tensor": "FakeTensor",
+    "ao.quantization": "DeQuantStub QConfig QuantStub",
     "cuda": "CUDAGraph graph",
-    "distributed._composable.fsdp": "fully_shard",
-    "distributed._functional_collectives": "all_to_all_single_autograd wait_tensor",
+    "distributed": "DeviceMesh TCPStore",
+    "distributed._composable.fsdp": "FSDPModule fully_shard",
+    "distributed._functional_collectives": """AsyncCollectiveTensor all_gather_tensor
+        all_to_all_single all_to_all_single_autograd permute_tensor wait_tensor""",
+    "distributed._tensor": "DTensor",
+    "distributed.algorithms._checkpoint.checkpoint_wrapper": """CheckpointImpl CheckpointWrapper
+        apply_activation_checkpointing checkpoint_wrapper""",
     "distributed.algorithms.join": "Join",
+    "distributed.algorithms.model_averaging.averagers": "ModelAverager PeriodicModelAverager",
     "distributed.device_mesh": "DeviceMesh init_device_mesh",
-    "distributed.fsdp": """CPUOffloadPolicy FSDPModule FullyShardedDataParallel
-        MixedPrecisionPolicy fully_shard""",
-    "distributed.fsdp.fully_sharded_data_parallel": "FullyShardedDataParallel",
+    "distributed.fsdp": """CPUOffload CPUOffloadPolicy FSDPModule FullyShardedDataParallel
+        MixedPrecision MixedPrecisionPolicy ShardingStrategy StateDictType fully_shard""",
+    "distributed.fsdp.fully_sharded_data_parallel": """CPUOffload FullyShardedDataParallel
+        MixedPrecision ShardingStrategy StateDictType""",
+    "distributed.fsdp.wrap": "ModuleWrapPolicy transformer_auto_wrap_policy",
+    "distributed.optim": "DistributedOptimizer PostLocalSGDOptimizer ZeroRedundancyOptimizer",
+    "distributed.rpc": "TensorPipeRpcBackendOptions init_rpc rpc_async shutdown",
     "distributed.tensor": "DTensor Placement distribute_tensor",
     "distributed.tensor._utils": "compute_local_shape_and_global_offset",
+    "distributed.tensor.parallel": "ColwiseParallel RowwiseParallel parallelize_module",
     "distributed.tensor.placement_types": "Placement _StridedShard",
     "distributions": """AffineTransform Bernoulli Beta Categorical Distribution Independent
         NegativeBinomial Normal StudentT TransformedDistribution""",
     "distributions.categorical": "Categorical",
     "distributions.gumbel": "Gumbel",
     "distributions.constraints": "Constraint",
-    "export": "ExportedProgram export",
-    "fx": "GraphModule Proxy symbolic_trace",
-    "jit": "ScriptModule load save trace",
+    "export": "Dim ExportedProgram export",
+    "futures": "Future collect_all",
+    "fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",
+    "fx._symbolic_trace": "Tracer",
+    "fx.graph_module": "GraphModule _CodeOnlyModule _USER_PRESERVED_ATTRIBUTES_KEY _copy_attr",
+    "fx.node": "Node Target",
+    "fx.proxy": "Proxy",
+    "jit": "ScriptFunction ScriptModule load save trace trace_module",
     "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
-    "onnx": "export",
+    "onnx": "ONNXProgram OperatorExportTypes TensorProtoDataType TrainingMode export",
+    "onnx.symbolic_opset11": "select squeeze unsqueeze",
+    "ops.aten": "_sparse_addmm _sparse_mm_reduce_impl",
+    "sparse": "DoubleTensor FloatTensor HalfTensor",
     "utils.checkpoint": "get_device_states set_device_states",
+    "utils.cpp_extension": "BuildExtension CUDAExtension CppExtension load load_inline",
 }
 
 
-def reason_for(name: str) -> str | None:
+def reason_for(path: str) -> str | None:
     from fnmatch import fnmatchcase
 
     for reason, globs in OUT_OF_SCOPE.items():
-        if any(fnmatchcase(name, glob.lstrip(".")) for glob in globs.split()):
+        if any(fnmatchcase(f".{path}.", f"*.{glob.lstrip('.')}.*") for glob in globs.split()):
             return reason
     return None
 
 
-def absence(owner: str, name: str) -> AttributeError:
-    message = f"{owner} has no attribute {name!r}"
-    if not name.startswith("_") and (reason := reason_for(name)):
-        message += f": out of scope in rushlight ({reason}); see docs/coverage.md in the manual"
-    return AttributeError(message, name=name)
+def explained(message: str, path: str) -> str:
+    """With why the name at `path` under `torch` is absent, and what to use, if that is known."""
+    if path.rpartition(".")[2].startswith("__") or not (reason := reason_for(path)):
+        return message
+    return f"{message}: out of scope in rushlight ({reason}); {INSTEAD[reason]}"
+
+
+def absence(module: str, name: str) -> AttributeError:
+    message = f"module {module!r} has no attribute {name!r}"
+    return AttributeError(explained(message, f"{module}.{name}".partition(".")[2]), name=name)
 
 
 class AbsentMember:
@@ -75,4 +135,5 @@ class AbsentMember:
         self.name = name
 
     def __get__(self, tensor: object, owner: object = None) -> object:
-        raise absence("'Tensor' object", self.name)
+        message = f"'Tensor' object has no attribute {self.name!r}"
+        raise AttributeError(explained(message, self.name), name=self.name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._base import late
-from .._core import Method, Op, Tensor, make_op
+from .._core import Method, Tensor, make_op
 from .._dispatch.registry import EXPORTS
 from .._formulas.flags import Form
 from .absent import ABSENT_MEMBERS, AbsentMember
@@ -49,8 +49,10 @@ DEFERRED = {
 }
 
 
-def in_place_function(name: str) -> Op | None:
-    """torch.exp_(x) is x.exp_()."""
+def derived_function(name: str) -> Any:
+    """torch.exp_(x) is x.exp_(), and torch._foreach_exp(xs) is exp of each. Otherwise None."""
+    if name.startswith("_foreach_"):
+        return late.foreach_function(name)
     method = vars(Tensor).get(name)
     if type(method) is not Method or name[-1] != "_" or name[:-1] not in EXPORTS[""]:
         return None

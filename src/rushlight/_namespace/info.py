@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import platform
-from importlib.metadata import version
 from pathlib import Path
 
 from .. import _core
@@ -28,6 +27,8 @@ def _cuda() -> str:
 
 
 def report() -> str:
+    from importlib.metadata import version
+
     facts = {
         "rushlight": __version__,
         "Python": f"{platform.python_version()} on {platform.platform()}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from types import SimpleNamespace
 
 from .. import _core
 from .._base import dtypes
@@ -11,7 +12,7 @@ from .._core import Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
 _PROFILES: dict[str, dict[str, Any]] = {
@@ -19,7 +20,8 @@ _PROFILES: dict[str, dict[str, Any]] = {
     "short": {"precision": 2, "threshold": 1000, "edgeitems": 2, "linewidth": 80},
     "full": {"precision": 4, "threshold": math.inf, "edgeitems": 3, "linewidth": 80},
 }
-_options: dict[str, Any] = {**_PROFILES["default"], "sci_mode": None}
+PRINT_OPTS = SimpleNamespace(**_PROFILES["default"], sci_mode=None)
+_options = vars(PRINT_OPTS)
 
 
 def set_printoptions(
@@ -148,19 +150,27 @@ def _suffixes(tensor: Tensor) -> Iterator[str]:
         yield "requires_grad=True"
 
 
-def describe(tensor: Tensor) -> str:
-    text = "tensor(" if type(tensor) is Tensor else f"{type(tensor).__name__}("
-    indent = len(text)
+def contents(tensor: Tensor, indent: int) -> str:
     if tensor.is_meta or tensor.numel() == 0:
-        text += "..." if tensor.is_meta else "[]"
-    else:
-        body = _Body(tensor.data)
-        text += body.text(body.shown, tensor.ndim, indent)
-    column = len(text.rpartition("\n")[2]) + 2
-    for suffix in _suffixes(tensor):
+        return "..." if tensor.is_meta else "[]"
+    body = _Body(tensor.data)
+    return body.text(body.shown, tensor.ndim, indent)
+
+
+def with_suffixes(
+    text: str, suffixes: Iterable[str], indent: int, force_newline: bool = False
+) -> str:
+    column = math.inf if force_newline else len(text.rpartition("\n")[2]) + 2
+    for suffix in suffixes:
         column += len(suffix) + 2
         if column > _options["linewidth"]:
             text, column = f"{text},\n{' ' * indent}{suffix}", indent + len(suffix)
         else:
             text += f", {suffix}"
     return text + ")"
+
+
+def describe(tensor: Tensor, *, tensor_contents: str | None = None) -> str:
+    start = "tensor(" if type(tensor) is Tensor else f"{type(tensor).__name__}("
+    text = start + (tensor_contents or contents(tensor, len(start)))
+    return with_suffixes(text, _suffixes(tensor), len(start))

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import ModuleType
 
-from .._base import stored_names
+from .._base import late, stored_names
 from ._version import AS_PYTORCH, TorchVersion
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import CodeType, ModuleType
     from typing import Any
 
 # It holds a `torch` that switches the alias on, and the package metadata. That is in the egg-info
@@ -21,28 +20,25 @@ if TYPE_CHECKING:
 _FOLDER = os.path.join(os.path.dirname(__file__), "_alias")
 
 
-def _rename_classes(module: ModuleType) -> None:
-    """Programs print these classes, and plain pickles name them by their modules."""
-    sys.modules.setdefault("torch" + module.__name__.removeprefix("rushlight"), module)
-    own = module.__name__.partition(".")[2]
+def _rename(module: ModuleType, name: str) -> None:
+    """Programs print and compare these names, and plain pickles find their classes by them."""
+    own = name.partition(".")[2]
+    sys.modules.setdefault(alias := "torch" + name.removeprefix("rushlight"), module)
     for stored, _, _ in stored_names.BOTH_WAYS + stored_names.PYTORCH_ALONE:
         if stored == own:
             stored_names.answer_from_table(module)
         elif stored.startswith(f"{own}."):  # PyTorch has a package here
             vars(module).setdefault("__path__", [])
-    if stored_names.is_private(
-        module.__name__
-    ):  # the module that publishes its classes comes later
-        return
-    for value in list(vars(module).values()):
-        if isinstance(value, type) and value.__module__ == module.__name__:
-            value.__module__ = stored_names.as_written(module.__name__, value.__name__)[0]
+    if not stored_names.is_private(name):  # the module that publishes its classes comes later
+        module.__name__ = alias
+        for value in list(vars(module).values()):
+            stored_names.respell(name, value)
 
 
 class _RenamingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
-        _rename_classes(module)
+        _rename(module, self.name)
 
 
 class _AliasImporter:
@@ -50,34 +46,39 @@ class _AliasImporter:
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> ModuleSpec | None:
         root, dot, rest = name.partition(".")
-        if root == "rushlight":
-            spec = PathFinder.find_spec(name, path)
-            if spec and type(spec.loader) is SourceFileLoader:
-                spec.loader = _RenamingLoader(name, spec.loader.path)
-            return spec
-        if root != "torch":
+        if root not in ("rushlight", "torch"):
             return None
-        parent = f"rushlight{dot}{rest}".rpartition(".")[0]
-        own = importlib.util.find_spec(f"rushlight{dot}{rest}") if parent in sys.modules else None
-        if own is None:
-            from ._stand_ins import spec_of
-
-            return spec_of(name)
-        is_package = own.submodule_search_locations is not None
-        return ModuleSpec(name, self, loader_state=own.name, is_package=is_package)  # type: ignore[arg-type]
+        own = PathFinder.find_spec(f"rushlight{dot}{rest}", path)
+        if root == "rushlight":
+            if own and type(own.loader) is SourceFileLoader:
+                own.loader = _RenamingLoader(name, own.loader.path)
+            return own
+        if own is None or own.loader is None:
+            return late.spec_of_stand_in(name)
+        spec = ModuleSpec(name, self, origin=own.origin, loader_state=own.name)  # type: ignore[arg-type]
+        spec.submodule_search_locations = own.submodule_search_locations
+        return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, placeholder: ModuleType) -> None:
         assert placeholder.__spec__ is not None
-        sys.modules[placeholder.__name__] = importlib.import_module(
+        module = sys.modules[placeholder.__name__] = import_module(
             placeholder.__spec__.loader_state
         )
+        # A thread that waited for this import is handed the placeholder.
+        vars(placeholder)["__getattr__"] = lambda name: getattr(module, name)
+
+    def get_code(self, name: str) -> CodeType | None:
+        """For `python -m torch.x`."""
+        spec = self.find_spec(name, sys.modules[name.rpartition(".")[0]].__path__)
+        assert spec is not None and spec.origin is not None
+        return SourceFileLoader(name, spec.origin).get_code(name)
 
 
-def alias_as_torch() -> None:
-    """Bind `torch` and `torch.*` to rushlight, in this process and in those that it starts."""
+def alias_in_this_process() -> None:
+    """Bind `torch` and `torch.*` to rushlight. The installed stand-in calls this."""
     rushlight = sys.modules["rushlight"]
     if sys.modules.setdefault("torch", rushlight) is not rushlight:
         raise ImportError(
@@ -86,10 +87,15 @@ def alias_as_torch() -> None:
     if any(isinstance(finder, _AliasImporter) for finder in sys.meta_path):
         return
     sys.meta_path.insert(0, _AliasImporter())
-    vars(rushlight).update(__version__=AS_PYTORCH, torch=rushlight)
+    vars(rushlight).update(__name__="torch", __version__=AS_PYTORCH, torch=rushlight)
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] == "rushlight":
-            _rename_classes(module)
+            _rename(module, name)
+
+
+def alias_as_torch() -> None:
+    """Bind `torch` and `torch.*` to rushlight, in this process and in those that it starts."""
+    alias_in_this_process()
     if _FOLDER not in sys.path:
         sys.path.insert(not sys.flags.safe_path, _FOLDER)
     inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)

@@ -8,18 +8,20 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import enum
 import sys
 import typing
+from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
-from .. import _core, cuda, overrides, utils
+from .. import _core, amp, cuda, overrides, utils
 from .._base.devices import device as Device
 from .._base.dtypes import dtype
-from .._base.layouts import contiguous_format
+from .._base.layouts import contiguous_format, layout
 from .._base.sizes import Size
 from .._dispatch.overrides import disabled
 from .._ops.reductions.softmax import softmax_gradient
+from .._tensor.construction import tensor
 from ..autograd.grad_mode import no_grad
 
 
@@ -37,11 +39,71 @@ def _hint(*args: Any, **kwargs: Any) -> None:
     """Advice to a compiler, of which there is none."""
 
 
+def _accept(*args: Any, **kwargs: Any) -> Any:
+    """Describes a function to a compiler, and so is a decorator that leaves it alone."""
+    return lambda function: function
+
+
 class _Region(contextlib.nullcontext[None], contextlib.ContextDecorator):
-    """Picks among kernels for a block, where there is only one."""
+    """Gives a compiler other settings for a block."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__()
+
+
+class _Key:
+    """A layout or dtype that no tensor has. It serves in comparisons, and operators refuse it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+_Key.__module__ = "rushlight"
+
+
+class _DispatchKeys(frozenset[str]):
+    def __new__(cls, *keys: str) -> _DispatchKeys:
+        return super().__new__(cls, keys)
+
+
+@contextlib.contextmanager
+def _without_keys(keys: frozenset[str]) -> Iterator[None]:
+    """Of PyTorch's dispatch keys, only those of autocast are offered."""
+    with contextlib.ExitStack() as stack:
+        for kind in ("cpu", "cuda"):
+            if f"Autocast{kind.upper()}" in keys:
+                stack.enter_context(amp.autocast(kind, enabled=False))
+        yield
+
+
+def _parse_to(*args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    """The arguments of to(), as a device, a dtype, non_blocking and a memory format."""
+    rest = [kwargs.pop("tensor"), *args] if "tensor" in kwargs else [*args]
+    if rest and isinstance(rest[0], _core.Tensor):
+        rest[:1] = rest[0].device, rest[0].dtype
+    names = ["device", "dtype", "non_blocking"][bool(rest) and isinstance(rest[0], dtype) :]
+    given = dict(zip(names, rest)) | kwargs
+    if len(given) < len(rest) + len(kwargs) or not given.keys() <= _TO.keys():
+        raise TypeError(f"to(): expected a device, a dtype and non_blocking, not {args or kwargs}")
+    device, *others = (_TO | given).values()
+    return (None if device is None else Device(device), *others)
+
+
+def _shape_as_tensor(input: _core.Tensor) -> _core.Tensor:
+    return tensor(input.shape, dtype=int, device="cpu")
+
+
+def _description() -> str:
+    """This build, as `python -m rushlight info` gives it."""
+    from .._namespace.info import report
+
+    return f"{report()}\n{'Build settings':16} USE_MKL=OFF, USE_MKLDNN=OFF, USE_OPENMP=OFF\n"
 
 
 def _check(cond: Any, message: Any = None, error: type[Exception] = RuntimeError) -> None:
@@ -86,10 +148,22 @@ _COMPILER = {
         _hint,
     ),
 }
-_NO_DEVICE = {"is_available": _no, "is_initialized": _no, "device_count": lambda: 0}
+_NO_DEVICE = {
+    **dict.fromkeys(["is_available", "is_initialized"], _no),
+    **dict.fromkeys(["empty_cache", "manual_seed", "manual_seed_all"], _hint),
+    "device_count": lambda: 0,
+}
+_KEYS = [f"sparse_{kind}" for kind in ("coo", "csr", "csc", "bsr", "bsc")] + ["jagged", "_mkldnn"]
+_KEYS += [f"{sign}int{bits}" for sign in ("", "u") for bits in range(1, 8)]
+_TO = {"device": None, "dtype": None, "non_blocking": False, "memory_format": None}
+_FUSER_SETTINGS = """override_can_fuse_on_cpu override_can_fuse_on_gpu set_nvfuser_enabled
+    set_nvfuser_guard_mode set_profiling_executor set_profiling_mode set_texpr_fuser_enabled"""
+_TYPING = {name: getattr(typing, name) for name in ("Any", "Dict", "List", "Optional", "Tuple")}
+_TYPING |= {f"BroadcastingList{count}": list for count in (1, 2, 3)}
 
 ANSWERS: dict[str, dict[str, Any]] = {
     "": {
+        **{name: _Key(name) for name in _KEYS},
         "compile": _eagerly,
         "get_device_module": _device_module,
         "legacy_contiguous_format": contiguous_format,
@@ -107,8 +181,26 @@ ANSWERS: dict[str, dict[str, Any]] = {
             cond.all(), message, error
         ),
         "_assert": lambda cond, message: _check(cond, message, AssertionError),
+        "_assert_async": lambda cond, message=None: _check(cond, message),
+        "_shape_as_tensor": _shape_as_tensor,
+        "get_autocast_cpu_dtype": lambda: amp.autocast_mode.get_autocast_dtype("cpu"),
+        "get_autocast_gpu_dtype": lambda: amp.autocast_mode.get_autocast_dtype("cuda"),
+        "is_autocast_cpu_enabled": lambda: amp.autocast_mode.is_autocast_enabled("cpu"),
     },
+    "__config__": {"show": _description, "parallel_info": _description},
     "_C": {
+        **{f"_jit_{setting}": _hint for setting in _FUSER_SETTINGS.split()},
+        **dict.fromkeys(["_jit_can_fuse_on_cpu", "_jit_can_fuse_on_gpu"], _no),
+        "DispatchKey": SimpleNamespace(
+            **{key: key for key in ("AutocastCPU", "AutocastCUDA", "AutocastXPU")}
+        ),
+        "DispatchKeySet": _DispatchKeys,
+        "_ExcludeDispatchKeyGuard": _without_keys,
+        "_TensorMeta": type(_core.Tensor),
+        "_are_functorch_transforms_active": _no,
+        "_get_accelerator": lambda: Device("cuda" if cuda.is_available() else "cpu"),
+        "_get_default_device": lambda: _core.default_device().type,
+        "_get_privateuse1_backend_name": lambda: "privateuseone",
         "_AutoDispatchBelowAutograd": no_grad,
         "DisableTorchFunction": overrides.DisableTorchFunction,
         "DisableTorchFunctionSubclass": overrides.DisableTorchFunctionSubclass,
@@ -125,14 +217,35 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_get_tracing_state": lambda: None,
         "_log_api_usage_once": _hint,
     },
+    "_C._functorch": {
+        **dict.fromkeys(["is_batchedtensor", "is_functorch_wrapped_tensor"], _no),
+        "get_interpreter_stack": lambda: None,
+        "is_legacy_batchedtensor": _no,
+    },
+    "_C._nn": {"_parse_to": _parse_to},
     "_C._profiler": {"_ExperimentalConfig": lambda *, verbose=False: None},  # stacks always are
     "_dynamo": _COMPILER,
+    "_dynamo.config": {"patch": _Region},
+    "_dynamo.eval_frame": {"is_dynamo_supported": _no},
+    "_dynamo.utils": {"is_compile_supported": _no},
+    "_inductor": {"cudagraph_mark_step_begin": _hint},
+    "_inductor.config": {"patch": _Region},
+    "_jit_internal": _TYPING | {"_copy_to_script_wrapper": _eagerly, "is_scripting": _no},
+    "backends.cpu": {
+        "get_cpu_capability": lambda: _core.ISA.upper().replace("BASELINE", "DEFAULT")
+    },
+    "backends.mkl": {"is_available": _no},
+    "backends.mkldnn": {"enabled": False, "flags": _Region, "is_available": _no},
+    "backends.openmp": {"is_available": _no},
+    "backends.opt_einsum": {"enabled": False, "is_available": _no, "strategy": None},
     "compiler": _COMPILER,
     "cpu": {
         "is_available": lambda: True,
         "device_count": lambda: 1,
         "synchronize": lambda device=None: None,
     },
+    "cuda.nvtx": dict.fromkeys(["mark", "range_pop", "range_push"], _hint) | {"range": _Region},
+    "distributed.rpc": {"is_available": _no},
     "distributed.tensor": _PLACEMENTS,
     "distributed.tensor.placement_types": _PLACEMENTS,
     "fx": {"wrap": lambda target: target},
@@ -141,25 +254,35 @@ ANSWERS: dict[str, dict[str, Any]] = {
         **dict.fromkeys(
             ["script", "script_if_tracing", "export", "ignore", "unused", "interface"], _eagerly
         ),
+        **dict.fromkeys(["_overload", "_overload_method", "_script_if_tracing"], _eagerly),
+        "Attribute": lambda value, type: value,
         "annotate": lambda kind, value: value,
         "Final": typing.Final,
         "TracerWarning": type("TracerWarning", (Warning,), {}),
     },
+    "jit.annotations": _TYPING,
     "mps": _NO_DEVICE,
     "mtia": _NO_DEVICE,
-    "nn.attention": {
-        "SDPBackend": enum.Enum(
-            "SDPBackend", "MATH FLASH_ATTENTION EFFICIENT_ATTENTION CUDNN_ATTENTION"
-        ),
-        "sdpa_kernel": _Region,
-    },
     "nn.attention.flex_attention": {"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
-    "onnx": {"is_in_onnx_export": _no},
+    "onnx": {"is_in_onnx_export": _no, "register_custom_op_symbolic": _hint},
+    "onnx.operators": {"shape_as_tensor": _shape_as_tensor},
+    "onnx.symbolic_helper": {"parse_args": _accept},
     "types": {
         "Number": int | float | bool,
         "Device": Device | str | int | None,
-        "_dtype": dtype,
+        **{f"_{kind.__name__}": kind for kind in (bool, int, float, Device, dtype, layout)},
         "_size": Size,
     },
     "xpu": _NO_DEVICE,
+}
+# By module: the module that has some of its names here, and those, as "name" or "theirs=ours".
+ELSEWHERE = {
+    "": {"cuda": "Event Stream"},
+    "_custom_ops": {"library": "get_ctx"},
+    "_tensor_str": {
+        "_tensor.printing": """PRINT_OPTS _add_suffixes=with_suffixes _str_intern=describe
+            _tensor_str=contents set_printoptions"""
+    },
+    "autograd.gradcheck": {"autograd": "GradcheckError gradcheck gradgradcheck"},
+    "utils.model_zoo": {"hub": "load_url=load_state_dict_from_url tqdm"},
 }

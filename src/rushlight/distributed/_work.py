@@ -53,6 +53,9 @@ class ReduceOp(enum.Enum):
     SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
 
 
+ReduceOp.RedOpType = ReduceOp  # type: ignore[attr-defined]
+
+
 def _can_combine(op: object, dtype: DType) -> bool:
     if op in (ReduceOp.BAND, ReduceOp.BOR, ReduceOp.BXOR):
         return bool(dtype.category & INTEGRAL)

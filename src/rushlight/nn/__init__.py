@@ -5,7 +5,7 @@ from .parameter import Buffer, Parameter, UninitializedBuffer, UninitializedPara
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import functional, init, modules, parallel, utils
+    from . import attention, functional, grad, init, modules, parallel, utils
     from .modules import *
 else:
     __getattr__, __dir__ = on_first_use(__name__, {"modules": "*", "parallel": "DataParallel"})

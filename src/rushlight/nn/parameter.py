@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import OrderedDict
 
 from .. import _core, _utils
+from .._base.checks import type_name
 from .._core import Tensor
 from .._dispatch.overrides import disabled
 from .._tensor.functions import empty
@@ -22,7 +23,7 @@ class Parameter(Tensor):
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Any:
         if data is not None and not isinstance(data, Tensor):
-            raise TypeError(f"Parameter(): 'data' must be a Tensor, not {type(data).__name__}")
+            raise TypeError(f"Parameter(): 'data' must be a Tensor, not {type_name(data)}")
         leaf = Tensor() if data is None else data.detach()
         return _core.as_subclass(leaf, cls).requires_grad_(requires_grad)
 

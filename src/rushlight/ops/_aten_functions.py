@@ -10,7 +10,7 @@ from .._core import Tensor
 from .._ops.copies.memory import convert
 from .._ops.indexing.advanced import index
 from .._ops.views.slices import python_slice
-from .._tensor import functions
+from .._tensor import foreach, functions
 from ._overloads import OpOverload
 from ._schemas import parse
 
@@ -133,3 +133,22 @@ def _convolution_backward(grad: Tensor, input: Tensor, weight: Tensor, *rest: An
         kernels.correlate(*pair, weight.shape[2:], *settings) if wanted[1] else None,
         grad.sum((0, *range(2, grad.ndim))) if wanted[2] else None,
     )
+
+
+def foreach_overloads(name: str) -> list[OpOverload]:
+    function, writes = foreach.function_named(name), name[-1] == "_"
+    first, result = ("Tensor(a!)[] self", "()") if writes else ("Tensor[] self", "Tensor[]")
+    found = []
+    for overload, rest in foreach.signatures(name).items():
+        arguments = ", ".join(filter(None, [first, rest]))
+        schema = parse(
+            f"{name}.{overload}({arguments}) -> {result}".replace(".default", ""), "aten"
+        )
+
+        def run(values: list[Any], schema: Any = schema) -> Any:
+            args, kwargs = schema.spread(values, keeps_defaults=True)
+            results = function(*args, **kwargs)
+            return None if writes else list(results)
+
+        found.append(OpOverload(schema, run))
+    return found

@@ -16,7 +16,7 @@ from .._dispatch.declare import in_form
 from .._dispatch.registry import OPERATORS
 from .._dispatch.signatures import Description, Parameter
 from .._formulas.flags import FACTORY, IN_PLACE, WRITES, Accepts, Form, Kind
-from ._aten_functions import WRITTEN
+from ._aten_functions import WRITTEN, foreach_overloads
 from ._aten_names import OVERLOADS, RESULTS, TAKE_NUMBERS
 from ._overloads import Namespace, OpOverload
 from ._schemas import REQUIRED, AliasInfo, Argument, Schema
@@ -161,6 +161,8 @@ def _operator_named(name: str) -> Op:
 
 
 def _aten_overloads(name: str) -> list[OpOverload]:
+    if name.startswith("_foreach_"):
+        return foreach_overloads(name)
     plain, found = name.removesuffix("_"), list[OpOverload]()
     writes = False
     if plain != name and plain in ROWS and plain[-1] != "_" and "@" not in ROWS[plain][1]:
@@ -174,7 +176,7 @@ def _aten_overloads(name: str) -> list[OpOverload]:
         found.append(Declared(f"aten::{name}", overload, op, changes.split()))
         if out and not writes:
             found.append(Declared(f"aten::{name}", out, op, changes.split(), has_out=True))
-    return found + WRITTEN.get(name, [])
+    return found + WRITTEN.get(name, []) or late.inert_overloads(name)
 
 
 def name_of(key: str) -> str:

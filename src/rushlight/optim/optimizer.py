@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
-from .._base.checks import warn
+from .._base.checks import type_name, warn
 from .._base.dtypes import computed_in
 from .._base.labels import TRACERS, record_function
 from .._core import Tensor
@@ -99,7 +99,7 @@ class Optimizer:
         tensors = [entry[1] if isinstance(entry, tuple) else entry for entry in entries]
         for tensor in tensors:
             if not isinstance(tensor, Tensor):
-                raise TypeError(f"only Tensors can be optimised, not a {type(tensor).__name__}")
+                raise TypeError(f"only Tensors can be optimised, not a {type_name(tensor)}")
             if not (tensor.is_leaf or tensor.retains_grad):
                 raise ValueError(
                     f"can't optimize a non-leaf Tensor, here of shape {list(tensor.shape)}"

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
         dlpack,
         flop_counter,
         hooks,
+        tensorboard,
     )
+    from ._swapping import swap_tensors
 else:
-    __getattr__, __dir__ = on_first_use(__name__)
+    __getattr__, __dir__ = on_first_use(__name__, {"_swapping": "swap_tensors"})

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..._base.checks import warn
+from ..._base.checks import type_name, warn
 from ..._core import Tensor
 from ...autograd import no_grad
 from ...autograd._hooks import RemovableHandle
@@ -137,7 +137,7 @@ class State:
         """What is wrong, if anything."""
         key, own = prefix + name, getattr(self, name)
         if not isinstance(given, Tensor):
-            return f"{key}: expected a Tensor, but the checkpoint holds a {type(given).__name__}"
+            return f"{key}: expected a Tensor, but the checkpoint holds a {type_name(given)}"
         if is_lazy(own):
             if is_lazy(given):
                 return None

@@ -1,5 +1,6 @@
 """Datasets, and loading them in batches."""
 
+from ..._base.lazy import on_first_use
 from ..._base.stored_names import publish
 from ._collate import default_collate, default_convert
 from ._fetching import WorkerInfo, get_worker_info
@@ -23,5 +24,7 @@ from .sampler import (
     SubsetRandomSampler,
     WeightedRandomSampler,
 )
+
+__getattr__, __dir__ = on_first_use(__name__)
 
 publish(globals())

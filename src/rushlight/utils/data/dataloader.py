@@ -190,8 +190,13 @@ class DataLoader(Generic[Sample]):
         self._pool = pool if self.persistent_workers else None
         return Epoch(self, pool, tasks)
 
+    def _get_iterator(self) -> _BaseDataLoaderIter:
+        """Subclasses wrap what this returns."""
+        kind = _MultiProcessingDataLoaderIter if self.num_workers else _SingleProcessDataLoaderIter
+        return kind(self)
+
     def __iter__(self) -> _BaseDataLoaderIter:
-        return _BaseDataLoaderIter(self)
+        return self._get_iterator()
 
 
 class _BaseDataLoaderIter:
@@ -211,9 +216,20 @@ class _BaseDataLoaderIter:
     def __next__(self) -> Any:
         if not TRACERS:
             return next(self._batches)
-        kind = "MultiProcessing" if self._loader.num_workers else "SingleProcess"
-        with record_function(f"enumerate(DataLoader)#_{kind}DataLoaderIter.__next__"):
+        with record_function(f"enumerate(DataLoader)#{type(self).__name__}.__next__"):
             return next(self._batches)
 
     def __len__(self) -> int:
         return len(self._loader)
+
+
+class _SingleProcessDataLoaderIter(_BaseDataLoaderIter):
+    pass
+
+
+class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
+    def _shutdown_workers(self) -> None:
+        """They end with the last reference to their epoch, unless they are persistent."""
+        self._batches = iter(())
+
+    __del__ = _shutdown_workers  # libraries call it by name

@@ -1,0 +1,5 @@
+"""Defaults of process groups."""
+
+from ._groups import DEFAULT_TIMEOUT
+
+default_pg_timeout = DEFAULT_TIMEOUT
