@@ -102,7 +102,7 @@ def numbers(torch, code, x):
 def public_modules(package=rushlight):
     yield package
     for part in pkgutil.iter_modules(getattr(package, "__path__", [])):
-        if not part.name.startswith("_") and part.name not in ("compat", "ops"):
+        if not part.name.startswith("_") and part.name not in ("compat", "ops", "tensorboard"):
             yield from public_modules(importlib.import_module(f"{package.__name__}.{part.name}"))
 
 
@@ -110,7 +110,8 @@ def public_values():
     """By module and name: what pickle stores as a name, and PyTorch has under the same one."""
     found = {}
     for module in [*public_modules(), rushlight.Tensor, rushlight.nn.Module]:
-        path = module.__name__.replace("rushlight", "").replace("Module", "nn.Module").lstrip(".")
+        name = module.__spec__.name if isinstance(module, types.ModuleType) else module.__name__
+        path = name.replace("rushlight", "").replace("Module", "nn.Module").lstrip(".")
         if (theirs := lookup("torch", path)) is None:
             continue
         for name in dir(module):
@@ -118,7 +119,7 @@ def public_values():
                 getattr(module, name, None) if name[0] != "_" and hasattr(theirs, name) else None
             )
             home = str(getattr(value, "__module__", ""))
-            is_ours = home.startswith("rushlight") and home != "rushlight.compat._answers"
+            is_ours = home.startswith(("rushlight", "torch")) and ".compat." not in home
             is_plain = getattr(getattr(value, "declaration", None), "kind", None) == Kind.PLAIN
             is_named = is_plain or (
                 isinstance(value, (type, types.FunctionType)) and "<" not in value.__qualname__

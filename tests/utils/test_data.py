@@ -143,7 +143,7 @@ from torch.utils.data import DataLoader, Dataset
 
 class Squares(Dataset):
     __len__ = lambda self: 6
-    __getitem__ = lambda self, index: (torch.tensor(index) ** 2, torch.__name__)
+    __getitem__ = lambda self, index: (torch.tensor(index) ** 2, torch.__spec__.name)
 
 def bump(rank, total):
     total[rank] += rank + 1

@@ -41,7 +41,7 @@ def inert(path: str) -> Any:
     def refuse(*args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError(explained(f"torch.{path} is not implemented", path))
 
-    owner, _, name = f"torch.{path}".rpartition(".")
+    owner, _, name = f"{sys.modules['rushlight'].__name__}.{path}".rpartition(".")
     refuse.__name__, refuse.__doc__ = name, "Not implemented."
     if not name.lstrip("_")[0].isupper():
         return refuse

@@ -10,11 +10,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..._base.checks import check_category, check_ndim, check_same_device, check_same_dtype
 from ..._base.dtypes import int32, int64
-from ..._base.limits import iinfo
 from ..._core import Tensor
-from ..._formulas.flags import FLOAT
 from ..._tensor import functions as ops
 from ...nn.functional._common import widened
 
@@ -158,5 +155,3 @@ class Pooling:
         sides = sides.trunc() + (sides.frac() * 2).trunc()  # halves go away from zero
         axes = zip(sides, sides[2:] - sides[:2] + 1 - omitted, self.bins, sizes)
         return [_whole_pixels(*axis) for axis in axes]
-
-
