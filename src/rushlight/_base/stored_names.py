@@ -33,6 +33,7 @@ BOTH_WAYS: Rows = (
     ("_C", "", "Generator"),
     ("_tensor", "_utils", "_rebuild_from_type_v2"),
     ("autograd.anomaly_mode", "autograd", "detect_anomaly set_detect_anomaly"),
+    ("autograd.profiler_util", "autograd.profiler", "FunctionEventAvg"),
     ("autograd.variable", "autograd", "Variable"),
     ("cuda", "cuda", "StreamContext current_stream default_stream set_stream stream synchronize"),
     ("cuda.amp.autocast_mode", "cuda.amp", "autocast"),

@@ -1,6 +1,7 @@
 """Operators of your own, which `torch.ops`, autograd, modes and the meta device treat as ours."""
 
 from .. import ops as _ops  # a package must load before its parts
+from .._base.stored_names import publish
 from ._checking import opcheck
 from ._inference import infer_schema
 from ._registration import (
@@ -19,3 +20,5 @@ from ._registration import (
 )
 
 impl_abstract = register_fake
+
+publish(globals())
