@@ -6,6 +6,7 @@ nav:
   - Coming from PyTorch: differences.md
   - The NumPy bridge: numpy.md
   - Autograd: autograd.md
+  - Transforms: transforms.md
   - Training networks: training.md
   - Other people's libraries: libraries.md
   - Extending: extending.md

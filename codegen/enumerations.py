@@ -5,7 +5,7 @@ from itertools import takewhile
 from . import flags
 
 # Bits are combined and tested, so in C++ they are plain constants.
-BITS = {"Trait": "uint32_t", "Form": "uint8_t"}
+BITS = {"Trait": "uint32_t", "Form": "uint8_t", "Manner": "uint8_t"}
 
 
 def enumeration(name: str, members: dict[str, object]) -> str:

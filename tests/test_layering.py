@@ -25,6 +25,7 @@ LAYERS = [
     "autograd",
     "_tensor storage _utils",
     "linalg fft special signal cuda amp random overrides return_types testing",
+    "func autograd.forward_ad autograd.functional autograd._gradcheck",
     "library ops profiler autograd.profiler autograd.profiler_legacy autograd.profiler_util",
     "nn",
     "nn.utils",

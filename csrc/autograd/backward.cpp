@@ -21,38 +21,33 @@ bool is_wanted(const Edge& edge, PyObject* wanted) {
   return edge.node && (wanted == Py_None || check(PySet_Contains(wanted, as_object(edge.node))));
 }
 
-Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
+// `kept(source)` gives what the derivative needs of the forward call. Its kernel records nothing,
+// so it is not used if `builds_graph(values)`.
+template <class Kept, class BuildsGraph>
+Ref<> apply_derivative(const Declaration& declaration, int parameter, DType common, PyObject* grads,
+                       const Kept& kept, const BuildsGraph& builds_graph) {
   static Imported zeros_like("zeros_like");
   static Imported as_operand("as_operand");
-  const Declaration& declaration = *node->declaration;
   const std::optional<Derivative>& derivative = declaration.derivatives[parameter];
   PyObject* grad = items(grads)[0];
   if (!derivative) return call(zeros_like, grad);
   if (!derivative->function) return share(grad);
 
   const size_t count = derivative->sources.size();
-  const bool building_graph = thread_state.grad_enabled;
   Ref<> held[kMaxParameters];
   PyObject* values[kMaxParameters];
   Role roles[kMaxParameters];
   for (size_t i = 0; i < count; ++i) {
     const Source source = derivative->sources[i];
     roles[i] = source.what == Given::Argument ? declaration.roles[source.index] : Role::Operand;
-    if (source.is_gradient()) {
-      held[i] = share(source.what == Given::Grad ? grad : grads);
-    } else {
-      const auto saved = std::ranges::find(node->contents.saved, source, &Saved::source);
-      if (saved == node->contents.saved.end())
-        fail(ErrorKind::Runtime, "the node was never completed");
-      held[i] = unpack(node, *saved, building_graph);
-    }
-    values[i] = held[i];
+    values[i] = held[i] =
+        source.is_gradient() ? share(source.what == Given::Grad ? grad : grads) : kept(source);
   }
   if (derivative->fused) {
-    const DType common = node->common;
-    if (!building_graph && shortcuts_enabled && category(common) == Category::Float &&
-        !has_layer({values, count})) {
-      return apply_formula(derivative->fused->loop_for(common), common, {values, count}, roles);
+    const std::span<PyObject* const> given{values, count};
+    if (!builds_graph(given) && shortcuts_enabled && category(common) == Category::Float &&
+        !has_layer(given)) {
+      return apply_formula(derivative->fused->loop_for(common), common, given, roles);
     }
     // Run as Python, the formula gets what its kernel would: tensors of one dtype.
     for (size_t i = 0; i < count; ++i) {
@@ -63,6 +58,18 @@ Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
   }
   const Override<PyObject*> as_they_are(thread_state.casts, nullptr);
   return call_with(derivative->function, values, count);
+}
+
+Ref<> evaluate_derivative(Node* node, int parameter, PyObject* grads) {
+  const bool builds_graph = thread_state.grad_enabled;
+  const auto kept = [&](Source source) {
+    const auto saved = std::ranges::find(node->contents.saved, source, &Saved::source);
+    if (saved == node->contents.saved.end())
+      fail(ErrorKind::Runtime, "the node was never completed");
+    return unpack(node, *saved, builds_graph);
+  };
+  return apply_derivative(*node->declaration, parameter, node->common, grads, kept,
+                          [&](auto) { return builds_graph; });
 }
 
 // Sums over what was broadcast, and casts. Anything but a tensor is a gradient yet to be placed.
@@ -123,6 +130,25 @@ Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted) {
     }
     return conform(node, i, std::move(gradient));
   });
+}
+
+Ref<> derive(const Call& call, PyObject* results, int64_t parameter, PyObject* grads) {
+  const Declaration& declaration = call.declaration;
+  if (parameter < 0 || parameter >= declaration.arity || !PyTuple_Check(results) ||
+      !PyTuple_Check(grads) || items(grads).empty()) {
+    fail(ErrorKind::Type, "expected a tuple of results, a parameter's index and a tuple of grads");
+  }
+  const auto kept = [&](Source source) {
+    if (source.what == Given::Result) return own(PySequence_GetItem(results, source.index));
+    return fact_about(source.what, call.values[source.index]);
+  };
+  const auto builds_graph = [](std::span<PyObject* const> values) {
+    return thread_state.grad_enabled && std::ranges::any_of(values, [](PyObject* value) {
+             return is_tensor(value) && as_tensor(value)->requires_grad();
+           });
+  };
+  const DType common = declaration.kind == Kind::Pointwise ? pointwise_dtype(call) : DType{};
+  return apply_derivative(declaration, parameter, common, grads, kept, builds_graph);
 }
 
 void deliver_gradients(Node* node, PyObject* gradients, PyObject* buffers) {

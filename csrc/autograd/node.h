@@ -63,6 +63,8 @@ void add_output(Node* node, const Tensor* output);
 
 // A gradient or None per edge. `wanted` is a set of the nodes that need one, or None for all.
 Ref<> evaluate_node(Node* node, PyObject* grads, PyObject* wanted);
+// What the derivative by one parameter makes of `grads`, for a call that gave the tuple `results`.
+Ref<> derive(const Call& call, PyObject* results, int64_t parameter, PyObject* grads);
 // Adds each gradient to the list that `buffers` holds for its edge's node.
 void deliver_gradients(Node* node, PyObject* gradients, PyObject* buffers);
 // The nodes to run, in order. With `targets`, only those that lead to one of them.

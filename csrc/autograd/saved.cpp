@@ -2,6 +2,7 @@
 #include "autograd/saved.h"
 
 #include "autograd/history.h"
+#include "dispatch/wrappers.h"
 #include "tensor/constants.h"
 
 namespace rl {
@@ -21,15 +22,6 @@ Ref<> snapshot(Tensor* tensor, bool is_result) {
   if (history) set_history(kept, history, tensor->output_index);
   if (!thread_state.pack_saved) return kept;
   return call(thread_state.pack_saved, kept);
-}
-
-// Applies `convert` to a tensor, or to each tensor in a tuple.
-template <class Convert>
-Ref<> map_tensors(PyObject* value, const Convert& convert) {
-  if (is_tensor(value)) return convert(as_tensor(value));
-  if (!PyTuple_Check(value) || std::ranges::none_of(items(value), is_tensor)) return share(value);
-  return make_tuple(items(value).size(),
-                    [&](size_t i) { return map_tensors(items(value)[i], convert); });
 }
 
 uint32_t version_of(PyObject* value) {
@@ -75,14 +67,20 @@ Ref<> geometry_tuple(const Tensor* tensor) {
                     dtype_object(tensor->dtype), boolean(tensor->conj), boolean(tensor->neg));
 }
 
+Ref<> fact_about(Given what, PyObject* value) {
+  return map_tensors(value, [&](Tensor* tensor) -> Ref<> {
+    if (what == Given::Shape) return tuple_of(tensor->shape());
+    if (what == Given::Dtype) return share(dtype_object(tensor->dtype));
+    return what == Given::Geometry ? geometry_tuple(tensor) : share(as_object(tensor));
+  });
+}
+
 void save(Node* node, Source source, PyObject* value) {
   bool is_data = false;
   Ref<> kept = map_tensors(value, [&](Tensor* tensor) -> Ref<> {
-    if (source.what == Given::Shape) return tuple_of(tensor->shape());
-    if (source.what == Given::Dtype) return share(dtype_object(tensor->dtype));
-    if (source.what == Given::Geometry) return geometry_tuple(tensor);
-    is_data = true;
-    return snapshot(tensor, source.what == Given::Result);
+    is_data = source.what == Given::Argument || source.what == Given::Result;
+    return is_data ? snapshot(tensor, source.what == Given::Result)
+                   : fact_about(source.what, as_object(tensor));
   });
   // A number that stands where a tensor could is released as one would be.
   if (const Declaration* declaration = node->declaration;
@@ -120,10 +118,12 @@ Ref<> unpack(Node* node, const Saved& saved, bool with_history) {
   const Source source = saved.source;
   const Ref<> held = share(saved.value);
   Ref<> value = unpack_hooked(held);
-  if (source.what != Given::Result || !with_history) return value;
-  Ref<Tensor> result = detached(expect_tensor(value.get()));
-  if (is_inexact(result->dtype)) set_history(result, node, source.index);
-  return result;
+  if (source.what == Given::Result && with_history) {
+    Ref<Tensor> result = detached(expect_tensor(value.get()));
+    if (is_inexact(result->dtype)) set_history(result, node, source.index);
+    value = std::move(result);
+  }
+  return without_outlived(value);
 }
 
 void release_saved(Node* node) {

@@ -5,6 +5,8 @@
 
 namespace rl {
 
+// The shape, dtype or geometry of an argument, if `what` names one; otherwise the argument.
+Ref<> fact_about(Given what, PyObject* value);
 // Keeps `value`, an argument or a result, or the fact about it that `source` names.
 void save(Node* node, Source source, PyObject* value);
 // ctx.save_for_backward: a tuple of tensors and Nones.

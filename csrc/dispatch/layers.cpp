@@ -3,22 +3,12 @@
 
 #include "autograd/history.h"
 #include "dispatch/overrides.h"
+#include "dispatch/wrappers.h"
 #include "dispatch/writes.h"
 #include "tensor/constants.h"
 
 namespace rl {
 namespace {
-
-// A wrapper's storage has these as its owner.
-enum { kLayer, kPayload, kLike };
-
-PyObject* part_of(const Tensor* wrapper, int part) { return items(wrapper->storage->owner)[part]; }
-
-// Wrappers are views of each other if the tensors that they were made like are.
-const Storage* memory_of(const Tensor* tensor) {
-  while (tensor->storage->is_wrapper) tensor = as_tensor(part_of(tensor, kLike));
-  return tensor->storage;
-}
 
 PyObject* below(PyObject* stack) {
   PyObject* rest = items(stack)[1];
@@ -36,13 +26,16 @@ bool is_on_stack(PyObject* layer) {
 Ref<> owner_of_argument(const Call& call) {
   PyObject* owner = nullptr;
   const auto has_owner = [&](PyObject* value) {
-    if (!is_tensor(value) || !as_tensor(value)->storage->is_wrapper) return false;
-    owner = part_of(as_tensor(value), kLayer);
-    return !is_on_stack(owner);
+    return (owner = layer_of(value)) && !is_on_stack(owner);
   };
   const bool is_found = any_within(call.arguments(), has_owner) ||
                         (call.out && any_within({&call.out, 1}, has_owner));
   return share(is_found ? owner : nullptr);
+}
+
+bool owns_an_argument(PyObject* layer, const Call& call) {
+  const auto is_own = [&](PyObject* value) { return layer_of(value) == layer; };
+  return any_within(call.arguments(), is_own) || (call.out && any_within({&call.out, 1}, is_own));
 }
 
 // Takes `layer` off the stack for a scope, if it is the top.
@@ -73,7 +66,11 @@ Ref<> ask(PyObject* layer, const Call& call) {
           ? share(as_object(call.op))
           : rl::call(in_form, call.op, integer(call.in_place ? kAsInPlace : kAsFunction));
   const Popped popped(layer);
-  Ref<> result = rl::call(own(PyObject_GetAttr(layer, name)).get(), op, arguments);
+  // Autocast has had its say on a leaf, and has none on the operators that stand for it.
+  const Override<PyObject*> as_they_are(
+      thread_state.casts, call.declaration.calls_operators() ? thread_state.casts : nullptr);
+  Ref<> result = own(into_python(
+      [&] { return PyObject_CallMethodObjArgs(layer, name, op.get(), arguments.get(), nullptr); }));
   return result == Py_NotImplemented ? Ref<>() : std::move(result);
 }
 
@@ -142,6 +139,15 @@ Ref<> compute_under(PyObject* layer, Call& call, DType common) {
   return result;
 }
 
+// Other tensors enter a layer's own graph as wrappers with no history. What is written stays as it
+// is, for the layer to refuse.
+void make_constants(PyObject* layer, Call& call, bool writes) {
+  call.change_tensors(writes, [&](Tensor* tensor) {
+    if (!tensor->requires_grad() || layer_of(as_object(tensor)) == layer) return Ref<Tensor>();
+    return new_wrapper(layer, as_object(tensor), tensor);
+  });
+}
+
 }  // namespace
 
 Ref<> expand(Call& call) {
@@ -149,55 +155,50 @@ Ref<> expand(Call& call) {
   const Ref<> owner = owner_of_argument(call);
   if (!owner || passes_out_on(call)) return perform(call);
   if (call.out || call.in_place) return compute_and_write(call, expand);
+  const bool is_leaf = call.declaration.has(kOpaque);
+  if (!is_leaf && manner_of(owner) & kLeavesOnly) return perform(call);
   if (Ref<> result = ask(owner, call)) return result;
-  return call.declaration.has(kOpaque) ? pass_on(owner, call) : perform(call);
+  return is_leaf ? pass_on(owner, call) : perform(call);
 }
 
 Ref<> route_through_layers(Call& call) {
-  static PyObject* const only_watches = PyUnicode_InternFromString("only_watches");
   const Declaration& declaration = call.declaration;
   if (declaration.has(kQuery) && !(thread_state.queries_offered && thread_state.layers)) {
     return perform(call);
   }
+  if (!declaration.calls_operators()) call.change_tensors(0, outlived);
   if (!thread_state.layers && declaration.calls_operators()) return expand(call);
   const Ref<> layer =
       thread_state.layers ? share(items(thread_state.layers)[0]) : owner_of_argument(call);
   if (!layer) return perform(call);
 
+  const uint8_t manner = manner_of(layer);
+  const bool is_leaf = !declaration.calls_operators() || declaration.has(kOpaque);
+  if (manner & kLeavesOnly && !is_leaf) return perform(call);
+  const bool is_foreign = manner & (kOwnOnly | kOwnHistory) && !owns_an_argument(layer, call);
+  if (is_foreign && manner & kOwnOnly && !declaration.has(kRandom)) return pass_on(layer, call);
+
   const bool is_pointwise = declaration.kind == Kind::Pointwise;
   const bool writes = declaration.has(kWrites) || (is_pointwise && call.in_place);
-  if (own(PyObject_GetAttr(layer, only_watches)) != Py_True) {
+  if (!(manner & kWatches)) {
     if (passes_out_on(call)) return perform(call);
     if (call.out || (call.in_place && !writes && declaration.kind != Kind::Front)) {
       return compute_and_write(call, route);
     }
-    if (!declaration.calls_operators()) {
+    if (!declaration.calls_operators() && !is_foreign && !(manner & kNoHistory)) {
+      if (manner & kOwnHistory) make_constants(layer, call, writes);
       const DType common = is_pointwise ? pointwise_dtype(call) : DType{};
       return (writes ? write_under : compute_under)(layer, call, common);
     }
   }
   if (Ref<> result = ask(layer, call)) return result;
-  return declaration.calls_operators() && !declaration.has(kOpaque) ? expand(call)
-                                                                    : pass_on(layer, call);
+  return is_leaf ? pass_on(layer, call) : expand(call);
 }
 
-Ref<> wrap(Arguments args) {
-  const Tensor* like = expect_tensor(args[0]);
-  // Every way to its bytes checks the bounds of a storage that has shrunk, and is refused there.
-  const Ref<Storage> storage = new_storage(0, Device::Meta);
-  storage->owner = pack_tuple(args[1], args[2], alias_of(like)).release();
-  storage->device = args.optional(3) ? expect_device(args[3]) : like->device();
-  storage->is_wrapper = storage->shrunk = storage->borrowed = interception_used = true;
-  storage->resizable = false;
-  Ref<Tensor> wrapper = wrap_storage(storage, like->dtype, like->offset, like->geometry());
-  wrapper->conj = like->conj;
-  wrapper->neg = like->neg;
-  return wrapper;
-}
-
-Ref<> unwrap(Arguments args) {
-  if (!is_tensor(args[0]) || !as_tensor(args[0])->storage->is_wrapper) return none();
-  return share(as_tensor(args[0])->storage->owner);
+Ref<> plan(Call& call) {
+  call.change_tensors(0, without_data);
+  const Override<PyObject*> unseen(thread_state.layers, nullptr);
+  return perform(call);
 }
 
 }  // namespace rl

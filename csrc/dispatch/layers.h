@@ -1,4 +1,4 @@
-// The stack of layers, and wrappers. rushlight/_dispatch/layers.py describes both.
+// The stack of layers, which rushlight/_dispatch/layers.py describes.
 #pragma once
 
 #include "dispatch/op.h"
@@ -19,9 +19,7 @@ inline bool has_layer(std::span<PyObject* const> values) {
 Ref<> route_through_layers(Call& call);
 // What follows when a layer declines an operator that calls others.
 Ref<> expand(Call& call);
-
-// wrap(like, layer, payload, device) and unwrap(tensor), for Python.
-Ref<> wrap(Arguments args);
-Ref<> unwrap(Arguments args);
+// The call's results as meta tensors. It raises as the call would, and no layer hears of it.
+Ref<> plan(Call& call);
 
 }  // namespace rl

@@ -97,7 +97,9 @@ Ref<> compute_in_place(Call& call, Ref<> (*compute)(Call&)) {
   PyObject* target = as_object(expect_tensor(call.values[0]));
   const bool is_view = call.declaration.kind == Kind::View;
   check_write_allowed(as_tensor(target), requires_grad(call));
-  if (requires_grad(call)) call.values[0] = call.hold(rl::call(stand_in, target, boolean(is_view)));
+  if (requires_grad(call) ||
+      as_tensor(target)->storage->is_wrapper)  // whose payload may require it
+    call.values[0] = call.hold(rl::call(stand_in, target, boolean(is_view)));
   call.in_place = false;
   rl::call(write_back, target, compute(call), boolean(is_view));
   return share(target);
@@ -219,7 +221,8 @@ PyObject* vectorcall_plain(PyObject* self, PyObject* const* args, size_t flags,
 }
 
 // Goes on with a call that a layer was given. A value past the body's parameters is `out`.
-Ref<> resume(Op* op, PyObject* arguments, Ref<> (*stage)(Call&)) {
+template <class Stage>
+Ref<> resume(Op* op, PyObject* arguments, const Stage& stage) {
   Call call(op, op->form & kAsInPlace);
   const Ref<> held = own(PySequence_Tuple(arguments));
   const size_t arity = call.declaration.arity, count = items(held).size();
@@ -305,6 +308,21 @@ void add_op_types(PyObject* module) {
                        [](Op* op, Arguments args) { return resume(op, args[0], route); }),
       method_entry<Op>("expand", "",
                        [](Op* op, Arguments args) { return resume(op, args[0], expand); }),
+      method_entry<Op>("plan", "",
+                       [](Op* op, Arguments args) { return resume(op, args[0], plan); }),
+      method_entry<Op>("common_dtype", "",
+                       [](Op* op, Arguments args) {
+                         return resume(op, args[0], [](Call& call) {
+                           if (call.declaration.kind != Kind::Pointwise) return none();
+                           return share(dtype_object(pointwise_dtype(call)));
+                         });
+                       }),
+      method_entry<Op>("derive", "",
+                       [](Op* op, Arguments args) {
+                         return resume(op, args[0], [&](Call& call) {
+                           return derive(call, args[1], to_int64(args[2]), args[3]);
+                         });
+                       }),
       {}};
   constexpr unsigned kFlags =
       Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION;

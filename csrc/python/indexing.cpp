@@ -6,6 +6,7 @@
 #include "autograd/history.h"
 #include "dispatch/launch.h"
 #include "dispatch/layers.h"
+#include "dispatch/wrappers.h"
 #include "dispatch/writes.h"
 #include "tensor/numbers.h"
 
@@ -28,9 +29,9 @@ int count_indexed_dims(Key key) {
     if (item == Py_Ellipsis) {
       if (++ellipses > 1) return -1;
     } else if (item != Py_None) {
-      const bool is_plain =
-          PyLong_CheckExact(item) || is_plain_slice(item) ||
-          (is_tensor(item) && as_tensor(item)->dtype == DType::Int64 && as_tensor(item)->ndim > 0);
+      const bool is_plain = PyLong_CheckExact(item) || is_plain_slice(item) ||
+                            (is_tensor(item) && as_tensor(item)->dtype == DType::Int64 &&
+                             (as_tensor(item)->ndim > 0 || is_batched(as_tensor(item))));
       if (!is_plain) return -1;
       ++dims;
     }

@@ -3,8 +3,8 @@
 
 #include "autograd/node.h"
 #include "cpu/parallel.h"
-#include "dispatch/layers.h"
 #include "dispatch/op.h"
+#include "dispatch/wrappers.h"
 #include "tensor/constants.h"
 
 namespace rl {
@@ -82,8 +82,6 @@ PyMethodDef functions[] = {
     function_entry(
         "queries_offered",
         [](Arguments args) { return exchange_flag(thread_state.queries_offered, args); }),
-    function_entry<wrap>("wrap"),
-    function_entry<unwrap>("unwrap"),
     function_entry("thread_count",
                    [](Arguments args) {
                      const int old = thread_count();
@@ -118,6 +116,7 @@ PyMODINIT_FUNC PyInit__core() {
     add_op_types(module);
     add_switch_type(module);
     add_tensor_functions(module);
+    add_wrapper_functions(module);
     add_graph_functions(module);
     add_dlpack_functions(module);
     check(PyModule_AddObjectRef(module, "DTYPES", make_tuple(kDTypeCount, dtype_row).get()));

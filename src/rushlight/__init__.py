@@ -110,6 +110,7 @@ if TYPE_CHECKING:
         cuda,
         distributed,
         fft,
+        func,
         hub,
         library,
         linalg,
@@ -132,6 +133,7 @@ if TYPE_CHECKING:
     from .amp import GradScaler, autocast
     from .amp.autocast_mode import get_autocast_dtype, is_autocast_enabled
     from .autograd._anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
+    from .func import vmap
     from .serialization import from_file, load, save
     from .utils.dlpack import from_dlpack, to_dlpack
 else:

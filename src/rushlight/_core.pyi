@@ -96,6 +96,14 @@ class Op:
         """For a layer: pass a call on to the layers below, or carry it out."""
     def expand(self, arguments: Sequence[Any], /) -> Any:
         """For a layer: run a composite's body."""
+    def plan(self, arguments: Sequence[Any], /) -> Any:
+        """The results as meta tensors. It raises as the call would, and no layer hears of it."""
+    def common_dtype(self, arguments: Sequence[Any], /) -> DType:
+        """What a pointwise call computes in."""
+    def derive(
+        self, arguments: Sequence[Any], results: tuple[Any, ...], parameter: int, grads: Any, /
+    ) -> Any:
+        """What the derivative by one parameter makes of a tuple of gradients."""
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
     def derivative(
         self, *parameters: str, fused: bool = True
@@ -228,6 +236,18 @@ def from_capsule(capsule: object, device_at: Callable[[int, int], Device], /) ->
 def wrap(like: Tensor, layer: object, payload: object, device: Device | None, /) -> Tensor: ...
 def unwrap(value: object, /) -> Any:
     """A wrapper's layer, payload and `like`; None for anything else."""
+
+def wrap_each(layer: object, value: Any, /) -> Any:
+    """A tensor, or each in a tuple, as its own wrapper's payload. A batch loses its first dim."""
+
+def payloads(layer: object, value: Any, /) -> Any:
+    """`value` with payloads for the layer's wrappers, also within two levels of tuples."""
+
+def outlived(value: Any, /) -> Any:
+    """`value` with what they stand for in place of wrappers whose layer is over."""
+
+def is_batched(value: object, /) -> bool: ...
+def shares_memory(first: Tensor, second: Tensor, /) -> bool: ...
 
 # ---- What an accelerator's back end is written with ----
 

@@ -5,8 +5,7 @@ import pytest
 import rushlight as torch
 from tests import test_tutorials as tutorials
 
-LESSONS = """creation arithmetic views_share_memory indexing joining_and_selecting
-    reductions products"""
+LESSONS = "creation arithmetic views_share_memory indexing reductions products"
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -3,7 +3,7 @@
 import rushlight as torch
 from rushlight._core import unwrap
 from rushlight._dispatch.layers import Layer, payload_of
-from rushlight._formulas.flags import OPAQUE, Kind
+from rushlight._formulas.flags import OPAQUE, Kind, Manner
 
 
 def mapped(function, value):
@@ -23,7 +23,7 @@ def is_leaf(op):
 class Log(Layer):
     """Notes the key of every call, also within composites."""
 
-    only_watches = True
+    manner = Manner.WATCHES
 
     def __init__(self, sees_queries=False):
         self.keys, self.sees_queries = [], sees_queries

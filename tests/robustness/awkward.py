@@ -290,9 +290,9 @@ def parameters_of(name):
         parameters = inspect.signature(attrgetter(name)(torch)).parameters.values()
     except ValueError:
         return ["self"], ["*"]
-    names = {p: "*" if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) else p.name for p in parameters}
-    is_required = lambda p: p.default is p.empty and names[p] != "*"  # noqa: E731
-    return [[names[p] for p in parameters if is_required(p) == wanted] for wanted in (True, False)]
+    names = ["*" if p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) else p.name for p in parameters]
+    required = [p.default is p.empty and name != "*" for p, name in zip(parameters, names)]
+    return [[name for name, flag in zip(names, required) if flag == wanted] for wanted in (1, 0)]
 
 
 def ordinary(name, position, rng):

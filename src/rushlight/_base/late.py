@@ -53,6 +53,8 @@ BINDINGS = {
     "cuda.streams": "record_stream",
     "ops._dispatching": "make_wrapper_subclass",
     "ops._overloads": "OpOverload OpOverloadPacket",
+    "func": "vmap",
+    "nn.modules.batchnorm": "BatchNorm=_BatchNorm",
     "nn.parameter": "Parameter",
     "distributed": "all_reduce is_distributed=is_initialized",
     "serialization": "from_file",

@@ -12,7 +12,7 @@ from .._base.generators import Generator
 from .._base.layouts import layout, memory_format
 from .._base.numpy_values import is_numpy_scalar
 from .._core import Op, Tensor
-from .._formulas.flags import FACTORY, OUT, TRAITS, Accepts, Form, Given, Kind, Role
+from .._formulas.flags import FACTORY, OUT, RANDOM, TRAITS, Accepts, Form, Given, Kind, Role
 from .declare import Declaration
 from .results import result_class
 
@@ -189,7 +189,7 @@ class Description:
         body: Any = _packed if declaration.kind == Kind.PLAIN else self.body
         names = _names_of(body)
         self.kind, self.name = declaration.kind, declaration.name
-        self.traits = declaration.forms & TRAITS
+        self.traits = declaration.forms & TRAITS | RANDOM * ("generator" in names)
         self.arity, self.positional = len(names), body.__code__.co_argcount
         self.keyword_names = tuple(names[self.positional :]) or None
 

@@ -14,7 +14,7 @@ EXPANDED_OK = 1 << 5  # the tensor written in place may hold an element twice
 LAZY_BITS = 1 << 6  # the body deals with lazily conjugated or negated arguments itself
 WRITES = 1 << 7  # set for a primitive whose name ends in an underscore
 MAY_RETURN_INPUT = 1 << 8  # a primitive with nothing to do returns its first argument itself
-UNTIED = 1 << 9  # a view whose writes autograd does not connect with its base
+UNTIED = 1 << 9  # a write, or a view for writing, that autograd does not connect with its target
 NEEDS_TENSOR = 1 << 10  # either operand of a formula may be a number, but not both
 QUERY = 1 << 11  # asks only for what a wrapper knows itself, such as its shape
 OPAQUE = 1 << 12  # a plain function that works on the bytes, so a layer must not decline it
@@ -26,6 +26,8 @@ TO_BOOL = 1 << 15  # the formula returns a mask
 TO_REAL = 1 << 16  # complex operands give a real result
 SAME_DTYPE = 1 << 17  # tensors with dims must already agree
 EACH_DTYPE = 1 << 18  # every operand must be among `dtypes`, not just the common dtype
+
+RANDOM = 1 << 19  # set for an operator that takes a generator
 
 TRAITS = (1 << 22) - 1  # each constant above is one
 PROMOTE = 0  # the usual rule
@@ -43,6 +45,22 @@ PROPERTY = 1 << 27  # input.name
 BOTH = FUNCTION | METHOD
 WITH_OUT = BOTH | OUT
 ALL = WITH_OUT | IN_PLACE
+
+# ---- The rule that vmap shares among a kind of operator; see rushlight/func/_batch_rules.py ----
+
+EACH_ELEMENT = 1 << 28  # works on elements one by one, and its tensors broadcast
+ALONG_DIMS = 1 << 29  # works along the dims that its arguments name, and alike across the others
+LAST_DIMS = 1 << 30  # works on matrices, or other last dims, and any before those are a batch
+SAMPLEWISE = 1 << 31  # works on each index of its first argument's first dim apart
+RESHAPES = 1 << 32  # gives the same elements in the same order
+TO_SIZE = 1 << 33  # is told its result's shape, as `size` or `shape`
+BY_PARTS = 1 << 34  # its body only combines operators that have rules
+READS_NO_DATA = 1 << 35  # beside one of those: it takes only the form of its first tensor
+
+# ---- The same for forward mode; see rushlight/func/_tangent_rules.py. Views are linear. ----
+
+LINEAR = 1 << 36  # in all the parameters that have derivatives, taken together
+BILINEAR = 1 << 37  # in two parameters; a third that has a derivative is added to their product
 
 # ---- Categories of dtype, as `dtype.category` gives them ----
 
@@ -105,3 +123,14 @@ class Given:
     """What a derivative is given for one of its parameters."""
 
     GRAD, GRADS, ARGUMENT, RESULT, SHAPE, DTYPE, GEOMETRY = range(7)
+
+
+class Manner:
+    """Which calls a layer is given, and where their history is kept. These are bits."""
+
+    WATCHES = 1  # each call as it was made; the layer passes it on, to be recorded further down
+    LEAVES_ONLY = 2  # composites are expanded without asking
+    OWN_ONLY = 4  # only calls on its wrappers, and random ones
+    NO_HISTORY = 8  # its wrappers stay out of the graph, and their payloads are recorded
+    OWN_HISTORY = 16  # its wrappers form a graph of their own, to which other tensors are constants
+    BATCHES = 32  # each of its wrappers stands for many values

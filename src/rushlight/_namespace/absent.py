@@ -15,7 +15,6 @@ OUT_OF_SCOPE = {
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
     "fork wait parse_* import_ir* Script* _dynamo _inductor _subclasses _higher_order_ops "
     "_C.Graph _C.Value *type_comment unify_type_list",
-    "forward mode and vmap": "vmap func forward_ad",
     "other accelerators and back ends": "mps *mkldnn* .xpu .ipu .mtia .to_mkldnn xnnpack nnpack "
     "miopen kleidiai cusparselt xeon",
     "sharded training": """fsdp _composable _functional_collectives device_mesh
@@ -35,7 +34,6 @@ INSTEAD = {
     "quantization": "use bfloat16 or float16",
     "nested and masked tensors": "pad with nn.utils.rnn.pad_sequence(), and keep a mask",
     "compilation and tracing": "call the model itself, and save its state_dict()",
-    "forward mode and vmap": "use torch.autograd.functional, or a loop",
     "other accelerators and back ends": "use the device 'cpu' or 'cuda'",
     "sharded training": "use nn.parallel.DistributedDataParallel",
     "remote calls": "use torch.distributed.send() and recv()",
@@ -51,7 +49,7 @@ ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() i
 
 # By module: names that libraries import, and that raise NotImplementedError when they are used.
 INERT = {
-    "": "PyTorchFileReader ScriptFunction ScriptModule SymBool SymFloat SymInt vmap",
+    "": "PyTorchFileReader ScriptFunction ScriptModule SymBool SymFloat SymInt",
     "_C._distributed_c10d": "Reducer",
     "_dynamo": "OptimizedModule",
     "_dynamo.exc": "TensorifyScalarRestartAnalysis",

@@ -41,6 +41,7 @@ DEFERRED = {
         """clear_autocast_cache get_autocast_dtype is_autocast_cache_enabled is_autocast_enabled
         set_autocast_dtype set_autocast_enabled""",
     ),
+    "func": ("", "vmap"),
     "serialization": ("", "from_file load save"),
     "utils.dlpack": ("", "from_dlpack to_dlpack"),
     "_base.limits": ("", "finfo iinfo"),

@@ -12,6 +12,7 @@ from .._base.numpy_values import is_numpy
 from .._core import Tensor, from_list
 from .._dispatch.annotations import Device, DType
 from .._dispatch.declare import composite
+from .._dispatch.layers import adopted
 from .._formulas.flags import FACTORY, FUNCTION, METHOD
 from .numpy_bridge import from_any_array
 
@@ -136,7 +137,7 @@ def _elements_of(storage: Any, dtype: DType) -> Tensor:
 def _from_data(data: Any, dtype: DType | None, device: Device | None, copy: bool) -> Tensor:
     result = from_list(data, dtype)
     if result is not None:
-        return result if resolve(device) is CPU else result.to(resolve(device))
+        return adopted(result) if resolve(device) is CPU else result.to(resolve(device))
     if hasattr(data, "untyped"):
         data = _elements_of(data, dtype or getattr(data, "dtype", int64))
     if (shared := _as_tensor_or_none(data)) is not None:
@@ -144,7 +145,7 @@ def _from_data(data: Any, dtype: DType | None, device: Device | None, copy: bool
     if is_numpy(data):
         shared = from_any_array(data)
         return shared.to(resolve(device), dtype or shared.dtype, copy=copy)
-    return _Walk(data).to_tensor(dtype).to(resolve(device))
+    return adopted(_Walk(data).to_tensor(dtype)).to(resolve(device))
 
 
 @composite(FUNCTION | FACTORY)

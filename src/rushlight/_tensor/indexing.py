@@ -9,7 +9,7 @@ from __future__ import annotations
 from .._base.checks import broadcasts_to, name_error, warn
 from .._base.dtypes import bool_, int32, int64, uint8
 from .._base.numpy_values import is_numpy_scalar
-from .._core import Tensor
+from .._core import Tensor, is_batched, unwrap
 from .._ops.indexing.advanced import brought, masked_select, put_at
 from .construction import tensor
 
@@ -63,7 +63,7 @@ def _simplify_item(item: Any) -> Any:
     if item.dtype is bool_:
         return item
     if item.ndim == 0 and not item.is_floating_point() and not item.is_complex():
-        return item.item()
+        return item.long() if is_batched(item) else item.item()
     if item.dtype not in (int64, int32):
         raise IndexError(f"tensors used as indices must be long, int or bool, not {item.dtype}")
     return item.long()
@@ -140,7 +140,8 @@ def set_item(input: Tensor, key: Any, value: Any) -> None:
         value = _as_value(value)
         if not isinstance(value, Tensor) or (value.numel() == 1 and not value.requires_grad):
             if isinstance(value, Tensor):
-                value = value.reshape(()).clone() if value.is_cuda else value.item()
+                is_readable = not value.is_cuda and unwrap(value) is None
+                value = value.item() if is_readable else value.reshape(()).clone()
             trailing = [None] * (input.ndim - mask.ndim)
             input.masked_fill_(brought(mask, input)[(..., *trailing)], value)
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._core import RAW_MEMBERS, Op, Tensor, make_op
 from .._dispatch.declare import member, view
-from .._formulas.flags import INTERNAL, OPAQUE, QUERY, UNTIED, Form
+from .._formulas.flags import EACH_ELEMENT, INTERNAL, OPAQUE, QUERY, UNTIED, Form
 
 _TRAITS = {
     **dict.fromkeys(("item", "tolist", "untyped_storage", "data_ptr"), OPAQUE),
@@ -13,13 +13,13 @@ _TRAITS = {
 _SETTABLE = ("data", "grad", "requires_grad")
 
 
-@view(INTERNAL)
+@view(INTERNAL | EACH_ELEMENT)
 def detach(input: Tensor) -> Tensor:
     """The same elements, outside the graph."""
     return input
 
 
-@view(INTERNAL | UNTIED)
+@view(INTERNAL | UNTIED | EACH_ELEMENT)
 def data(input: Tensor) -> Tensor:
     """The same elements, with writes hidden from autograd."""
     return input

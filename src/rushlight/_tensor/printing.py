@@ -9,6 +9,7 @@ from .. import _core
 from .._base import dtypes
 from .._base.devices import CPU
 from .._core import Tensor
+from .._dispatch.layers import Stacked, nested
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -171,6 +172,10 @@ def with_suffixes(
 
 
 def describe(tensor: Tensor, *, tensor_contents: str | None = None) -> str:
+    if (layer := next(nested(tensor))[1]) is not None:
+        with Stacked(None):
+            inner = describe(layer.content(tensor))
+        return inner if layer.is_over else f"{layer.name}(\n{inner}".replace("\n", "\n    ") + "\n)"
     start = "tensor(" if type(tensor) is Tensor else f"{type(tensor).__name__}("
     text = start + (tensor_contents or contents(tensor, len(start)))
     return with_suffixes(text, _suffixes(tensor), len(start))

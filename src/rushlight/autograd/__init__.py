@@ -16,6 +16,7 @@ __all__ = [
     "backward",
     "detect_anomaly",
     "enable_grad",
+    "forward_ad",
     "functional",
     "grad",
     "gradcheck",
@@ -29,7 +30,7 @@ __all__ = [
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from . import functional, graph, profiler
+    from . import forward_ad, functional, graph, profiler
     from ._anomaly import detect_anomaly, set_detect_anomaly
     from ._gradcheck import gradcheck, gradgradcheck
     from .function import Function

@@ -6,8 +6,8 @@ from .. import _core
 from .._base import late
 from .._core import Node, Tensor
 from .._dispatch.declare import plain
+from .._dispatch.layers import transforms
 from .._formulas.flags import FUNCTION, INTERNAL, OWN_ERRORS
-from .._ops.copies.joining import stack
 from .._ops.creation.sized import ones
 from ._gradients import materialized, running
 from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
@@ -171,9 +171,10 @@ def edge_of(operation: str, role: str, index: int, value: Any) -> Edge:
         node.seeds = ()
         node._add_output(value)
         return node, 0
+    advice = "; within a transform, use func.grad() or func.vjp()" if transforms() else ""
     raise RuntimeError(
         f"{operation}(): element {index} of {role} does not require grad "
-        "and does not have a grad_fn"
+        f"and does not have a grad_fn{advice}"
     )
 
 
@@ -292,10 +293,14 @@ def _batched_gradients(
 ) -> Gradients:
     seeds = _as_tuple(() if seeds is None else seeds)
     counts = {len(seed) if isinstance(seed, Tensor) and seed.ndim else 0 for seed in seeds}
-    if len(counts) != 1 or not (count := counts.pop()):
+    if len(counts) != 1 or not counts.pop():
         raise RuntimeError("grad(): is_grads_batched needs grad_outputs that share a first dim")
-    rows = [
-        _gradients(outputs, edges, [seed[i] for seed in seeds], keep or i < count - 1, create_graph)
-        for i in range(count)
-    ]
-    return [None if column[0] is None else stack(column) for column in zip(*rows)]
+    reached: list[bool] = []
+
+    def of_one(*rows: Tensor) -> list[Tensor]:
+        found = _gradients(outputs, edges, rows, keep, create_graph)
+        reached.extend(gradient is not None for gradient in found)
+        return [gradient for gradient in found if gradient is not None]
+
+    batches = iter(late.vmap(of_one, randomness="same")(*seeds))
+    return [next(batches) if flag else None for flag in reached]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from .._base.checks import warn
@@ -13,7 +14,9 @@ from .._ops.creation.random_tensors import rand
 from .._ops.creation.sized import zeros_like
 from .._ops.pointwise.comparison import allclose
 from .._ops.views.complex_parts import view_as_complex, view_as_real
+from ..func import vmap
 from ._engine import grad
+from .forward_ad import dual_level, make_dual, unpack_dual
 from .function import Function
 
 
@@ -75,8 +78,8 @@ class _Comparison:
                     f"gradcheck(): input {index} is expanded; call contiguous() on it"
                 )
 
-    def outputs(self) -> list[Tensor]:
-        results = _as_tuple(self.func(*self.arguments))
+    def outputs(self, arguments: Sequence[Any] | None = None) -> list[Tensor]:
+        results = _as_tuple(self.func(*arguments or self.arguments))
         return [
             y
             for y in results
@@ -139,6 +142,35 @@ class _Comparison:
                         f"two backward passes differ by more than nondet_tol={nondet_tol}"
                     )
 
+    def tangents(self, input: Tensor, direction: Tensor) -> list[Tensor]:
+        with dual_level():
+            dual = make_dual(input, direction)
+            outputs = self.outputs([dual if x is input else x for x in self.arguments])
+            pairs = map(unpack_dual, outputs)
+            return [zeros_like(y) if tangent is None else tangent for y, tangent in pairs]
+
+    def check_tangents(
+        self, eps: float, atol: float, rtol: float, generator: Generator | None
+    ) -> None:
+        for k, input in enumerate(self.inputs):
+            for move in _directions(input, generator) if input.numel() else ():
+                quotients = self.difference_quotients(input, move, eps)
+                tangents = map(_reals, self.tangents(input, _shaped_like(move, input)))
+                for i, (numerical, analytical) in enumerate(zip(quotients, tangents)):
+                    if not allclose(analytical, numerical, rtol, atol):
+                        raise GradcheckError(
+                            f"Jacobian computed with forward mode mismatch for output {i} with "
+                            f"respect to input {k},\nnumerical:{numerical}\n"
+                            f"analytical:{analytical}\n"
+                        )
+
+    def check_batched_tangents(self, atol: float, rtol: float) -> None:
+        for input in self.inputs:
+            push = partial(self.tangents, input)
+            _check_batch(
+                "forward gradients", push, vmap(push, randomness="same"), input, atol, rtol
+            )
+
     def check_zeros(self, with_undefined: bool) -> None:
         """A zero gradient, or none at all, must give zeros."""
         for output in (y for y in self.outputs() if y.requires_grad):
@@ -152,20 +184,23 @@ class _Comparison:
 
     def check_batches(self, atol: float, rtol: float) -> None:
         for output in (y for y in self.outputs() if y.requires_grad):
-            seeds = [
-                _shaped_like(next(_directions(output, Generator().manual_seed(n))), output)
-                for n in (0, 1)
-            ]
-            one_by_one = map(stack, zip(*[self.gradients(output, seed) for seed in seeds]))
-            together = self.gradients(output, stack(seeds), is_batched=True)
-            if not all(allclose(*pair, rtol, atol) for pair in zip(together, one_by_one)):
-                raise GradcheckError("batched gradients differ from those taken one by one")
+            pull = partial(self.gradients, output)
+            _check_batch("gradients", pull, partial(pull, is_batched=True), output, atol, rtol)
 
 
-def _refuse(operation: str, **flags: bool | None) -> None:
-    for name, value in flags.items():
-        if value:
-            raise NotImplementedError(f"{operation}(): {name}=True is not implemented")
+def _check_batch(
+    what: str, of_one: Any, of_batch: Any, model: Tensor, atol: float, rtol: float
+) -> None:
+    seeds = [
+        _shaped_like(next(_directions(model, Generator().manual_seed(n))), model) for n in (0, 1)
+    ]
+    one_by_one = map(stack, zip(*map(of_one, seeds)))
+    try:
+        together = of_batch(stack(seeds))
+    except RuntimeError as error:
+        raise GradcheckError(f"While computing batched {what}, got: {error}") from error
+    if not all(allclose(*pair, rtol, atol) for pair in zip(together, one_by_one)):
+        raise GradcheckError(f"batched {what} differ from those taken one by one")
 
 
 def gradcheck(
@@ -191,20 +226,25 @@ def gradcheck(
     `fast_mode` compares one random projection of each Jacobian. `check_grad_dtypes` always holds,
     as the engine casts each gradient to its input's dtype.
     """
-    _refuse(
-        "gradcheck",
-        check_forward_ad=check_forward_ad,
-        check_batched_forward_grad=check_batched_forward_grad,
-        masked=masked,
-    )
-    if not check_backward_ad:
-        raise AssertionError("gradcheck(): with check_backward_ad=False there is nothing to check")
-    comparison = _Comparison(func, inputs)
+    if masked:
+        raise NotImplementedError("gradcheck(): masked=True is not implemented")
+    if not (check_backward_ad or check_forward_ad):
+        raise AssertionError("gradcheck(): one of check_backward_ad and check_forward_ad must hold")
+    if (check_batched_grad and not check_backward_ad) or (
+        check_batched_forward_grad and not check_forward_ad
+    ):
+        raise AssertionError("gradcheck(): a batched check needs the plain one of its mode")
+    comparison, generator = _Comparison(func, inputs), Generator() if fast_mode else None
     try:
-        comparison.check_jacobians(eps, atol, rtol, nondet_tol, Generator() if fast_mode else None)
-        comparison.check_zeros(check_undefined_grad)
+        if check_backward_ad:
+            comparison.check_jacobians(eps, atol, rtol, nondet_tol, generator)
+            comparison.check_zeros(check_undefined_grad)
+        if check_forward_ad:
+            comparison.check_tangents(eps, atol, rtol, generator)
         if check_batched_grad:
             comparison.check_batches(atol, rtol)
+        if check_batched_forward_grad:
+            comparison.check_batched_tangents(atol, rtol)
     except GradcheckError:
         if raise_exception:
             raise
@@ -223,7 +263,6 @@ def gradgradcheck(
     **options: Any,
 ) -> bool:
     """gradcheck() of `func`'s gradients, for `grad_outputs` or random ones. With its options."""
-    _refuse("gradgradcheck", check_fwd_over_rev=check_fwd_over_rev)
     arguments = _as_tuple(inputs)
 
     def live(values: Sequence[Any]) -> list[Tensor]:
@@ -242,4 +281,5 @@ def gradgradcheck(
     if grad_outputs is None:
         grad_outputs = [random_like(output) for output in live(_as_tuple(func(*arguments)))]
     everything = (*arguments, *_as_tuple(grad_outputs))
-    return gradcheck(gradients, everything, check_backward_ad=check_rev_over_rev, **options)
+    modes = {"check_backward_ad": check_rev_over_rev, "check_forward_ad": check_fwd_over_rev}
+    return gradcheck(gradients, everything, **modes, **options)

@@ -8,6 +8,7 @@ from .. import _core
 from .._base.checks import broadcasts_to
 from .._base.dtypes import computed_in
 from .._core import Node, Tensor
+from .._dispatch.layers import transforms
 from .._ops.views.placed import Placed
 from .._ops.views.reshaping import sum_to_shape
 
@@ -44,7 +45,7 @@ def accumulate(sums: list[Any], index: int, gradient: Tensor | Placed) -> None:
         return
     if computed_in(sums[index].dtype) is not sums[index].dtype:
         _widen_for_a_third_term(sums, index)
-    if _core.grad_enabled() or not _core.is_unshared(sums, index):
+    if _core.grad_enabled() or not _core.is_unshared(sums, index) or transforms():
         sums[index] = sums[index] + materialized(gradient)
     elif isinstance(gradient, Placed):
         gradient.select(sums[index]).add_(gradient.grad)

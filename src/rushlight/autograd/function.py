@@ -7,6 +7,7 @@ from .._base.devices import CPU
 from .._base.dtypes import bool_
 from .._core import Node, Tensor
 from .._dispatch.declare import plain
+from .._dispatch.layers import transforms
 from .._formulas.flags import INTERNAL, OWN_ERRORS
 from .._ops.creation.sized import zeros
 from .grad_mode import no_grad
@@ -28,22 +29,22 @@ class FunctionCtx(Node):
     _to_save: tuple[Tensor | None, ...] = ()
     _dirty: tuple[Tensor, ...] = ()
     _non_differentiable: tuple[Tensor, ...] = ()
+    _for_forward: tuple[Tensor | None, ...] = ()
     _materializes_grads = True
+    _is_in_jvp = False
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for backward(), which finds them in `saved_tensors`."""
-        for index, tensor in enumerate(tensors):
-            if tensor is not None and not isinstance(tensor, Tensor):
-                raise TypeError(
-                    f"save_for_backward(): argument {index} is a {type(tensor).__name__}, not a "
-                    "Tensor; keep it as an attribute of ctx"
-                )
-        self._to_save = tensors
+        self._to_save = _checked_tensors("save_for_backward", tensors)
+
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """Keep tensors for jvp(), which finds them in `saved_tensors`."""
+        self._for_forward = _checked_tensors("save_for_forward", tensors)
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         """What save_for_backward() was given. Raises if one has since been overwritten."""
-        return self._saved()
+        return self._for_forward if self._is_in_jvp else self._saved()
 
     def mark_dirty(self, *args: Tensor) -> None:
         """Declare the inputs that forward() wrote to. It must also return them."""
@@ -60,6 +61,13 @@ class FunctionCtx(Node):
     def apply(self, *grads: Tensor | None) -> Any:
         """Call the Function's backward()."""
         return self._forward_cls.backward(self, *grads)
+
+    def _push(self, *tangents: Tensor | None) -> Any:
+        self._is_in_jvp = True
+        try:
+            return self._forward_cls.jvp(self, *tangents)
+        finally:
+            self._is_in_jvp = False
 
     def _backward(self, grads: list[Tensor | None], wanted: object) -> Sequence[Tensor | None]:
         if self._materializes_grads:
@@ -121,7 +129,7 @@ class FunctionCtx(Node):
         ]
         if is_recording:
             self._save(self._to_save)
-        self._to_save = self._dirty = self._non_differentiable = ()
+        self._to_save = self._dirty = self._non_differentiable = self._for_forward = ()
         return tuple(adopted)
 
     def _adopt_one(
@@ -150,6 +158,16 @@ class FunctionCtx(Node):
         return output
 
 
+def _checked_tensors(operation: str, tensors: tuple[Any, ...]) -> tuple[Tensor | None, ...]:
+    for index, tensor in enumerate(tensors):
+        if tensor is not None and not isinstance(tensor, Tensor):
+            raise TypeError(
+                f"{operation}(): argument {index} is a {type(tensor).__name__}, not a Tensor; keep "
+                "it as an attribute of ctx"
+            )
+    return tensors
+
+
 def _is_among(tensor: Tensor, values: Sequence[object]) -> bool:
     return any(tensor is value for value in values)
 
@@ -158,9 +176,10 @@ class Function:
     """Subclass this with static methods forward() and backward(), and call apply().
 
     Either forward(ctx, *inputs) prepares `ctx` itself, or forward(*inputs) leaves that to
-    setup_context(ctx, inputs, output).
+    setup_context(ctx, inputs, output), as the transforms of rushlight.func require.
     """
 
+    generate_vmap_rule = False  # whether vmap() may batch the other methods, in place of a rule
     _backward_cls: type[FunctionCtx]
 
     def __init_subclass__(cls) -> None:
@@ -191,6 +210,18 @@ class Function:
             f"{ctx._forward_cls.__name__} must define backward() to be differentiated"
         )
 
+    @staticmethod
+    def jvp(ctx: Any, *grad_inputs: Any) -> Any:
+        """From a tangent for each input, a tangent or None for each output."""
+        raise NotImplementedError(
+            f"{ctx._forward_cls.__name__} must define jvp() to be differentiated in forward mode"
+        )
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *args: Any) -> Any:
+        """From inputs with their samples along `in_dims`, the pair (output, out_dims)."""
+        raise NotImplementedError("this Function does not define vmap()")
+
     @classmethod
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run forward(), and record it in the graph."""
@@ -202,16 +233,37 @@ def _apply_function(cls: type[Function], /, *args: Any, **kwargs: Any) -> Any:
     takes_context = cls.setup_context is Function.setup_context
     if kwargs or not takes_context:
         args, kwargs = _by_position(cls.forward, (None,) * takes_context, args, kwargs)
-    inputs = [arg for arg in args if isinstance(arg, Tensor)]
-    needs = tuple([isinstance(arg, Tensor) and arg.requires_grad for arg in args])
-    is_recording = _core.grad_enabled() and any(needs)
-    ctx = _core.make_node(cls._backward_cls, inputs if is_recording else ())
-    ctx.needs_input_grad = needs
+    args = _core.outlived(args)
+    if layers := transforms():
+        return layers[0].apply_function(cls, args, kwargs)
+    return record_call(cls, args, lambda ctx: run_forward(cls, args, kwargs, ctx))
+
+
+def run_forward(
+    cls: type[Function], args: tuple[Any, ...], kwargs: dict[str, Any], ctx: Any
+) -> Any:
+    if cls.setup_context is Function.setup_context:
+        return cls.forward(ctx, *args, **kwargs)
+    result = cls.forward(*args, **kwargs)
+    cls.setup_context(ctx, args, result)
+    return result
+
+
+def new_context(cls: type[Function], args: tuple[Any, ...], is_recording: bool) -> FunctionCtx:
+    inputs = [arg for arg in args if isinstance(arg, Tensor)] if is_recording else ()
+    ctx = _core.make_node(cls._backward_cls, inputs)
+    ctx.needs_input_grad = tuple([isinstance(arg, Tensor) and arg.requires_grad for arg in args])
     ctx._is_tensor_input = [isinstance(arg, Tensor) for arg in args]
+    return ctx
+
+
+def record_call(cls: type[Function], args: tuple[Any, ...], compute: Callable[[Any], Any]) -> Any:
+    """What compute(ctx) returns, with `ctx` as its history."""
+    inputs = [arg for arg in args if isinstance(arg, Tensor)]
+    is_recording = _core.grad_enabled() and any(input.requires_grad for input in inputs)
+    ctx = new_context(cls, args, is_recording)
     with no_grad():
-        result = cls.forward(*(ctx,) * takes_context, *args, **kwargs)
-        if not takes_context:
-            cls.setup_context(ctx, args, result)
+        result = compute(ctx)
     if not isinstance(result, tuple):
         return ctx._adopt((result,), inputs, is_recording)[0]
     return ctx._adopt(result, inputs, is_recording)

@@ -11,9 +11,11 @@ from typing import Any
 
 from .._core import Tensor
 from .._ops.copies.joining import stack
-from .._ops.creation.sized import zeros_like
+from .._ops.creation.sized import eye, zeros_like
+from ..func import hessian as by_forward_mode
+from ..func import jacfwd
 from ._engine import grad
-from .grad_mode import enable_grad
+from .grad_mode import enable_grad, no_grad
 
 __all__ = ["hessian", "hvp", "jacobian", "jvp", "vhp", "vjp"]
 
@@ -64,7 +66,12 @@ class _Evaluation:
         return vectors
 
     def pull_back(
-        self, outputs: Tensors, inputs: Tensors, vectors: Tensors, record: bool = False
+        self,
+        outputs: Tensors,
+        inputs: Tensors,
+        vectors: Tensors,
+        record: bool = False,
+        is_batched: bool = False,
     ) -> Tensors:
         """The vector-Jacobian product; `record` makes it differentiable in any case."""
         live = [pair for pair in zip(outputs, vectors) if pair[0].requires_grad]
@@ -72,16 +79,19 @@ class _Evaluation:
         grads = [None] * len(inputs)
         if live:
             ends, seeds = zip(*live)
-            grads = grad(
-                ends, inputs, seeds, retain_graph=True, create_graph=record, allow_unused=True
-            )
+            options = {"allow_unused": True, "is_grads_batched": is_batched}
+            grads = grad(ends, inputs, seeds, retain_graph=True, create_graph=record, **options)
         if self.strict and (len(live) < len(outputs) or any(g is None for g in grads)):
             raise RuntimeError(
                 f"{self.operation}(): an output, or its gradient, is independent of an input, "
                 "which strict=True does not allow"
             )
+        batch = vectors[0].shape[:is_batched]
         return tuple(
-            zeros_like(x, requires_grad=record) if g is None else g for x, g in zip(inputs, grads)
+            zeros_like(x.expand(*batch, *x.shape) if batch else x, requires_grad=record)
+            if g is None
+            else g
+            for x, g in zip(inputs, grads)
         )
 
     def push_forward(self, outputs: Tensors, vectors: Tensors) -> Tensors:
@@ -100,12 +110,17 @@ class _Evaluation:
             self.outputs, self.inputs, self.vectors(None, self.outputs), record=True
         )
 
-    def blocks(self, output: Tensor, inputs: Any) -> Any:
-        """The Jacobian of one output by each input, a row at a time."""
+    def blocks(self, output: Tensor, inputs: Any, vectorize: bool) -> Any:
+        """The Jacobian of one output by each input: a row at a time, or all under vmap."""
         elements, one = output.reshape(-1), (output.new_ones(()),)
-        rows = [self.pull_back((elements[i],), self.inputs, one) for i in range(len(elements))]
-        columns = [stack(column) for column in zip(*rows)] or [x.new_zeros(0) for x in self.inputs]
-        blocks = [block.view((*output.shape, *x.shape)) for block, x in zip(columns, self.inputs)]
+        columns: Sequence[Tensor]
+        if vectorize and len(elements):
+            basis = eye(len(elements), dtype=output.dtype, device=output.device)
+            columns = self.pull_back((elements,), self.inputs, (basis,), is_batched=True)
+        else:
+            rows = [self.pull_back((elements[i],), self.inputs, one) for i in range(len(elements))]
+            columns = [*map(stack, zip(*rows))] or [x.new_zeros(0) for x in self.inputs]
+        blocks = [part.reshape((*output.shape, *x.shape)) for part, x in zip(columns, self.inputs)]
         return self.finish(blocks, inputs)
 
     def finish(self, values: Sequence[Tensor], model: Any) -> Any:
@@ -153,15 +168,25 @@ def hvp(
     return at.answer(at.push_forward(at.gradients(), at.vectors(v, at.inputs)), inputs)
 
 
-def _check_strategy(
-    operation: str, argument: str, strategy: str, vectorize: bool, strict: bool
-) -> None:
-    if strategy == "forward-mode":
-        raise NotImplementedError(f"{operation}(): {argument}='forward-mode' is not implemented")
-    if strategy != "reverse-mode":
+def _is_forward(
+    operation: str, argument: str, strategy: str, vectorize: bool, strict: bool, create_graph: bool
+) -> bool:
+    if strategy not in ("forward-mode", "reverse-mode"):
         raise AssertionError(f"{operation}(): {argument}={strategy!r} is not a strategy")
     if vectorize and strict:
         raise RuntimeError(f"{operation}(): strict=True does not go with vectorize=True")
+    if strategy == "forward-mode" and (create_graph or not vectorize):
+        raise NotImplementedError(
+            f"{operation}(): {argument}='forward-mode' needs vectorize=True and create_graph=False"
+        )
+    return strategy == "forward-mode"
+
+
+def _by_transform(operation: str, transform: Function, func: Function, inputs: Any) -> Any:
+    points = _as_tuple(inputs, "'inputs'", operation)
+    argnums = tuple(range(len(points))) if isinstance(inputs, tuple) else 0
+    with no_grad():
+        return transform(func, argnums)(*points)
 
 
 @enable_grad()
@@ -173,10 +198,11 @@ def jacobian(
     vectorize: bool = False,
     strategy: str = "reverse-mode",
 ) -> Any:
-    """Each output's derivatives by each input. It takes a pass per element, vectorized or not."""
-    _check_strategy("jacobian", "strategy", strategy, vectorize, strict)
+    """Each output's derivatives by each input. Without `vectorize` it takes a pass per element."""
+    if _is_forward("jacobian", "strategy", strategy, vectorize, strict, create_graph):
+        return _by_transform("jacobian", jacfwd, func, inputs)
     at = _Evaluation("jacobian", func, inputs, create_graph, strict)
-    return _nested_like([at.blocks(output, inputs) for output in at.outputs], at.result)
+    return _nested_like([at.blocks(y, inputs, vectorize) for y in at.outputs], at.result)
 
 
 @enable_grad()
@@ -189,8 +215,8 @@ def hessian(
     outer_jacobian_strategy: str = "reverse-mode",
 ) -> Any:
     """A scalar function's second derivatives by each pair of inputs."""
-    _check_strategy(
-        "hessian", "outer_jacobian_strategy", outer_jacobian_strategy, vectorize, strict
-    )
+    settings = outer_jacobian_strategy, vectorize, strict, create_graph
+    if _is_forward("hessian", "outer_jacobian_strategy", *settings):
+        return _by_transform("hessian", by_forward_mode, lambda *x: func(*x).reshape(()), inputs)
     at = _Evaluation("hessian", func, inputs, create_graph, strict)
-    return _nested_like([at.blocks(gradient, inputs) for gradient in at.gradients()], inputs)
+    return _nested_like([at.blocks(slope, inputs, vectorize) for slope in at.gradients()], inputs)

@@ -23,6 +23,7 @@ from .._dispatch.overrides import disabled
 from .._ops.reductions.softmax import softmax_gradient
 from .._tensor.construction import tensor
 from ..autograd.grad_mode import no_grad
+from . import _transforms
 
 
 def _no(*args: Any) -> bool:
@@ -197,7 +198,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "DispatchKeySet": _DispatchKeys,
         "_ExcludeDispatchKeyGuard": _without_keys,
         "_TensorMeta": type(_core.Tensor),
-        "_are_functorch_transforms_active": _no,
+        "_are_functorch_transforms_active": lambda: bool(_transforms.interpreters()),
         "_get_accelerator": lambda: Device("cuda" if cuda.is_available() else "cpu"),
         "_get_default_device": lambda: _core.default_device().type,
         "_get_privateuse1_backend_name": lambda: "privateuseone",
@@ -218,9 +219,12 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_log_api_usage_once": _hint,
     },
     "_C._functorch": {
-        **dict.fromkeys(["is_batchedtensor", "is_functorch_wrapped_tensor"], _no),
-        "get_interpreter_stack": lambda: None,
-        "is_legacy_batchedtensor": _no,
+        "TransformType": _transforms.TransformType,
+        "get_interpreter_stack": _transforms.interpreters,
+        "get_unwrapped": _transforms.unwrapped,
+        "is_batchedtensor": _transforms.is_batch,
+        "is_functorch_wrapped_tensor": _transforms.is_wrapped,
+        "is_legacy_batchedtensor": lambda tensor: False,
     },
     "_C._nn": {"_parse_to": _parse_to},
     "_C._profiler": {"_ExperimentalConfig": lambda *, verbose=False: None},  # stacks always are

@@ -9,7 +9,7 @@ from .._base.dtypes import float64
 from .._core import launch, new_empty
 from .._dispatch.annotations import Device, DType, Ints, Tensor
 from .._dispatch.declare import primitive
-from .._formulas.flags import INTERNAL
+from .._formulas.flags import ALONG_DIMS, INTERNAL, LINEAR
 from .._ops.creation.ranges import arange
 
 _LARGEST_RADIX = 31  # as in csrc/cpu/simd/fourier_plan.h
@@ -76,7 +76,7 @@ def bin_counts(length: int, like: Tensor, trailing_dims: int = 0) -> Tensor:
     return counts.view(-1, *[1] * trailing_dims)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | ALONG_DIMS | LINEAR)
 def to_spectrum(input: Tensor, dims: Ints, inverse: bool, scale: float, halved: bool) -> Tensor:
     """The transform of real or complex data. If `halved`, the last of `dims` keeps half."""
     *others, last = dims
@@ -99,7 +99,7 @@ def _(
     return from_half_spectrum(shares, dims, not inverse, scale, length)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | ALONG_DIMS | LINEAR)
 def from_half_spectrum(
     input: Tensor, dims: Ints, inverse: bool, scale: float, length: int
 ) -> Tensor:

@@ -12,9 +12,10 @@ from .. import _core, amp
 from .._base.devices import device
 from .._core import Tensor
 from .._dispatch.declare import Declaration
+from .._dispatch.layers import transforms
 from .._dispatch.registry import OPERATORS, register
 from .._formulas.flags import OPAQUE, OWN_ERRORS, Form, Kind
-from ..autograd.function import Function
+from ..autograd.function import Function, record_call
 from ..ops._overloads import PACKETS, OpOverload, OpOverloadPacket
 from ..ops._schemas import Schema, converted, described, tensors_in
 
@@ -78,16 +79,27 @@ class CustomOperator(OpOverload):
         own_autograd = rules.get(f"Autograd{key}") or rules.get("Autograd")
         if own_autograd and (_core.grad_enabled() or not has_kernel):
             return self._checked(own_autograd(*args, **kwargs))
-        inputs = list(tensors_in(values))
-        if not (_core.grad_enabled() and any(tensor.requires_grad for tensor in inputs)):
+        if layers := transforms():
+            return layers[0].apply_operator(self, values)
+        if not _is_recorded(values):
             return self._call_leaf(values)
         call = _Call(self, values)
         if not (self._is_opaque or "backward" in rules):  # autograd may follow the kernel's steps
             call.compute()
             if any(tensor.requires_grad for tensor in tensors_in(call.result)):
                 return call.result
-        outputs = self._recorded.apply(call, *inputs)
+        return self._record(call)
+
+    def _record(self, call: _Call) -> Any:
+        args = (call, *tensors_in(call.values))
+        outputs = record_call(self._recorded, args, lambda ctx: self._recorded.forward(ctx, *args))
         return refilled(call.result, iter(outputs))
+
+    def _with_history(self, values: list[Any], result: Any) -> Any:
+        """For a transform that has had the result computed beneath it."""
+        call = _Call(self, values)
+        call.result, call.is_done = result, True
+        return self._record(call) if _is_recorded(values) else result
 
     def _call_leaf(self, values: list[Any]) -> Any:
         written = [v for argument, v in zip(self._schema.arguments, values) if argument.is_write]
@@ -145,6 +157,10 @@ class CustomOperator(OpOverload):
                         "not say; return a clone()"
                     )
                 known.append(("another result", memory))
+
+
+def _is_recorded(values: list[Any]) -> bool:
+    return _core.grad_enabled() and any(tensor.requires_grad for tensor in tensors_in(values))
 
 
 def refilled(value: Any, items: Iterator[Any], other: Callable[[Any], Any] = lambda x: x) -> Any:

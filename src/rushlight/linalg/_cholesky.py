@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._core import launch
 from .._dispatch.annotations import Tensor, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import SAME_OUT, WITH_OUT
+from .._formulas.flags import BY_PARTS, LAST_DIMS, SAME_OUT, WITH_OUT
 from ._matrices import (
     LINALG,
     check_precise,
@@ -20,7 +20,7 @@ from ._triangular import substitute, substitute_right
 _INDEFINITE = "the matrix is not positive-definite: its leading minor of order {} is not"
 
 
-@primitive(LINALG, name="linalg.cholesky_ex", returns=("L", "info"))
+@primitive(LINALG | LAST_DIMS, name="linalg.cholesky_ex", returns=("L", "info"))
 def cholesky_ex(input: Tensor, *, upper: bool = False, check_errors: bool = False) -> Tensors:
     """cholesky(), with a status for each matrix in place of an exception."""
     check_square(input)
@@ -48,7 +48,7 @@ def cholesky(input: Tensor, *, upper: bool = False) -> Tensor:
     return factor
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | BY_PARTS)
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """The X of AX = `input`, where `input2` is A's Cholesky factor."""
     lower = input2.mH if upper and input2.ndim > 1 else input2
@@ -71,7 +71,7 @@ def _(grad: Tensor, input2: Tensor, upper: bool, result: Tensor) -> Tensor:
     return _through_square(-cholesky_solve(grad, input2, upper) @ result.mH, input2, upper)
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | LAST_DIMS)
 def cholesky_inverse(input: Tensor, upper: bool = False) -> Tensor:
     """The inverse of the matrix whose Cholesky factor is given."""
     check_square(input)

@@ -6,6 +6,8 @@ import math
 
 from .._dispatch.annotations import Tensor, Tensors
 from .._dispatch.declare import composite, primitive
+from .._dispatch.layers import whole_batch
+from .._formulas.flags import LAST_DIMS
 from .._ops.creation.ranges import arange
 from .._ops.pointwise.selection import where_function as where
 from .._ops.reductions.reduction import product_of_others
@@ -23,7 +25,7 @@ def _pivots_and_sign(A: Tensor) -> tuple[Tensor, Tensor]:
     return diagonals(factors), 1 - 2 * (swaps & 1)
 
 
-@primitive(LINALG, name="linalg.det")
+@primitive(LINALG | LAST_DIMS, name="linalg.det")
 def det(A: Tensor) -> Tensor:
     """The determinant of each matrix."""
     pivots, sign = _pivots_and_sign(A)
@@ -32,7 +34,7 @@ def det(A: Tensor) -> Tensor:
 
 @det.derivative("A")
 def _(grad: Tensor, A: Tensor, result: Tensor) -> Tensor:
-    if A.is_meta or result.all():
+    if A.is_meta or whole_batch(result).all():
         return (grad * result.conj())[..., None, None] * inv_ex(A)[0].mH
     if A.size(-1) == 1:
         return grad[..., None, None]
@@ -42,7 +44,7 @@ def _(grad: Tensor, A: Tensor, result: Tensor) -> Tensor:
     return left * scale.unsqueeze(-2) @ right
 
 
-@primitive(LINALG, name="linalg.slogdet", returns=("sign", "logabsdet"))
+@primitive(LINALG | LAST_DIMS, name="linalg.slogdet", returns=("sign", "logabsdet"))
 def slogdet(A: Tensor) -> Tensors:
     """The determinant's sign, or phase, and the logarithm of its magnitude."""
     pivots, sign = _pivots_and_sign(A)

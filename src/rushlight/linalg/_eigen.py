@@ -5,7 +5,8 @@ from __future__ import annotations
 from .._core import launch
 from .._dispatch.annotations import Tensor, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import INTERNAL
+from .._dispatch.layers import needs_gradient
+from .._formulas.flags import INTERNAL, LAST_DIMS
 from ._matrices import (
     LINALG,
     STALLED,
@@ -18,7 +19,6 @@ from ._matrices import (
     new_matrices,
     new_status,
     new_vectors,
-    wants_gradient,
     working_copy,
 )
 from ._solving import solve_ex
@@ -40,7 +40,7 @@ def _overlaps(vectors: Tensor, by_vectors: Tensor) -> Tensor:
     return overlaps
 
 
-@primitive(INTERNAL, returns=(*_PAIRS, "info"))
+@primitive(INTERNAL | LAST_DIMS, returns=(*_PAIRS, "info"))
 def factor_hermitian(input: Tensor, UPLO: str, with_vectors: bool) -> Tensors:
     check_square(input)
     check_precise(input)
@@ -75,12 +75,12 @@ def eigh(input: Tensor, UPLO: str = "L") -> Tensors:
 @composite(LINALG, name="linalg.eigvalsh")
 def eigvalsh(input: Tensor, UPLO: str = "L") -> Tensor:
     """The eigenvalues of eigh() alone."""
-    values, _, info = factor_hermitian(input, UPLO, wants_gradient(input))
+    values, _, info = factor_hermitian(input, UPLO, needs_gradient(input))
     check_status(info, STALLED)
     return values
 
 
-@primitive(INTERNAL, returns=(*_PAIRS, "info"))
+@primitive(INTERNAL | LAST_DIMS, returns=(*_PAIRS, "info"))
 def factor_general(input: Tensor, with_vectors: bool) -> Tensors:
     check_square(input)
     check_precise(input)
@@ -115,6 +115,6 @@ def eig(input: Tensor) -> Tensors:
 @composite(LINALG, name="linalg.eigvals")
 def eigvals(input: Tensor) -> Tensor:
     """The eigenvalues of eig() alone."""
-    values, _, info = factor_general(input, wants_gradient(input))
+    values, _, info = factor_general(input, needs_gradient(input))
     check_status(info, STALLED)
     return values

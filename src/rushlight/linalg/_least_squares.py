@@ -9,7 +9,8 @@ from .._base.limits import finfo
 from .._core import launch
 from .._dispatch.annotations import Tensor, TensorOrScalar, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import FUNCTION, INTERNAL, OUT, REAL
+from .._dispatch.layers import whole_batch
+from .._formulas.flags import FUNCTION, INTERNAL, LAST_DIMS, OUT, REAL
 from .._ops.pointwise.selection import where_function as where
 from ._eigen import eigh, eigvalsh
 from ._matrices import (
@@ -48,7 +49,7 @@ def _are_significant(
     return sizes > floor.maximum(share * largest)
 
 
-@primitive(FUNCTION | OUT, name="linalg.matrix_rank")
+@primitive(FUNCTION | OUT | LAST_DIMS, name="linalg.matrix_rank")
 def matrix_rank(
     input: Tensor,
     *,
@@ -67,7 +68,7 @@ def matrix_rank_by_tol(input: Tensor, tol: TensorOrScalar, hermitian: bool = Fal
     return matrix_rank(input, atol=tol, rtol=0, hermitian=hermitian)
 
 
-@primitive(LINALG, name="linalg.pinv")
+@primitive(LINALG | LAST_DIMS, name="linalg.pinv")
 def pinv(
     input: Tensor,
     *,
@@ -149,7 +150,9 @@ def lstsq(
     rcond = _default_rtol(input) if rcond is None else rcond
     solution, rank, values = fit(input.expand(*batch, -1, -1), targets, rcond, driver)
     residuals = solution.real.flatten()[:0].clone()
-    is_known = driver == "gels" or (driver != "gelsy" and (rank.is_meta or (rank == columns).all()))
+    is_known = driver == "gels" or (
+        driver != "gelsy" and (rank.is_meta or whole_batch(rank == columns).all())
+    )
     if rows > columns and is_known:
         errors = input @ solution - targets
         residuals = (errors * errors.conj()).real.sum(-2)

@@ -7,7 +7,7 @@ from .._base.dtypes import int32
 from .._core import launch
 from .._dispatch.annotations import Tensor, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import FUNCTION, INTEGER, INTERNAL, OUT
+from .._formulas.flags import FUNCTION, INTEGER, INTERNAL, LAST_DIMS, OUT
 from .._ops.copies.joining import cat
 from ._matrices import (
     LINALG,
@@ -27,7 +27,7 @@ from ._triangular import checked_pivots, substitute, substitute_right, swap_rows
 SINGULAR = "the matrix is singular: diagonal element {} of its factorization is zero"
 
 
-@primitive(INTERNAL, returns=("LU", "pivots", "info"))
+@primitive(INTERNAL | LAST_DIMS, returns=("LU", "pivots", "info"))
 def factor_lu(A: Tensor) -> Tensors:
     check_matrices(A)
     check_precise(A)
@@ -110,7 +110,7 @@ def lu_solve(
     return substitute(LU, substitute(LU, swap_rows(B, pivots, False), False, True), True)
 
 
-@primitive(LINALG, name="linalg.ldl_factor_ex", returns=("LD", "pivots", "info"))
+@primitive(LINALG | LAST_DIMS, name="linalg.ldl_factor_ex", returns=("LD", "pivots", "info"))
 def ldl_factor_ex(input: Tensor, *, hermitian: bool = False, check_errors: bool = False) -> Tensors:
     """ldl_factor(), with a status for each matrix in place of an exception."""
     check_square(input)

@@ -7,6 +7,7 @@ from .._base.checks import check_least_ndim, check_same_device, check_same_dtype
 from .._base.dtypes import int32
 from .._core import new_empty
 from .._dispatch.annotations import DType, Ints, Tensor
+from .._dispatch.layers import whole_batch
 from .._formulas.flags import FUNCTION, INEXACT, OUT, SAME_OUT
 from .._ops.creation.sized import eye
 
@@ -96,6 +97,7 @@ def diagonals(A: Tensor) -> Tensor:
 
 def check_status(info: Tensor, failure: str) -> None:
     """Raise for the first matrix that failed. `failure` may hold {} for LAPACK's status."""
+    info = whole_batch(info)
     if info.is_meta or not (info.item() if info.ndim == 0 else info.any()):
         return
     statuses = info.flatten()
@@ -107,11 +109,7 @@ def check_status(info: Tensor, failure: str) -> None:
 
 def check_phase_is_free(turning: Tensor, vectors: str) -> None:
     """`turning` is how fast the loss changes as each complex vector's arbitrary phase does."""
-    if not turning.is_meta and (turning.abs() > 1e-2).any():
+    if not turning.is_meta and (whole_batch(turning).abs() > 1e-2).any():
         raise RuntimeError(
             f"complex {vectors} are defined only up to a phase, and the loss depends on that phase"
         )
-
-
-def wants_gradient(tensor: Tensor) -> bool:
-    return tensor.requires_grad and _core.grad_enabled()

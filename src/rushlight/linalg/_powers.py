@@ -8,7 +8,7 @@ from .._base.checks import check_category
 from .._base.dtypes import computed_in, float64
 from .._dispatch.annotations import Tensor
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import FUNCTION, INEXACT
+from .._formulas.flags import FUNCTION, INEXACT, LAST_DIMS
 from .._ops.copies.joining import cat
 from .._ops.pointwise.selection import where_function as where
 from ._matrices import LINALG, check_square, diagonals, identity
@@ -42,7 +42,7 @@ def _taylor_series(A: Tensor) -> Tensor:
     return total
 
 
-@primitive(FUNCTION, name="linalg.matrix_exp")
+@primitive(FUNCTION | LAST_DIMS, name="linalg.matrix_exp")
 def matrix_exp(input: Tensor) -> Tensor:
     """The matrix exponential, by halving until a Taylor series converges, and squaring."""
     check_square(input)

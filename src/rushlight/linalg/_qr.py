@@ -6,7 +6,7 @@ from .._base.checks import check_same_device, check_same_dtype
 from .._core import launch
 from .._dispatch.annotations import Tensor, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import SAME_OUT, WITH_OUT
+from .._formulas.flags import LAST_DIMS, SAME_OUT, WITH_OUT
 from .._ops.copies.joining import cat
 from ._matrices import (
     LINALG,
@@ -21,7 +21,7 @@ from ._matrices import (
 from ._triangular import substitute, substitute_right
 
 
-@primitive(WITH_OUT | SAME_OUT, returns=("a", "tau"))
+@primitive(WITH_OUT | SAME_OUT | LAST_DIMS, returns=("a", "tau"))
 def geqrf(input: Tensor) -> Tensors:
     """R with the reflections' vectors below it, and their scales, as LAPACK leaves them."""
     check_matrices(input, "input")
@@ -34,7 +34,7 @@ def geqrf(input: Tensor) -> Tensors:
 geqrf.lacks_derivative("input")
 
 
-@primitive(LINALG, name="linalg.qr", returns=("Q", "R"))
+@primitive(LINALG | LAST_DIMS, name="linalg.qr", returns=("Q", "R"))
 def qr(A: Tensor, mode: str = "reduced") -> Tensors:
     """Orthonormal columns Q and an upper triangular R. "complete" makes Q square; "r" omits it."""
     if mode not in ("reduced", "complete", "r"):

@@ -8,7 +8,7 @@ from .._base.checks import wrap_dims
 from .._core import launch
 from .._dispatch.annotations import Ints, Tensor, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import INTERNAL
+from .._formulas.flags import INTERNAL, LAST_DIMS
 from ._lu import SINGULAR, factor_lu
 from ._matrices import (
     LINALG,
@@ -23,7 +23,7 @@ from ._matrices import (
 )
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | LAST_DIMS)
 def solve_factored(A: Tensor, B: Tensor, LU: Tensor, pivots: Tensor, adjoint: bool) -> Tensor:
     """The X of AX = B, or of A.mH X = B. A itself is here only to receive its gradient."""
     batch = system_batch(A, B)
@@ -65,7 +65,7 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     return solve_ex(A, B, left=left, check_errors=True)[0]
 
 
-@primitive(LINALG, name="linalg.inv_ex", returns=("inverse", "info"))
+@primitive(LINALG | LAST_DIMS, name="linalg.inv_ex", returns=("inverse", "info"))
 def inv_ex(A: Tensor, *, check_errors: bool = False) -> Tensors:
     """inv(), with a status for each matrix in place of an exception."""
     check_square(A)

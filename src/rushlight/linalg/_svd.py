@@ -5,7 +5,8 @@ from __future__ import annotations
 from .._core import launch
 from .._dispatch.annotations import Tensor, Tensors
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import FUNCTION, INTERNAL
+from .._dispatch.layers import needs_gradient
+from .._formulas.flags import FUNCTION, INTERNAL, LAST_DIMS
 from .._ops.creation.random_tensors import randn
 from ._eigen import divided_by_gaps
 from ._matrices import (
@@ -20,13 +21,12 @@ from ._matrices import (
     new_matrices,
     new_status,
     new_vectors,
-    wants_gradient,
     working_copy,
 )
 from ._qr import qr
 
 
-@primitive(INTERNAL, returns=("U", "S", "Vh", "info"))
+@primitive(INTERNAL | LAST_DIMS, returns=("U", "S", "Vh", "info"))
 def factor_svd(A: Tensor, full: bool, with_vectors: bool) -> Tensors:
     check_matrices(A)
     check_precise(A)
@@ -96,7 +96,7 @@ def svd(A: Tensor, full_matrices: bool = True, *, driver: str | None = None) -> 
 @composite(LINALG, name="linalg.svdvals")
 def svdvals(A: Tensor, *, driver: str | None = None) -> Tensor:
     """The singular values of svd() alone."""
-    return _checked_svd(A, False, wants_gradient(A), driver)[1]
+    return _checked_svd(A, False, needs_gradient(A), driver)[1]
 
 
 @composite(FUNCTION)

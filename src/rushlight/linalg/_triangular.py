@@ -7,11 +7,11 @@ from .._base.dtypes import int32
 from .._core import launch
 from .._dispatch.annotations import Tensor
 from .._dispatch.declare import composite, primitive
-from .._formulas.flags import INTERNAL, LAZY_BITS
+from .._formulas.flags import INTERNAL, LAST_DIMS, LAZY_BITS, LINEAR
 from ._matrices import LINALG, broadcast, column_major, system_batch, working_copy
 
 
-@primitive(INTERNAL | LAZY_BITS)
+@primitive(INTERNAL | LAZY_BITS | LAST_DIMS)
 def substitute(A: Tensor, B: Tensor, upper: bool, unit: bool = False) -> Tensor:
     """The X of AX = B. Only one triangle of A is read, and with `unit` not its diagonal."""
     batch = system_batch(A, B)
@@ -59,7 +59,7 @@ def checked_pivots(pivots: Tensor, factors: Tensor) -> Tensor:
     return pivots.contiguous()
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | LAST_DIMS | LINEAR)
 def swap_rows(B: Tensor, pivots: Tensor, undo: bool) -> Tensor:
     """B with the row swaps of an LU factorization made, or undone."""
     batch = _core.broadcast_shapes(B.shape[:-2], pivots.shape[:-1])

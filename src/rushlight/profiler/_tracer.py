@@ -20,7 +20,7 @@ from .._base.devices import device as Device
 from .._base.trees import tree_iter
 from .._core import Op, Tensor
 from .._dispatch.layers import Layer, stack
-from .._formulas.flags import OPAQUE, QUERY, Form, Kind
+from .._formulas.flags import OPAQUE, QUERY, Form, Kind, Manner
 from ._flops import FORMULAS, shapes_of
 
 OPERATOR, NODE, LABEL = "operator", "node", "label"
@@ -83,7 +83,7 @@ def _gpu_among(arguments: tuple[Any, ...]) -> Device | None:
 class Tracer(Layer):
     """Each thread has one, so that a mode which puts an old stack back cannot bring a second."""
 
-    only_watches = True
+    manner = Manner.WATCHES
 
     def __init__(self) -> None:
         self.manners: dict[Op, tuple[str | None, bool]] = {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from .._base.checks import check_category, check_ndim, check_same_device, warn
 from .._dispatch.annotations import Tensor
 from .._dispatch.declare import composite
+from .._dispatch.layers import whole_batch
 from .._formulas.flags import COMPLEX, INEXACT
 from .._ops.copies.joining import cat
 from .._ops.copies.margins import extended
@@ -117,7 +118,7 @@ def istft(
     kept = slice(start, (-start or None) if length is None else start + length)
     signal = _overlapped(frames * window, hop)[..., kept]
     envelope = _overlapped((window * window).expand(count, n_fft), hop)[kept]
-    if not input.is_meta and (envelope.abs() < 1e-11).any():
+    if not input.is_meta and whole_batch(envelope.abs() < 1e-11).any():
         raise RuntimeError("the windows overlap too little: some samples are under none of them")
     if length is not None and length > len(envelope):
         warn(f"the spectra hold {len(envelope)} samples, so zeros pad them to length={length}")

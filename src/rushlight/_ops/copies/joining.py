@@ -8,7 +8,7 @@ from ..._base.layouts import strides_in, suggested_format
 from ..._core import launch_copy, new_empty, restride
 from ..._dispatch.annotations import DType, Ints, Tensor, Tensors
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import DISJOINT, FUNCTION, LAZY_BITS, OUT
+from ..._formulas.flags import DISJOINT, FUNCTION, LAZY_BITS, LINEAR, OUT
 
 JOINS = FUNCTION | OUT | DISJOINT | LAZY_BITS
 
@@ -20,7 +20,7 @@ def common_dtype(tensors: Tensors | list[Tensor]) -> DType:
     return dtype
 
 
-@primitive(JOINS, aliases=("concat", "concatenate"))
+@primitive(JOINS | LINEAR, aliases=("concat", "concatenate"))
 def cat(tensors: Tensors, dim: int = 0) -> Tensor:
     """Join tensors along an existing dim. Those of shape (0,) are passed over."""
     if not tensors:
@@ -65,7 +65,7 @@ def _(grad: Tensor, tensors_shape: tuple[Ints, ...], dim: int) -> list[Tensor]:
     return parts
 
 
-@primitive(JOINS)
+@primitive(JOINS | LINEAR)
 def stack(tensors: Tensors, dim: int = 0) -> Tensor:
     """Join tensors of one shape along a new dim."""
     if not tensors:

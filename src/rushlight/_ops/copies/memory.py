@@ -18,9 +18,11 @@ from ..._dispatch.annotations import Device, DType, MemoryFormat, Tensor, Tensor
 from ..._dispatch.declare import composite, primitive
 from ..._formulas.flags import (
     BOTH,
+    EACH_ELEMENT,
     EXPANDED_OK,
     INTERNAL,
     LAZY_BITS,
+    LINEAR,
     MAY_RETURN_INPUT,
     METHOD,
     OVERLAP_OK,
@@ -36,7 +38,7 @@ def _copy_elements(target: Tensor, source: Tensor, non_blocking: bool = False) -
     return target
 
 
-@primitive(METHOD | LAZY_BITS)
+@primitive(METHOD | LAZY_BITS | EACH_ELEMENT | LINEAR)
 def copy_(input: Tensor, other: Tensor, non_blocking: bool = False) -> Tensor:
     """Overwrite the elements with `other`'s, broadcast and cast.
 
@@ -49,7 +51,7 @@ def copy_(input: Tensor, other: Tensor, non_blocking: bool = False) -> Tensor:
 copy_.passes_gradient("other")
 
 
-@primitive(BOTH | EXPANDED_OK | OVERLAP_OK)
+@primitive(BOTH | EXPANDED_OK | OVERLAP_OK | LINEAR)
 def fill_(input: Tensor, value: TensorOrScalar) -> Tensor:
     """Set every element to a number, or to the value of a 0-dim tensor."""
     if isinstance(value, Tensor):
@@ -66,14 +68,14 @@ def fill_(input: Tensor, value: TensorOrScalar) -> Tensor:
 fill_.passes_gradient("value")
 
 
-@primitive(BOTH | EXPANDED_OK)
+@primitive(BOTH | EXPANDED_OK | EACH_ELEMENT)
 def zero_(input: Tensor) -> Tensor:
     """Set every element to zero."""
     launch("fill", input, 0)
     return input
 
 
-@primitive(BOTH | LAZY_BITS)
+@primitive(BOTH | LAZY_BITS | EACH_ELEMENT | LINEAR)
 def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor:
     """A copy in new memory, through which gradients flow."""
     strides = strides_like(input, memory_format)
@@ -83,7 +85,7 @@ def clone(input: Tensor, *, memory_format: MemoryFormat | None = None) -> Tensor
 clone.passes_gradient("input")
 
 
-@primitive(METHOD | LAZY_BITS | MAY_RETURN_INPUT)
+@primitive(METHOD | LAZY_BITS | MAY_RETURN_INPUT | EACH_ELEMENT | LINEAR)
 def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format) -> Tensor:
     """The tensor itself if it is already laid out in `memory_format`, otherwise a copy that is."""
     if has_format(input, memory_format):
@@ -96,7 +98,7 @@ def contiguous(input: Tensor, *, memory_format: MemoryFormat = contiguous_format
 contiguous.passes_gradient("input")
 
 
-@primitive(INTERNAL | LAZY_BITS | MAY_RETURN_INPUT, name="to")
+@primitive(INTERNAL | LAZY_BITS | MAY_RETURN_INPUT | EACH_ELEMENT | LINEAR, name="to")
 def convert(
     input: Tensor,
     device: Device | None = None,
@@ -137,7 +139,7 @@ def _declare_cast(name: str, dtype: DType) -> None:
         return convert(input, None, dtype, False, memory_format)
 
     cast.__doc__ = f"The tensor as {dtype}."
-    forms = METHOD | LAZY_BITS | MAY_RETURN_INPUT
+    forms = METHOD | LAZY_BITS | MAY_RETURN_INPUT | EACH_ELEMENT | LINEAR
     primitive(forms, name=name)(cast).passes_gradient("input")
 
 
@@ -167,3 +169,16 @@ def resolve_conj(input: Tensor) -> Tensor:
 def resolve_neg(input: Tensor) -> Tensor:
     """The tensor with any pending negation carried out."""
     return clone(input) if input.is_neg() else input
+
+
+def as_batched_as(input: Tensor, *others: object) -> Tensor:
+    """`input`; or within vmap, a copy for each sample where one of `others` has a value for each.
+
+    Those can then be written into it.
+    """
+    for other in others:
+        if isinstance(other, Tensor) and _core.is_batched(other):
+            input = input.where(other.new_ones((), dtype=dtypes.bool_, device=input.device), 0).to(
+                input.dtype
+            )
+    return input

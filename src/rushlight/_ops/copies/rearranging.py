@@ -7,13 +7,13 @@ from ..._base.layouts import strides_in, suggested_format
 from ..._core import launch_copy, new_empty
 from ..._dispatch.annotations import Dims, Ints, Tensor
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import FUNCTION
+from ..._formulas.flags import ALONG_DIMS, BOTH, FUNCTION, LAST_DIMS, LINEAR, SAMPLEWISE
 from ..creation.sized import empty_like
 from ..views.shapes import contiguous_copy
 from .joining import cat
 
 
-@primitive()
+@primitive(BOTH | ALONG_DIMS | LINEAR)
 def flip(input: Tensor, dims: Ints) -> Tensor:
     """A copy with the order reversed along each of `dims`."""
     dims = wrap_dims(dims, input.ndim)
@@ -40,7 +40,7 @@ def fliplr(input: Tensor) -> Tensor:
     return flip(input, (1,))
 
 
-@primitive()
+@primitive(BOTH | ALONG_DIMS | LINEAR)
 def rot90(input: Tensor, k: int = 1, dims: Ints = (0, 1)) -> Tensor:
     """A copy turned `k` quarter turns, from the first of two dims towards the second."""
     check_least_ndim("input", input, 2)
@@ -57,7 +57,7 @@ def _(grad: Tensor, k: int, dims: Ints) -> Tensor:
     return rot90(grad, -k % 4, dims)
 
 
-@primitive()
+@primitive(BOTH | LINEAR)
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
     dims = dims or ()
@@ -100,7 +100,7 @@ def _check_divides(name: str, factor: int, divisor: int, *sizes: int) -> None:
         )
 
 
-@primitive(FUNCTION, aliases=("nn.functional.pixel_shuffle",))
+@primitive(FUNCTION | LAST_DIMS | LINEAR, aliases=("nn.functional.pixel_shuffle",))
 def pixel_shuffle(input: Tensor, upscale_factor: int) -> Tensor:
     """Spread channels over space: (..., c * r * r, h, w) becomes (..., c, h * r, w * r)."""
     check_least_ndim("input", input, 3)
@@ -116,7 +116,7 @@ def _(grad: Tensor, upscale_factor: int) -> Tensor:
     return pixel_unshuffle(grad, upscale_factor)
 
 
-@primitive(FUNCTION, aliases=("nn.functional.pixel_unshuffle",))
+@primitive(FUNCTION | LAST_DIMS | LINEAR, aliases=("nn.functional.pixel_unshuffle",))
 def pixel_unshuffle(input: Tensor, downscale_factor: int) -> Tensor:
     """Gather space into channels: (..., c, h * r, w * r) becomes (..., c * r * r, h, w)."""
     check_least_ndim("input", input, 3)
@@ -132,7 +132,10 @@ def _(grad: Tensor, downscale_factor: int) -> Tensor:
     return pixel_shuffle(grad, downscale_factor)
 
 
-@primitive(FUNCTION, aliases=("native_channel_shuffle", "nn.functional.channel_shuffle"))
+@primitive(
+    FUNCTION | SAMPLEWISE | LINEAR,
+    aliases=("native_channel_shuffle", "nn.functional.channel_shuffle"),
+)
 def channel_shuffle(input: Tensor, groups: int) -> Tensor:
     """Cut dim 1 into `groups` runs, and deal their channels out in turn."""
     check_least_ndim("input", input, 3)

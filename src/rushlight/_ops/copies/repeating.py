@@ -7,7 +7,7 @@ from ..._base.dtypes import int32, int64
 from ..._core import restride
 from ..._dispatch.annotations import Ints, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import INTERNAL, METHOD
+from ..._formulas.flags import ALONG_DIMS, INTERNAL, LINEAR, METHOD
 from ..views.shapes import contiguous_copy
 
 
@@ -22,7 +22,7 @@ def _tiles(shape: Ints, repeats: Ints) -> tuple[list[int], list[int]]:
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
-@primitive(METHOD)
+@primitive(METHOD | LINEAR)
 def repeat(input: Tensor, repeats: Ints) -> Tensor:
     """Copies of the whole tensor side by side, so many along each dim. New dims come first."""
     if len(repeats) < input.ndim or min(repeats, default=0) < 0:
@@ -77,7 +77,7 @@ def _check_output_size(output_size: int | None, total: int) -> None:
         raise RuntimeError(f"'output_size' is {output_size}, but the repeats add up to {total}")
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | ALONG_DIMS | LINEAR)
 def repeat_each(input: Tensor, count: int, dim: int) -> Tensor:
     if count < 0:
         raise RuntimeError(f"'repeats' must not be negative, but is {count}")

@@ -11,6 +11,7 @@ from ..._formulas.flags import FUNCTION, OUT
 from ..creation.ranges import arange
 from ..views.reshaping import at_least, meshgrid, spread_or_listed
 from .joining import cat, common_dtype, stack
+from .memory import as_batched_as
 
 STACKS = FUNCTION | OUT
 
@@ -57,6 +58,7 @@ def block_diag(*tensors: Tensor) -> Tensor:
         check_ndim("tensors", block, 0, 1, 2)
     height, width = (sum(block.size(dim) for block in blocks) for dim in (0, 1))
     result, top, left = blocks[0].new_zeros(height, width, dtype=common_dtype(blocks)), 0, 0
+    result = as_batched_as(result, *blocks)
     for block in blocks:
         result[top : top + block.size(0), left : left + block.size(1)] = block
         top, left = top + block.size(0), left + block.size(1)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from ..._core import abandon_recording, restride
 from ..._dispatch.annotations import Ints, Tensor
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import BOTH, INTERNAL, SAME_OUT, WITH_OUT
+from ..._formulas.flags import ALONG_DIMS, BOTH, INTERNAL, LINEAR, SAME_OUT, WITH_OUT
 from ..views.diagonals import diagonal
 from ..views.slices import python_slice, select
 from ..views.strided import as_strided
+from .memory import as_batched_as
 
 
 def _replace(view: Tensor, src: Tensor) -> None:
@@ -24,7 +25,7 @@ def _zeros_for(part: Tensor) -> Tensor:
     return part.new_zeros(()).expand(part.shape)
 
 
-@primitive(BOTH)
+@primitive(BOTH | ALONG_DIMS | LINEAR)
 def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     """A copy of `input` with `src` in place of what select() views."""
     result = input.clone()
@@ -42,7 +43,7 @@ def _(grad: Tensor, dim: int, index: int) -> Tensor:
     return select(grad, dim, index)
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS | LINEAR)
 def slice_scatter(
     input: Tensor,
     src: Tensor,
@@ -68,7 +69,7 @@ def _(grad: Tensor, dim: int, start: int | None, end: int | None, step: int) -> 
     return python_slice(grad, dim, start, end, step)
 
 
-@primitive(BOTH)
+@primitive(BOTH | ALONG_DIMS | LINEAR)
 def diagonal_scatter(
     input: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
 ) -> Tensor:
@@ -94,7 +95,7 @@ def as_strided_scatter(
     input: Tensor, src: Tensor, size: Ints, stride: Ints, storage_offset: int | None = None
 ) -> Tensor:
     """A copy of `input` with `src` in place of what as_strided() views."""
-    result = copy_with_storage(input)
+    result = copy_with_storage(as_batched_as(input, src))
     _replace(as_strided(result, size, stride, storage_offset), src)
     return result
 

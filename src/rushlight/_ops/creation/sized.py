@@ -19,10 +19,20 @@ from ..._dispatch.annotations import (
     TensorOrScalar,
 )
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import FACTORY, FUNCTION, INEXACT, LAZY_BITS, METHOD, OUT
+from ..._formulas.flags import (
+    EACH_ELEMENT,
+    FACTORY,
+    FUNCTION,
+    INEXACT,
+    LAZY_BITS,
+    METHOD,
+    OUT,
+    READS_NO_DATA,
+    TO_SIZE,
+)
 
 SIZED = FUNCTION | FACTORY | OUT
-LIKE = FUNCTION | FACTORY | LAZY_BITS
+LIKE = FUNCTION | FACTORY | LAZY_BITS | EACH_ELEMENT | READS_NO_DATA
 NEW = METHOD | FACTORY | LAZY_BITS
 
 
@@ -120,7 +130,7 @@ def full_like(
     return result.fill_(fill_value)
 
 
-@primitive(NEW, name="new_empty")
+@primitive(NEW | TO_SIZE, name="new_empty")
 def new_uninitialised(
     input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
@@ -128,7 +138,7 @@ def new_uninitialised(
     return empty(size, dtype=dtype or input.dtype, device=device or input.device)
 
 
-@primitive(NEW)
+@primitive(NEW | TO_SIZE)
 def new_zeros(
     input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
@@ -136,7 +146,7 @@ def new_zeros(
     return input.new_empty(size, dtype=dtype, device=device).zero_()
 
 
-@primitive(NEW)
+@primitive(NEW | TO_SIZE)
 def new_ones(
     input: Tensor, size: Ints, *, dtype: DType | None = None, device: Device | None = None
 ) -> Tensor:
@@ -144,7 +154,7 @@ def new_ones(
     return input.new_empty(size, dtype=dtype, device=device).fill_(1)
 
 
-@primitive(NEW)
+@primitive(NEW | TO_SIZE)
 def new_full(
     input: Tensor,
     size: Ints,

@@ -11,7 +11,8 @@ from ..._base.dtypes import bool_, computed_in, int64
 from ..._core import launch, new_empty, restride
 from ..._dispatch.annotations import Indices, Ints, Mask, Tensor, TensorOrScalar, Tensors
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import DISJOINT, EXPANDED_OK, INTERNAL, SAME_OUT, WITH_OUT
+from ..._formulas.flags import DISJOINT, EXPANDED_OK, INTERNAL, LINEAR, SAME_OUT, WITH_OUT
+from ..copies.memory import as_batched_as
 
 # How the scatter kernel merges a value with what is already there.
 ASSIGN, ADD, MULTIPLY, MAXIMUM, MINIMUM = range(5)
@@ -122,7 +123,7 @@ class Lookup(Places):
         return None
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | LINEAR)
 def index(input: Tensor, indices: Indices) -> Tensor:
     """The indices are int64."""
     return Lookup(input, indices).read()
@@ -133,7 +134,7 @@ def _(grad: Tensor, input_shape: Ints, indices: Indices) -> Tensor:
     return put_at(grad.new_zeros(input_shape), indices, grad, True)
 
 
-@primitive(INTERNAL | DISJOINT | EXPANDED_OK, name="index_put_")
+@primitive(INTERNAL | DISJOINT | EXPANDED_OK | LINEAR, name="index_put_")
 def put_at(input: Tensor, indices: Indices, values: Tensor, accumulate: bool) -> Tensor:
     """The indices are int64."""
     check_same_dtype(input=input, values=values)
@@ -169,7 +170,7 @@ def index_put_(input: Tensor, indices: Indices, values: Tensor, accumulate: bool
 @composite()
 def index_put(input: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
     """A copy of `input` after index_put_."""
-    return index_put_(input.clone(), indices, values, accumulate)
+    return index_put_(as_batched_as(input.clone(), values, *indices), indices, values, accumulate)
 
 
 def _count(mask: Tensor) -> int:
@@ -195,7 +196,7 @@ def nonzero(input: Tensor, *, as_tuple: bool = False) -> Tensor | Tensors:
     return nonzero_rows(input if input.ndim else input[None]).unbind(1)
 
 
-@primitive(WITH_OUT | SAME_OUT | DISJOINT)
+@primitive(WITH_OUT | SAME_OUT | DISJOINT | LINEAR)
 def masked_select(input: Tensor, mask: Mask) -> Tensor:
     """The elements where `mask` holds, as a vector. The two broadcast together."""
     shape = _core.broadcast_shapes(input.shape, mask.shape)

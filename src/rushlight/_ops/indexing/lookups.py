@@ -8,7 +8,8 @@ from ..._base.dtypes import int64
 from ..._core import restride
 from ..._dispatch.annotations import Ints, Mask, Scalar, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import BOTH, EXPANDED_OK, INTERNAL, METHOD
+from ..._formulas.flags import BOTH, EXPANDED_OK, INTERNAL, LINEAR, METHOD
+from ..copies.memory import as_batched_as
 from ..views.shapes import contiguous_copy, reshaped_view
 from .advanced import ADD, ASSIGN, masked_select, nonzero_rows
 from .scatter_reductions import scatter_reduce_
@@ -49,7 +50,7 @@ def _check_source(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Non
         )
 
 
-@primitive(COPIES)
+@primitive(COPIES | LINEAR)
 def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     """The slices along `dim` at the vector `index`."""
     dim = wrap_dim(dim, input.ndim)
@@ -70,7 +71,7 @@ def _picked(grad: Tensor, dim: int, index: Tensor, source_shape: Ints) -> Tensor
     return index_select(with_a_dim(grad), dim, index).reshape(source_shape)
 
 
-@primitive(UPDATES)
+@primitive(UPDATES | LINEAR)
 def index_add_(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
 ) -> Tensor:
@@ -85,7 +86,7 @@ def index_add_(
     return input
 
 
-@primitive(COPIES)
+@primitive(COPIES | LINEAR)
 def index_add(
     input: Tensor, dim: int, index: Tensor, source: Tensor, *, alpha: Scalar = 1
 ) -> Tensor:
@@ -103,7 +104,7 @@ index_add.passes_gradient("input")
 index_add_.has_derivatives_of(index_add)
 
 
-@primitive(UPDATES)
+@primitive(UPDATES | LINEAR)
 def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """Write each slice of `source` to the slice along `dim` that `index` names."""
     dim = wrap_dim(dim, input.ndim)
@@ -120,7 +121,7 @@ def index_copy_(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tenso
     return input
 
 
-@primitive(COPIES)
+@primitive(COPIES | LINEAR)
 def index_copy(input: Tensor, dim: int, index: Tensor, source: Tensor) -> Tensor:
     """A copy of `input` after index_copy_()."""
     return index_copy_(contiguous_copy(input), dim, index, source)
@@ -135,7 +136,7 @@ index_copy.derivative("source")(_picked)
 index_copy_.has_derivatives_of(index_copy)
 
 
-@primitive(UPDATES | EXPANDED_OK)
+@primitive(UPDATES | EXPANDED_OK | LINEAR)
 def index_fill_(input: Tensor, dim: int, index: Tensor, value: TensorOrScalar) -> Tensor:
     """Fill the slices along `dim` that `index` names with a number, or a 0-dim tensor's value."""
     dim = wrap_dim(dim, input.ndim)
@@ -148,7 +149,7 @@ def index_fill_(input: Tensor, dim: int, index: Tensor, value: TensorOrScalar) -
     return input
 
 
-@primitive(BOTH)
+@primitive(BOTH | LINEAR)
 def index_fill(input: Tensor, dim: int, index: Tensor, value: TensorOrScalar) -> Tensor:
     """A copy of `input` after index_fill_()."""
     return index_fill_(input.clone(), dim, index, value)
@@ -208,7 +209,7 @@ def index_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """A copy of `input` after index_reduce_()."""
-    copy = contiguous_copy(input)
+    copy = as_batched_as(contiguous_copy(input), index, source)
     return index_reduce_(copy, dim, index, source, reduce, include_self=include_self)
 
 
@@ -216,7 +217,7 @@ def _elements(flat: Tensor, index: Tensor) -> Along:
     return Along(flat, 0, index.reshape(-1), IndexError, wrap_negative=True)
 
 
-@primitive(COPIES)
+@primitive(COPIES | LINEAR)
 def take(input: Tensor, index: Tensor) -> Tensor:
     """In `index`'s shape, the elements at those positions of the flattened input."""
     _check_int64(index)
@@ -228,7 +229,7 @@ def _(grad: Tensor, input_shape: Ints, index: Tensor) -> Tensor:
     return put_(grad.new_zeros(input_shape), index, grad, True)
 
 
-@primitive(UPDATES)
+@primitive(UPDATES | LINEAR)
 def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """Write, or with `accumulate` add, `source` at these positions of the flattened tensor."""
     _check_int64(index)
@@ -242,7 +243,7 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     return input.copy_(flat.view(input.shape)) if view is None else input
 
 
-@primitive(BOTH)
+@primitive(BOTH | LINEAR)
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """A copy of `input` after put_()."""
     return put_(input.clone(), index, source, accumulate)
@@ -261,7 +262,7 @@ def _(grad: Tensor, index: Tensor, source_shape: Ints) -> Tensor:
 put_.has_derivatives_of(put)
 
 
-@primitive(METHOD)
+@primitive(METHOD | LINEAR)
 def masked_scatter_(input: Tensor, mask: Mask, source: Tensor) -> Tensor:
     """Where `mask` holds, write the elements of `source`, one after another."""
     check_broadcasts_to("mask", mask, input.shape)
@@ -277,7 +278,7 @@ def masked_scatter_(input: Tensor, mask: Mask, source: Tensor) -> Tensor:
     return put_(input, places, source.reshape(-1)[: len(places)])
 
 
-@primitive(BOTH)
+@primitive(BOTH | LINEAR)
 def masked_scatter(input: Tensor, mask: Mask, source: Tensor) -> Tensor:
     """A copy of `input`, broadcast with `mask`, after masked_scatter_()."""
     shape = _core.broadcast_shapes(input.shape, mask.shape)

@@ -6,7 +6,8 @@ from ..._base.checks import check_category
 from ..._base.dtypes import computed_in, int64
 from ..._dispatch.annotations import Scalar, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import DISJOINT, INEXACT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT
+from ..._formulas.flags import ALONG_DIMS, DISJOINT, INEXACT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT
+from ..copies.memory import as_batched_as
 from ..pointwise.selection import where
 from ..views.shapes import contiguous_copy
 from .advanced import ADD, MAXIMUM, MINIMUM, MULTIPLY
@@ -27,7 +28,7 @@ _MODES = {"sum": ADD, "mean": ADD, "prod": MULTIPLY, "amax": MAXIMUM, "amin": MI
 _OTHER_NAMES = {"add": "sum", "multiply": "prod", "max": "amax", "min": "amin"}
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | ALONG_DIMS)
 def _group_sizes(like: Tensor, dim: int, index: Tensor, include_self: bool) -> Tensor:
     """How many values were merged into each element; an untouched one counts itself."""
     counts = like.new_full(like.shape, int(include_self), dtype=int64)
@@ -35,7 +36,7 @@ def _group_sizes(like: Tensor, dim: int, index: Tensor, include_self: bool) -> T
     return counts.clamp_min_(1)
 
 
-@primitive(UPDATES)
+@primitive(UPDATES | ALONG_DIMS)
 def scatter_reduce_(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
@@ -66,7 +67,7 @@ def scatter_reduce_(
     return input
 
 
-@primitive(COPIES)
+@primitive(COPIES | ALONG_DIMS)
 def scatter_reduce(
     input: Tensor, dim: int, index: Tensor, src: Tensor, reduce: str, *, include_self: bool = True
 ) -> Tensor:
@@ -157,7 +158,8 @@ def scatter_reducing_(
 def scatter_reducing(
     input: Tensor, dim: int, index: Tensor, src: TensorOrScalar, *, reduce: str | None = None
 ) -> Tensor:
-    return scatter_reducing_(contiguous_copy(input), dim, index, src, reduce=reduce)
+    copy = as_batched_as(contiguous_copy(input), index, src)
+    return scatter_reducing_(copy, dim, index, src, reduce=reduce)
 
 
 @scatter_.overload

@@ -8,7 +8,7 @@ from ..._base.dtypes import int32, int64
 from ..._core import launch, restride
 from ..._dispatch.annotations import Ints, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import DISJOINT, METHOD, SAME_OUT, WITH_OUT
+from ..._formulas.flags import ALONG_DIMS, DISJOINT, LINEAR, METHOD, SAME_OUT, WITH_OUT
 from ..views.shapes import contiguous_copy
 from .advanced import ADD, Places
 
@@ -112,7 +112,7 @@ def for_source(picked: Tensor, src_shape: Ints) -> Tensor:
     return padded
 
 
-@primitive(COPIES)
+@primitive(COPIES | ALONG_DIMS | LINEAR)
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """In `index`'s shape, the elements whose position along `dim` it gives."""
     if sparse_grad:
@@ -152,7 +152,7 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     )
 
 
-@primitive(UPDATES)
+@primitive(UPDATES | LINEAR)
 def scatter_(input: Tensor, dim: int, index: Tensor, src: TensorOrScalar) -> Tensor:
     """Write each element of `src`, or one number, at the place along `dim` that `index` gives."""
     places = along(input, dim, index)
@@ -163,7 +163,7 @@ def scatter_(input: Tensor, dim: int, index: Tensor, src: TensorOrScalar) -> Ten
     return input
 
 
-@primitive(COPIES)
+@primitive(COPIES | LINEAR)
 def scatter(input: Tensor, dim: int, index: Tensor, src: TensorOrScalar) -> Tensor:
     """A copy of `input` after scatter_()."""
     return scatter_(contiguous_copy(input), dim, index, src)
@@ -183,7 +183,7 @@ def _(grad: Tensor, dim: int, index: Tensor, src_shape: Ints) -> Tensor:
 scatter_.has_derivatives_of(scatter)
 
 
-@primitive(UPDATES)
+@primitive(UPDATES | ALONG_DIMS | LINEAR)
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """Add each element of `src` at the position along `dim` that `index` gives."""
     places = along(input, dim, index)
@@ -191,7 +191,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     return input
 
 
-@primitive(COPIES)
+@primitive(COPIES | ALONG_DIMS | LINEAR)
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
     """A copy of `input` after scatter_add_()."""
     return scatter_add_(contiguous_copy(input), dim, index, src)

@@ -6,6 +6,7 @@ from ..._base.checks import wrap_dim
 from ..._base.dtypes import float32, float64
 from ..._dispatch.annotations import Tensor, TensorOrScalar
 from ..._dispatch.declare import composite
+from ..._dispatch.layers import whole_batch
 from ..copies.joining import cat
 from ..indexing.scattering import gather, with_a_dim
 from ..pointwise.selection import where
@@ -28,7 +29,7 @@ def _checked_fractions(input: Tensor, q: TensorOrScalar) -> Tensor:
             f"'q' must be a number or a vector of {input.dtype}, not {q.dtype} of shape "
             f"{list(q.shape)}"
         )
-    if not q.is_meta and not ((q >= 0) & (q <= 1)).all():
+    if not q.is_meta and not whole_batch((q >= 0) & (q <= 1)).all():
         raise RuntimeError(f"'q' must be from 0 to 1, not {q.tolist()}")
     return q
 

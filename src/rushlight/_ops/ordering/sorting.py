@@ -9,7 +9,17 @@ from ..._base.dtypes import float32, int64
 from ..._core import launch
 from ..._dispatch.annotations import Choice, Ints, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, front, primitive
-from ..._formulas.flags import DISJOINT, FLOAT, INTEGER, INTERNAL, OUT, REAL, SAME_OUT, WITH_OUT
+from ..._formulas.flags import (
+    ALONG_DIMS,
+    DISJOINT,
+    FLOAT,
+    INTEGER,
+    INTERNAL,
+    OUT,
+    REAL,
+    SAME_OUT,
+    WITH_OUT,
+)
 from ..creation.sized import empty_like
 from ..indexing.scattering import scatter_, with_a_dim
 from ..pointwise.selection import where
@@ -32,7 +42,7 @@ def _to_its_place(grad: Tensor, input_shape: Ints, dim: int, indices: Tensor) ->
     return scatter_(grad.new_zeros(input_shape), dim, indices, grad)
 
 
-@primitive(RANKS, returns=FIELDS)
+@primitive(RANKS | ALONG_DIMS, returns=FIELDS)
 def sort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = False
 ) -> Ranked:
@@ -50,7 +60,7 @@ def sort(
 sort.derivative("input")(_to_its_place)
 
 
-@primitive(RANKS)
+@primitive(RANKS | ALONG_DIMS)
 def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
@@ -64,7 +74,7 @@ def msort(input: Tensor) -> Tensor:
     return sort(input, 0)[0]
 
 
-@primitive(RANKS, returns=FIELDS)
+@primitive(RANKS | ALONG_DIMS, returns=FIELDS)
 def topk(input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Ranked:
     """The `k` largest, or smallest, values along `dim`, and where they were.
 
@@ -112,7 +122,7 @@ def at_rank(rows: Tensor, rank: TensorOrScalar) -> Ranked:
     return _one_per_row("kthvalue", rows, rank)
 
 
-@primitive(RANKS | DISJOINT, returns=FIELDS)
+@primitive(RANKS | DISJOINT | ALONG_DIMS, returns=FIELDS)
 def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Ranked:
     """The `k`th smallest value along `dim`, counting from 1, and where it was."""
     rows = _nonempty_rows(input, dim)
@@ -126,7 +136,7 @@ def kthvalue(input: Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Ran
 kthvalue.derivative("input")(_to_its_place)
 
 
-@primitive(RANKS, returns=FIELDS)
+@primitive(RANKS | ALONG_DIMS, returns=FIELDS)
 def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Ranked:
     """The smallest of the commonest values along `dim`, and its last place."""
     return _shaped(_one_per_row("mode", _nonempty_rows(input, dim, REAL)), input, dim, keepdim)
@@ -170,12 +180,12 @@ def nanmedian_of_all(input: Tensor) -> Tensor:
     return _middle_of_all(input, True)
 
 
-@primitive(INTERNAL | OUT | SAME_OUT, name="median", returns=FIELDS)
+@primitive(INTERNAL | OUT | SAME_OUT | ALONG_DIMS, name="median", returns=FIELDS)
 def median_along(input: Tensor, dim: int, keepdim: bool = False) -> Ranked:
     return _shaped(_middle(_nonempty_rows(input, dim), False), input, dim, keepdim)
 
 
-@primitive(INTERNAL | OUT | SAME_OUT, name="nanmedian", returns=FIELDS)
+@primitive(INTERNAL | OUT | SAME_OUT | ALONG_DIMS, name="nanmedian", returns=FIELDS)
 def nanmedian_along(input: Tensor, dim: int, keepdim: bool = False) -> Ranked:
     return _shaped(_middle(_nonempty_rows(input, dim), True), input, dim, keepdim)
 

@@ -208,7 +208,8 @@ def _(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     if not input.is_complex():
         return grad.new_zeros(grad.shape)
     # Only the part of the gradient that turns the number counts.
-    return where(input == 0, 0, (grad - result * result * grad.conj()) / (2 * input.abs()))
+    turning, is_zero = grad - result * result * grad.conj(), input == 0
+    return where(is_zero, 0, turning / (2 * where(is_zero, 1, input).abs()))
 
 
 @pointwise(TO_REAL, ALL, name="abs", symbol="abs", aliases=("absolute",), dtypes=NUMERIC)

@@ -75,7 +75,7 @@ def angle(input: Tensor) -> Tensor:
 def _(grad: Tensor, input: Tensor) -> Tensor:
     if not input.is_complex():
         return grad.new_zeros(grad.shape)
-    return where(input == 0, 0, grad * 1j / input.conj())
+    return where(input == 0, 0, grad * 1j / where(input == 0, 1, input).conj())
 
 
 @pointwise(PROMOTE, INTERNAL, dtypes=COMPLEX)

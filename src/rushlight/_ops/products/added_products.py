@@ -7,7 +7,7 @@ from ..._base.checks import check_ndim
 from ..._base.dtypes import computed_in
 from ..._dispatch.annotations import DType, Scalar, Tensor
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import ALL, BOOL, INTEGER, METHOD, SAME_OUT
+from ..._formulas.flags import ALL, BILINEAR, BOOL, INTEGER, METHOD, SAME_OUT
 from ..views.strided import Geometry
 from .matrices import (
     PRODUCT,
@@ -55,7 +55,7 @@ def _times_beta(grad: Tensor, beta: Scalar) -> Tensor:
     return _scaled(grad, beta)
 
 
-@primitive(ADDED)
+@primitive(ADDED | BILINEAR)
 def addmm(
     input: Tensor,
     mat1: Tensor,
@@ -80,7 +80,7 @@ def _(grad: Tensor, mat1: Tensor, mat2_geometry: Geometry, alpha: Scalar) -> Ten
     return _scaled(right_gradient(grad, mat1, mat2_geometry), alpha)
 
 
-@primitive(ADDED)
+@primitive(ADDED | BILINEAR)
 def baddbmm(
     input: Tensor,
     batch1: Tensor,
@@ -105,7 +105,7 @@ def _(grad: Tensor, batch1: Tensor, batch2_geometry: Geometry, alpha: Scalar) ->
     return _scaled(right_gradient(grad, batch1, batch2_geometry), alpha)
 
 
-@primitive(PRODUCT)
+@primitive(PRODUCT | BILINEAR)
 def addbmm(
     input: Tensor, batch1: Tensor, batch2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
@@ -126,10 +126,10 @@ def addbmm_(
 ) -> Tensor:
     """addbmm() in place. A tensor that had to be broadcast grows to the result's shape."""
     result = addbmm(input, batch1, batch2, beta=beta, alpha=alpha)
-    return input.resize_(result.shape).copy_(result)
+    return (input if input.shape == result.shape else input.resize_(result.shape)).copy_(result)
 
 
-@primitive(ADDED)
+@primitive(ADDED | BILINEAR)
 def addmv(
     input: Tensor, mat: Tensor, vec: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:
@@ -148,7 +148,7 @@ def _(grad: Tensor, mat: Tensor, alpha: Scalar) -> Tensor:
     return _scaled(grad @ mat.conj(), alpha)
 
 
-@primitive(ALL)
+@primitive(ALL | BILINEAR)
 def addr(
     input: Tensor, vec1: Tensor, vec2: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1
 ) -> Tensor:

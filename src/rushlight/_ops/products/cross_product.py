@@ -7,11 +7,20 @@ from ..._base.checks import check_category, check_same_dtype
 from ..._base.dtypes import computed_in
 from ..._dispatch.annotations import Tensor
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import ANY_DTYPE, BOOL, DISJOINT, FUNCTION, OUT, SAME_OUT
+from ..._formulas.flags import (
+    ALONG_DIMS,
+    ANY_DTYPE,
+    BILINEAR,
+    BOOL,
+    DISJOINT,
+    FUNCTION,
+    OUT,
+    SAME_OUT,
+)
 from .matrices import PRODUCT
 
 
-@primitive(FUNCTION | OUT | SAME_OUT | DISJOINT, name="linalg.cross")
+@primitive(FUNCTION | OUT | SAME_OUT | DISJOINT | ALONG_DIMS | BILINEAR, name="linalg.cross")
 def cross_along(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:
     """The cross products of the vectors of three elements along `dim`. Other dims broadcast."""
     if input.ndim != other.ndim or input.size(dim) != 3 or other.size(dim) != 3:

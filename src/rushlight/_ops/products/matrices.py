@@ -13,7 +13,7 @@ from ..._base.checks import (
 from ..._core import launch, new_empty, restride
 from ..._dispatch.annotations import DType, Ints, Tensor
 from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import ANY_DTYPE, BOOL, SAME_OUT, WITH_OUT
+from ..._formulas.flags import ANY_DTYPE, BILINEAR, BOOL, BY_PARTS, SAME_OUT, WITH_OUT
 from ..views.strided import Geometry
 
 PRODUCT = WITH_OUT | SAME_OUT
@@ -29,7 +29,7 @@ def check_addend(input: Tensor, product: Tensor) -> None:
     check_broadcasts_to("input", input, product.shape)
 
 
-@primitive(PRODUCT, symbol="matmul", aliases=("linalg.matmul",))
+@primitive(PRODUCT | BILINEAR, symbol="matmul", aliases=("linalg.matmul",))
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. Leading dims broadcast; a vector counts as one row, or one column."""
     return multiply(input, other)
@@ -108,7 +108,7 @@ def check_operands(ndim: int, out_dtype: DType | None, **operands: Tensor) -> No
         raise RuntimeError(f"the batches hold {len(left)} and {len(right)} matrices")
 
 
-@primitive(PRODUCT)
+@primitive(PRODUCT | BY_PARTS | BILINEAR)
 def mm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
     """The product of two matrices."""
     check_operands(2, out_dtype, input=input, mat2=mat2)
@@ -125,7 +125,7 @@ def _(grad: Tensor, input: Tensor, mat2_geometry: Geometry) -> Tensor:
     return right_gradient(grad, input, mat2_geometry)
 
 
-@primitive(PRODUCT)
+@primitive(PRODUCT | BY_PARTS | BILINEAR)
 def bmm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
     """The products of two equally long batches of matrices."""
     check_operands(3, out_dtype, input=input, mat2=mat2)
@@ -135,7 +135,7 @@ def bmm(input: Tensor, mat2: Tensor, out_dtype: DType | None = None) -> Tensor:
 bmm.has_derivatives_of(mm)
 
 
-@primitive(PRODUCT)
+@primitive(PRODUCT | BY_PARTS | BILINEAR)
 def mv(input: Tensor, vec: Tensor) -> Tensor:
     """The product of a matrix and a vector."""
     check_ndim("input", input, 2)
@@ -153,7 +153,7 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
     return grad @ input.conj()
 
 
-@primitive(PRODUCT)
+@primitive(PRODUCT | BY_PARTS | BILINEAR)
 def dot(input: Tensor, tensor: Tensor) -> Tensor:
     """The sum of the products of two vectors' elements."""
     check_operands(1, None, input=input, tensor=tensor)

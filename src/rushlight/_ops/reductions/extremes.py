@@ -7,7 +7,7 @@ from ..._base.dtypes import int64
 from ..._core import launch, new_empty
 from ..._dispatch.annotations import Choice, Dims, Ints, Tensor, TensorOrScalar
 from ..._dispatch.declare import front, primitive
-from ..._formulas.flags import BOOL, INTERNAL, REAL, SAME_OUT, WITH_OUT
+from ..._formulas.flags import ALONG_DIMS, BOOL, BY_PARTS, INTERNAL, REAL, SAME_OUT, WITH_OUT
 from ..pointwise.selection import maximum, minimum
 from .reduction import largest, smallest, with_dims_kept
 
@@ -31,13 +31,13 @@ def shared_among_ties(grad: Tensor, input: Tensor, result: Tensor, dim: Dims | N
     return with_dims_kept(grad, input.shape, dim) / is_extreme.sum(dim, True) * is_extreme
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS)
 def amax(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """The largest value over `dim`, or of all elements."""
     return largest(nonempty_dims(input, dim), keepdim, input.dtype, input)
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS)
 def amin(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """The smallest value over `dim`, or of all elements."""
     return smallest(nonempty_dims(input, dim), keepdim, input.dtype, input)
@@ -47,7 +47,7 @@ amax.derivative("input")(shared_among_ties)
 amin.derivative("input")(shared_among_ties)
 
 
-@primitive(WITH_OUT | SAME_OUT, returns=("min", "max"))
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS, returns=("min", "max"))
 def aminmax(
     input: Tensor, *, dim: int | None = None, keepdim: bool = False
 ) -> tuple[Tensor, Tensor]:
@@ -100,22 +100,22 @@ def _shared_among_all(grad: Tensor, input: Tensor, result: Tensor) -> Tensor:
     return _shared_with_nan(grad, input, result, None)
 
 
-@primitive(INTERNAL | SAME_OUT, name="max", returns=("values", "indices"))
+@primitive(INTERNAL | SAME_OUT | ALONG_DIMS, name="max", returns=("values", "indices"))
 def max_along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     return _find(input, dim, keepdim, True)
 
 
-@primitive(INTERNAL | SAME_OUT, name="min", returns=("values", "indices"))
+@primitive(INTERNAL | SAME_OUT | ALONG_DIMS, name="min", returns=("values", "indices"))
 def min_along(input: Tensor, dim: int, keepdim: bool) -> tuple[Tensor, Tensor]:
     return _find(input, dim, keepdim, False)
 
 
-@primitive(INTERNAL | SAME_OUT)
+@primitive(INTERNAL | SAME_OUT | BY_PARTS)
 def max_of_all(input: Tensor) -> Tensor:
     return amax(input)
 
 
-@primitive(INTERNAL | SAME_OUT)
+@primitive(INTERNAL | SAME_OUT | BY_PARTS)
 def min_of_all(input: Tensor) -> Tensor:
     return amin(input)
 
@@ -162,14 +162,14 @@ def min_function(
     return (min_of_all, input) if other is None else (minimum, input, other)
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS)
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first largest element along `dim`, or in the flattened tensor."""
     check_category(input.dtype, REAL & ~BOOL, RuntimeError)
     return _find(input, dim, keepdim, True)[1]
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS)
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
     """The index of the first smallest element along `dim`, or in the flattened tensor."""
     check_category(input.dtype, REAL & ~BOOL, RuntimeError)

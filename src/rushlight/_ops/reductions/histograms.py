@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def _tally(bins: Tensor, count: int, weights: Tensor | None) -> Tensor:
     """The weight, or number, of the elements in each of `count` bins. Bin `count` is dropped."""
     weights = bins.new_ones(()).expand(bins.shape) if weights is None else weights
-    return weights.new_zeros(count + 1).scatter_add_(0, bins, weights)[:count].clone()
+    return weights.new_zeros(count + 1).scatter_add(0, bins, weights)[:count].clone()
 
 
 @primitive()

@@ -11,7 +11,7 @@ from ..._base.dtypes import computed_in
 from ..._dispatch.annotations import Choice, Dims, DType, Scalar, Tensor
 from ..._dispatch.declare import composite, front, primitive, reduction
 from ..._formulas import libm
-from ..._formulas.flags import ALL, FLOAT, FUNCTION, INEXACT, OUT, SAME_OUT, WITH_OUT
+from ..._formulas.flags import ALL, ALONG_DIMS, FLOAT, FUNCTION, INEXACT, OUT, SAME_OUT, WITH_OUT
 from ..pointwise.selection import larger, smaller, where
 from .reduction import moment, plus, with_dims_kept
 
@@ -53,7 +53,7 @@ def computing_dtype(input: Tensor, dtype: DType | None) -> DType:
     return dtype or input.dtype
 
 
-@primitive(FUNCTION | OUT | SAME_OUT, name="linalg.vector_norm")
+@primitive(FUNCTION | OUT | SAME_OUT | ALONG_DIMS, name="linalg.vector_norm")
 def vector_norm(
     input: Tensor,
     ord: Scalar = 2,

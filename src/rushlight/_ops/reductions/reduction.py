@@ -10,7 +10,8 @@ from ..._base.dtypes import bool_, float16, float32, float64, int64, uint8
 from ..._base.limits import finfo
 from ..._dispatch.annotations import Dims, DType, Ints, Tensor
 from ..._dispatch.declare import composite, formula, primitive, reduction
-from ..._formulas.flags import FLOAT, INEXACT, INTEGRAL, REAL, WITH_OUT
+from ..._dispatch.layers import whole_batch
+from ..._formulas.flags import ALONG_DIMS, BOTH, FLOAT, INEXACT, INTEGRAL, LINEAR, REAL, WITH_OUT
 from ..copies.joining import cat
 from ..pointwise.selection import larger, smaller, where
 
@@ -107,7 +108,7 @@ def with_dims_kept(result: Tensor, shape: Ints, dim: Dims | None) -> Tensor:
     return result.reshape([1 if d in dims else size for d, size in enumerate(shape)])
 
 
-@primitive(WITH_OUT, name="sum")
+@primitive(WITH_OUT | ALONG_DIMS | LINEAR, name="sum")
 def sum_over(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -123,7 +124,7 @@ def _(grad: Tensor, input_shape: Ints, dim: Dims | None) -> Tensor:
     return (with_dims_kept(grad, input_shape, dim) if dim else grad).expand(input_shape)
 
 
-@primitive(WITH_OUT)
+@primitive(WITH_OUT | ALONG_DIMS | LINEAR)
 def mean(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -139,7 +140,7 @@ def _(grad: Tensor, input_shape: Ints, dim: Dims | None) -> Tensor:
     return (with_dims_kept(share, input_shape, dim) if dim else share).expand(input_shape)
 
 
-@primitive(WITH_OUT)
+@primitive(WITH_OUT | ALONG_DIMS)
 def nansum(
     input: Tensor, dim: Dims | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -169,7 +170,7 @@ def nanmean(
     return (sums / (count_of(input.shape, dim) - is_missing.sum(dim, keepdim))).to(dtype)
 
 
-@primitive(WITH_OUT)
+@primitive(WITH_OUT | ALONG_DIMS)
 def prod(
     input: Tensor, dim: int | None = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
@@ -192,7 +193,7 @@ def can_be_divided(products: Tensor) -> bool:
     """Whether dividing by a factor gives the product of the rest: none is 0, or out of range."""
     if products.is_meta:
         return True
-    sizes, limits = products.detach().abs(), finfo(products.dtype)
+    sizes, limits = whole_batch(products).detach().abs(), finfo(products.dtype)
     return bool(((sizes >= limits.tiny) & (sizes <= limits.max)).all())
 
 
@@ -207,7 +208,7 @@ def _(grad: Tensor, input: Tensor, result: Tensor, dim: int | None) -> Tensor:
     return grad * product_of_others(input.transpose(dim, -1)).transpose(dim, -1).conj()
 
 
-@primitive()
+@primitive(BOTH | ALONG_DIMS)
 def count_nonzero(input: Tensor, dim: Dims | None = None) -> Tensor:
     """How many elements over `dim` are not zero."""
     return sum_over(input.bool(), dim)
@@ -220,13 +221,13 @@ def _truth(reduce: Callable[..., Tensor], input: Tensor, dim: Dims | None, keepd
     )
 
 
-@primitive(WITH_OUT, name="any")
+@primitive(WITH_OUT | ALONG_DIMS, name="any")
 def any_true(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """Whether any element over `dim` is true."""
     return _truth(largest, input, dim, keepdim)
 
 
-@primitive(WITH_OUT, name="all")
+@primitive(WITH_OUT | ALONG_DIMS, name="all")
 def all_true(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """Whether every element over `dim` is true."""
     return _truth(smallest, input, dim, keepdim)

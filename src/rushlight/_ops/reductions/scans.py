@@ -7,7 +7,17 @@ from ..._base.dtypes import computed_in, int64
 from ..._core import launch, new_empty
 from ..._dispatch.annotations import DType, Ints, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import ALL, ANY_DTYPE, BOOL, INEXACT, REAL, SAME_OUT, WITH_OUT
+from ..._formulas.flags import (
+    ALL,
+    ALONG_DIMS,
+    ANY_DTYPE,
+    BOOL,
+    INEXACT,
+    LINEAR,
+    REAL,
+    SAME_OUT,
+    WITH_OUT,
+)
 from ..copies.joining import cat
 from ..pointwise.exponential import share_of
 from .reduction import accumulating_dtype, can_be_divided
@@ -46,7 +56,7 @@ def _wide_rows(dim: int, *tensors: Tensor) -> list[Tensor]:
     return [tensor.to(computed_in(tensor.dtype)).transpose(dim, -1) for tensor in tensors]
 
 
-@primitive(ALL)
+@primitive(ALL | ALONG_DIMS | LINEAR)
 def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running sum along `dim`."""
     return _scan("cumsum", input, dim, accumulating_dtype(input, dtype))
@@ -57,7 +67,7 @@ def _(grad: Tensor, dim: int) -> Tensor:
     return _sum_from_the_end(grad, dim)
 
 
-@primitive(ALL)
+@primitive(ALL | ALONG_DIMS)
 def cumprod(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
     """The running product along `dim`."""
     return _scan("cumprod", input, dim, accumulating_dtype(input, dtype))
@@ -82,7 +92,7 @@ def _(grad: Tensor, input: Tensor, result: Tensor, dim: int) -> Tensor:
     return (earlier * _solve_from_the_end(grad, product_over)).transpose(dim, -1)
 
 
-@primitive(WITH_OUT | SAME_OUT)
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS)
 def logcumsumexp(input: Tensor, dim: int) -> Tensor:
     """The logarithm of the running sum of exponentials, without overflow."""
     check_category(input.dtype, INEXACT)
@@ -108,13 +118,13 @@ def _running_extreme(input: Tensor, dim: int, is_largest: bool) -> tuple[Tensor,
     return values, indices
 
 
-@primitive(WITH_OUT | SAME_OUT, returns=("values", "indices"))
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS, returns=("values", "indices"))
 def cummax(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The largest element so far along `dim`, and its index."""
     return _running_extreme(input, dim, True)
 
 
-@primitive(WITH_OUT | SAME_OUT, returns=("values", "indices"))
+@primitive(WITH_OUT | SAME_OUT | ALONG_DIMS, returns=("values", "indices"))
 def cummin(input: Tensor, dim: int) -> tuple[Tensor, Tensor]:
     """The smallest element so far along `dim`, and its index."""
     return _running_extreme(input, dim, False)

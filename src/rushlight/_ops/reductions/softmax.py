@@ -11,7 +11,8 @@ from ..._base.layouts import contiguous_format
 from ..._core import launch
 from ..._dispatch.annotations import Dims, DType, Ints, Tensor
 from ..._dispatch.declare import pointwise, primitive, reduction
-from ..._formulas.flags import FLOAT, INEXACT, INTERNAL, OUT, PROMOTE, WITH_OUT
+from ..._dispatch.layers import is_differentiating
+from ..._formulas.flags import ALONG_DIMS, FLOAT, INEXACT, INTERNAL, OUT, PROMOTE, WITH_OUT
 from ..pointwise.exponential import share_of
 from ..pointwise.selection import where
 from .reduction import largest, plus, total_product, with_dims_kept
@@ -71,13 +72,13 @@ def through_log_softmax(grad: Tensor, result: Tensor, total_grad: Tensor) -> Ten
     return 0 if grad == 0 and result.isnan() else grad - result.exp() * total_grad
 
 
-@primitive(WITH_OUT, aliases=("special.softmax",))
+@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.softmax",))
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The exponentials, scaled to sum to 1 along `dim`."""
     return _normalised(input, dim, dtype, False)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | ALONG_DIMS)
 def softmax_backward(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     dims, wide = reduced_dims((dim,), grad.ndim), computed_in(grad.dtype)
     mean_grad = total_product(dims, True, wide, grad, result)
@@ -86,13 +87,13 @@ def softmax_backward(grad: Tensor, result: Tensor, dim: int) -> Tensor:
 
 @softmax.derivative("input")
 def softmax_gradient(grad: Tensor, result: Tensor, dim: int) -> Tensor:
-    if _core.grad_enabled():
+    if is_differentiating():
         result = where((grad == 0) & result.isnan(), 0, result)
         return result * (grad - (grad * result).sum(dim, True))
     return softmax_backward(grad, result, dim)
 
 
-@primitive(WITH_OUT, aliases=("special.log_softmax",))
+@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.log_softmax",))
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The logarithm of softmax, without its rounding."""
     return _normalised(input, dim, dtype, True)
@@ -101,13 +102,13 @@ def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
 @log_softmax.derivative("input")
 def _(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     total_grad = grad.sum(dim, True, dtype=computed_in(grad.dtype))
-    if _core.grad_enabled():
+    if is_differentiating():
         result = where((grad == 0) & result.isnan(), -math.inf, result)
         return (grad - result.exp() * total_grad).to(grad.dtype)
     return through_log_softmax(grad, result, total_grad).to(grad.dtype)
 
 
-@primitive(WITH_OUT, aliases=("special.logsumexp",))
+@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.logsumexp",))
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     """The logarithm of the sum of exponentials over `dim`, without overflow."""
     dims, dtype = reduced_dims(dim, input.ndim), _core.result_type(input, 1.0)
@@ -118,7 +119,7 @@ def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
     return sums.log_().add_(peaks.view(sums.shape)).to(dtype)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | ALONG_DIMS)
 def _peaks(input: Tensor, dim: Dims, dtype: DType) -> Tensor:
     return largest(reduced_dims(dim, input.ndim), True, dtype, input)
 

@@ -7,8 +7,9 @@ from ..._base.checks import check_category, reduced_dims, warn
 from ..._base.dtypes import bool_, complex128, computed_in, float64, int64
 from ..._dispatch.annotations import Choice, Dims, Ints, Scalar, Tensor
 from ..._dispatch.declare import composite, front, primitive, reduction
+from ..._dispatch.layers import whole_batch
 from ..._formulas import libm
-from ..._formulas.flags import COMPLEX, FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
+from ..._formulas.flags import ALONG_DIMS, COMPLEX, FUNCTION, INEXACT, INTEGER, INTERNAL, WITH_OUT
 from ..pointwise.selection import where
 from .reduction import count_of, moment, plus, total, with_dims_kept
 
@@ -80,7 +81,7 @@ def _in_double(
     )
 
 
-@primitive(INTERNAL, name="var")
+@primitive(INTERNAL | ALONG_DIMS, name="var")
 def variance(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
     return _in_double(input, dim, correction, keepdim, False)
 
@@ -92,7 +93,7 @@ def _through_variance(grad: Tensor, input: Tensor, dim: Dims | None, correction:
     return 2 * with_dims_kept(grad, input.shape, dim) / freedom * (input - input.mean(dim, True))
 
 
-@primitive(INTERNAL, name="std")
+@primitive(INTERNAL | ALONG_DIMS, name="std")
 def deviation(input: Tensor, dim: Dims | None, correction: float, keepdim: bool) -> Tensor:
     return _in_double(input, dim, correction, keepdim, True)
 
@@ -191,7 +192,7 @@ def _check_weights(name: str, weights: Tensor, count: int, is_whole: bool) -> No
             f"'{name}' must be a vector of {count} {'integers' if is_whole else 'floats'}, one for "
             f"each observation, but is {weights.dtype}{list(weights.shape)}"
         )
-    if not weights.is_meta and (weights < 0).any():
+    if not weights.is_meta and whole_batch(weights < 0).any():
         raise RuntimeError(f"'{name}' must not be negative, but holds {weights.min().item()}")
 
 
@@ -218,14 +219,14 @@ def cov(
             _check_weights(name, given, count, is_whole=given is fweights)
             weights = given if weights is None else weights * given
     weight = rows.new_full((), count, dtype=int64) if weights is None else weights.sum()
-    if weights is not None and not weight.is_meta and weight == 0:
+    if weights is not None and not weight.is_meta and whole_batch(weight == 0).any():
         raise RuntimeError("the weights sum to zero, so they cannot be normalised")
     centred = rows - (rows if weights is None else rows * weights).sum(1, True) / weight
     if weights is not None and aweights is not None:
         freedom = weight - correction * (weights * aweights).sum() / weight
     else:
         freedom = weight - correction
-    if not freedom.is_meta and freedom <= 0:
+    if not freedom.is_meta and whole_batch(freedom <= 0).any():
         warn(f"cov(): the correction {correction} leaves no degrees of freedom")
     weighted = centred if weights is None else (centred * weights).to(centred.dtype)
     sums = centred @ weighted.mT.conj()

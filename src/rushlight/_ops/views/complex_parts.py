@@ -7,10 +7,10 @@ from ..._base.layouts import contiguous_format
 from ..._core import restride, with_bits
 from ..._dispatch.annotations import Tensor
 from ..._dispatch.declare import composite, view
-from ..._formulas.flags import FUNCTION, INTERNAL, PROPERTY
+from ..._formulas.flags import EACH_ELEMENT, FUNCTION, INTERNAL, LAST_DIMS, PROPERTY
 
 
-@view(INTERNAL)
+@view(INTERNAL | EACH_ELEMENT)
 def conjugated(input: Tensor) -> Tensor:
     return with_bits(input, not input.is_conj(), input.is_neg())
 
@@ -26,7 +26,7 @@ def conj(input: Tensor) -> Tensor:
     return conjugated(input) if input.dtype.is_complex else input
 
 
-@view(INTERNAL)
+@view(INTERNAL | LAST_DIMS)
 def stored_parts(input: Tensor) -> Tensor:
     strides = [2 * stride for stride in input.stride()]
     return restride(input, (*input.shape, 2), (*strides, 1), 0, input.dtype.to_real())
@@ -47,7 +47,7 @@ def view_as_real(input: Tensor) -> Tensor:
     return stored_parts(input)
 
 
-@view(FUNCTION)
+@view(FUNCTION | LAST_DIMS)
 def view_as_complex(input: Tensor) -> Tensor:
     """A complex view of a real tensor whose last dim holds the two parts."""
     if not input.dtype.is_floating_point or input.dtype is bfloat16 or input.dtype.itemsize < 2:
@@ -71,7 +71,7 @@ def _(grad: Tensor) -> Tensor:
     return stored_parts(grad.resolve_conj())
 
 
-@view(INTERNAL)
+@view(INTERNAL | EACH_ELEMENT)
 def negated(input: Tensor) -> Tensor:
     return with_bits(input, input.is_conj(), not input.is_neg())
 

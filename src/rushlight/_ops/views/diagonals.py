@@ -9,11 +9,16 @@ from ..._dispatch.annotations import Device, DType, Ints, Scalar, Tensor
 from ..._dispatch.declare import composite, primitive, view
 from ..._formulas.flags import (
     ALL,
+    ALONG_DIMS,
     ANY_DTYPE,
     BOOL,
+    BOTH,
+    BY_PARTS,
     FACTORY,
     FUNCTION,
     INTERNAL,
+    LAST_DIMS,
+    LINEAR,
     METHOD,
     SAME_OUT,
     WITH_OUT,
@@ -32,7 +37,7 @@ def _two_dims(dim1: int, dim2: int, ndim: int) -> tuple[int, int]:
     return first, second
 
 
-@view()
+@view(BOTH | ALONG_DIMS)
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A view whose last dim runs along the diagonal of two dims, `offset` above the main one."""
     rows, columns = _two_dims(dim1, dim2, input.ndim)
@@ -52,7 +57,7 @@ def _(grad: Tensor, input_shape: Ints, offset: int, dim1: int, dim2: int) -> Pla
     return Placed(grad, input_shape, lambda whole: diagonal(whole, offset, dim1, dim2))
 
 
-@primitive()
+@primitive(BOTH | ALONG_DIMS | LINEAR)
 def diag_embed(input: Tensor, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Tensor:
     """Square matrices over `dim1` and `dim2`, each with a row of `input` on a diagonal."""
     dims = _two_dims(dim1, dim2, input.ndim + 1)
@@ -111,7 +116,7 @@ def fill_diagonal_(input: Tensor, fill_value: Scalar, wrap: bool = False) -> Ten
     return input
 
 
-@primitive()
+@primitive(BOTH | BY_PARTS | LINEAR)
 def trace(input: Tensor) -> Tensor:
     """The sum of a matrix's main diagonal."""
     check_ndim("input", input, 2)
@@ -137,7 +142,7 @@ def _triangle(input: Tensor, first_above: int, keep_above: bool) -> Tensor:
     return where(kept, input, input.new_zeros(()), out=result)
 
 
-@primitive(ALL | SAME_OUT)
+@primitive(ALL | SAME_OUT | LAST_DIMS | LINEAR)
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros above the given diagonal."""
     return _triangle(input, diagonal + 1, False)
@@ -148,7 +153,7 @@ def _(grad: Tensor, diagonal: int) -> Tensor:
     return tril(grad, diagonal)
 
 
-@primitive(ALL | SAME_OUT)
+@primitive(ALL | SAME_OUT | LAST_DIMS | LINEAR)
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros below the given diagonal."""
     return _triangle(input, diagonal, True)

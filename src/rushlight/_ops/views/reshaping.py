@@ -8,7 +8,7 @@ from ..._base.sizes import Size
 from ..._core import restride
 from ..._dispatch.annotations import Ints, Tensor, Tensors
 from ..._dispatch.declare import composite, plain, view
-from ..._formulas.flags import METHOD
+from ..._formulas.flags import ALONG_DIMS, BOTH, BY_PARTS, METHOD, RESHAPES
 from ..creation.ranges import arange
 from .shapes import expand, in_shape_of_input, inferred_shape, reshape, view_with_shape
 
@@ -36,7 +36,7 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
-@view()
+@view(BOTH | BY_PARTS)
 def broadcast_to(input: Tensor, size: Ints) -> Tensor:
     """expand(), with NumPy's name."""
     return expand(input, size)
@@ -51,7 +51,7 @@ def ravel(input: Tensor) -> Tensor:
     return view_with_shape(input.contiguous(), (-1,))
 
 
-@view()
+@view(BOTH | RESHAPES)
 def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
     """A view with `dim` split into dims of these sizes, of which one may be -1."""
     dim = wrap_dim(dim, input.ndim)
@@ -66,7 +66,7 @@ def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
 unflatten.derivative("input")(in_shape_of_input)
 
 
-@view(METHOD)
+@view(METHOD | ALONG_DIMS)
 def unfold(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
     """A view of windows of `size` along `dimension`, `step` apart. A new last dim spans each."""
     dim = wrap_dim(dimension, input.ndim)

@@ -9,7 +9,18 @@ from ..._base.layouts import contiguous_format
 from ..._core import restride
 from ..._dispatch.annotations import Dims, DType, Ints, Tensor
 from ..._dispatch.declare import composite, view
-from ..._formulas.flags import BOTH, IN_PLACE, INTERNAL, METHOD, PROPERTY
+from ..._formulas.flags import (
+    ALONG_DIMS,
+    BOTH,
+    BY_PARTS,
+    EACH_ELEMENT,
+    IN_PLACE,
+    INTERNAL,
+    LAST_DIMS,
+    METHOD,
+    PROPERTY,
+    RESHAPES,
+)
 
 
 def _with_dims(input: Tensor, dims: list[int] | tuple[int, ...]) -> Tensor:
@@ -25,7 +36,7 @@ def contiguous_copy(input: Tensor) -> Tensor:
     return input.clone(memory_format=contiguous_format)
 
 
-@view(INTERNAL)
+@view(INTERNAL | EACH_ELEMENT)
 def alias(input: Tensor) -> Tensor:
     return input
 
@@ -69,7 +80,7 @@ def reshaped_view(input: Tensor, shape: Ints) -> Tensor | None:
     return restride(input, shape, strides[::-1])
 
 
-@view(METHOD, name="view")
+@view(METHOD | RESHAPES, name="view")
 def view_with_shape(input: Tensor, size: Ints) -> Tensor:
     """The same memory in another shape, where one size may be -1; or as another dtype."""
     result = reshaped_view(input, inferred_shape(input.numel(), size))
@@ -85,7 +96,7 @@ view_with_shape.derivative("input")(in_shape_of_input)
 
 
 @view_with_shape.overload
-@view(INTERNAL, name="view")
+@view(INTERNAL | LAST_DIMS, name="view")
 def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     old, new = input.dtype.itemsize, dtype.itemsize
     if input.is_conj() or input.is_neg():
@@ -105,7 +116,7 @@ def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     return restride(input, [*sizes, row * old // new], [*strides, 1], 0, dtype)
 
 
-@view()
+@view(BOTH | RESHAPES)
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape: a view if the strides allow, otherwise a copy."""
     shape = inferred_shape(input.numel(), shape)
@@ -128,7 +139,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, (*shape[:first], math.prod(shape[first : last + 1]), *shape[last + 1 :]))
 
 
-@view(BOTH | IN_PLACE)
+@view(BOTH | IN_PLACE | RESHAPES)
 def squeeze(input: Tensor, dim: Dims = ...) -> Tensor:  # type: ignore[assignment]
     """Drop the dims of size 1: all of them, or those among `dim`."""
     chosen = range(input.ndim) if dim is ... else wrap_dims(dim, input.ndim)  # type: ignore[comparison-overlap]
@@ -146,7 +157,7 @@ def squeeze_spread(input: Tensor, dim: Ints) -> Tensor:
     return squeeze(input, dim)
 
 
-@view(BOTH | IN_PLACE)
+@view(BOTH | IN_PLACE | RESHAPES)
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dim of size 1."""
     dim = wrap_dim(dim, input.ndim + 1)
@@ -172,7 +183,7 @@ def _(grad: Tensor, dims: Ints) -> Tensor:
     return permute(grad, sorted(range(len(dims)), key=lambda place: dims[place] % len(dims)))
 
 
-@view(BOTH | IN_PLACE, aliases=("swapdims",))
+@view(BOTH | IN_PLACE | ALONG_DIMS, aliases=("swapdims",))
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Exchange two dims."""
     first, second = wrap_dim(dim0, input.ndim), wrap_dim(dim1, input.ndim)
@@ -185,7 +196,7 @@ def _(grad: Tensor, dim0: int, dim1: int) -> Tensor:
     return transpose(grad, dim0, dim1)
 
 
-@view(BOTH | IN_PLACE)
+@view(BOTH | IN_PLACE | BY_PARTS)
 def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     """transpose(), with NumPy's names."""
     return transpose(input, axis0, axis1)
@@ -196,7 +207,7 @@ def _(grad: Tensor, axis0: int, axis1: int) -> Tensor:
     return transpose(grad, axis0, axis1)
 
 
-@view(aliases=("moveaxis",))
+@view(BOTH | ALONG_DIMS, aliases=("moveaxis",))
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """Move dims to new places. The others keep their order."""
     if len(source) != len(destination):
@@ -215,7 +226,7 @@ def _(grad: Tensor, source: Dims, destination: Dims) -> Tensor:
     return movedim(grad, destination, source)
 
 
-@view(BOTH | IN_PLACE)
+@view(BOTH | IN_PLACE | BY_PARTS)
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix. Vectors and numbers stay as they are."""
     if input.ndim > 2:
@@ -228,7 +239,7 @@ def _(grad: Tensor) -> Tensor:
     return t(grad)
 
 
-@view(PROPERTY, name="T")
+@view(PROPERTY | BY_PARTS, name="T")
 def reversed_dims(input: Tensor) -> Tensor:
     """The dims in reverse order."""
     return permute(input, tuple(reversed(range(input.ndim))))
@@ -239,7 +250,7 @@ def _(grad: Tensor) -> Tensor:
     return reversed_dims(grad)
 
 
-@view(PROPERTY, name="mT")
+@view(PROPERTY | BY_PARTS, name="mT")
 def matrix_transpose(input: Tensor) -> Tensor:
     """The last two dims exchanged."""
     if input.ndim == 1:

@@ -6,12 +6,12 @@ from ..._base.checks import wrap_dim
 from ..._core import restride
 from ..._dispatch.annotations import Ints, Tensor
 from ..._dispatch.declare import composite, view
-from ..._formulas.flags import INTERNAL
+from ..._formulas.flags import ALONG_DIMS, BOTH, INTERNAL
 from ..copies.joining import stack
 from .placed import Placed
 
 
-@view()
+@view(BOTH | ALONG_DIMS)
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """The part at one index along `dim`, without that dim."""
     if input.ndim == 0:
@@ -29,7 +29,7 @@ def _(grad: Tensor, input_shape: Ints, dim: int, index: int) -> Placed:
     return Placed(grad, input_shape, lambda whole: select(whole, dim, index))
 
 
-@view(INTERNAL)
+@view(INTERNAL | ALONG_DIMS)
 def slice_dim(input: Tensor, dim: int, start: int, length: int, step: int = 1) -> Tensor:
     """The caller has wrapped `dim`, and made sure that the elements exist."""
     sizes, strides = list(input.shape), list(input.stride())
@@ -54,7 +54,7 @@ def python_slice(input: Tensor, dim: int, start: int | None, end: int | None, st
     return slice_dim(input, dim, span.start, len(span), step if len(span) > 1 else 1)
 
 
-@view()
+@view(BOTH | ALONG_DIMS)
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """The view of `length` indices from `start` along `dim`."""
     if input.ndim == 0:
@@ -83,7 +83,7 @@ def narrow_from_tensor(input: Tensor, dim: int, start: Tensor, length: int) -> T
     raise RuntimeError(f"'start' must be one integer, not {start.dtype}{list(start.shape)}")
 
 
-@view()
+@view(BOTH | ALONG_DIMS)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """The views at each index along `dim`."""
     if input.ndim == 0:

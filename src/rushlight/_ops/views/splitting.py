@@ -7,7 +7,7 @@ from ..._base.dtypes import int64
 from ..._core import restride
 from ..._dispatch.annotations import Ints, Tensor, Tensors
 from ..._dispatch.declare import composite, view
-from ..._formulas.flags import BOTH, FUNCTION, INTERNAL, METHOD, UNTIED
+from ..._formulas.flags import ALONG_DIMS, BOTH, FUNCTION, INTERNAL, METHOD, UNTIED
 from ..copies.joining import cat
 from .slices import slice_dim
 
@@ -54,7 +54,7 @@ def _rejoined(grads: list[Tensor | None], lengths: Ints | list[int], dim: int) -
     return cat(parts, dim)
 
 
-@view(INTERNAL, name="split")
+@view(INTERNAL | ALONG_DIMS, name="split")
 def split_evenly(input: Tensor, split_size: int, dim: int = 0) -> Tensors:
     return _cut(input, _even_lengths(_size_to_cut(input.shape, dim), split_size), dim)
 
@@ -64,7 +64,7 @@ def _(grads: list[Tensor | None], input_shape: Ints, split_size: int, dim: int) 
     return _rejoined(grads, _even_lengths(input_shape[dim], split_size), dim)
 
 
-@view()
+@view(BOTH | ALONG_DIMS)
 def split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> Tensors:
     """Views of the given lengths along `dim`, which must add up to its size."""
     size = _size_to_cut(input.shape, dim)
@@ -94,7 +94,7 @@ def split(tensor: Tensor, split_size_or_sections: Any, dim: int = 0) -> Tensors:
     return cut(tensor, split_size_or_sections, dim)
 
 
-@view()
+@view(BOTH | ALONG_DIMS)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> Tensors:
     """At most `chunks` views of one length along `dim`, the last perhaps shorter."""
     return _cut(input, _chunk_lengths(_size_to_cut(input.shape, dim), chunks), dim)
@@ -114,19 +114,19 @@ def _sliced(input: Tensor, lengths: Ints | list[int], dim: int) -> Tensors:
     return tuple(parts)
 
 
-@view(BOTH | UNTIED)
+@view(BOTH | UNTIED | ALONG_DIMS)
 def unsafe_split(input: Tensor, split_size: int, dim: int = 0) -> Tensors:
     """split(), with parts that may be written in a graph, if `input` is not used again."""
     return split_evenly(input, split_size, dim)
 
 
-@view(BOTH | UNTIED)
+@view(BOTH | UNTIED | ALONG_DIMS)
 def unsafe_split_with_sizes(input: Tensor, split_sizes: Ints, dim: int = 0) -> Tensors:
     """split_with_sizes(), with parts that may be written as those of unsafe_split() may."""
     return split_with_sizes(input, split_sizes, dim)
 
 
-@view(BOTH | UNTIED)
+@view(BOTH | UNTIED | ALONG_DIMS)
 def unsafe_chunk(input: Tensor, chunks: int, dim: int = 0) -> Tensors:
     """chunk(), with parts that may be written as those of unsafe_split() may."""
     return chunk(input, chunks, dim)

@@ -24,7 +24,7 @@ class Frame:
             parts = 2 if dtype.is_complex else 1
             ends += [(offset + low) * parts, (offset + high + 1) * parts]
         self.start = min(ends) // 2 * 2  # never between the parts of a complex number
-        self.length = max(ends) - self.start
+        self.length = (max(ends) + 1) // 2 * 2 - self.start
 
     def zeros(self, like: Tensor) -> Tensor:
         return like.new_zeros(self.length, dtype=self.dtype)

@@ -8,7 +8,7 @@ from typing import Any
 from ... import _core
 from ..._base.checks import check_category, check_same_dtype, warn
 from ..._base.dtypes import float64
-from ..._core import Op
+from ..._core import Op, is_batched
 from ..._dispatch.annotations import Choice, DType, Flag, Scalar, Tensor
 from ..._dispatch.declare import front, in_place, plain
 from ..._dispatch.registry import EXPORTS
@@ -84,8 +84,11 @@ def rrelu(
         return leaky_relu(input, (lower + upper) / 2, inplace)
     check_category(input.dtype, FLOAT)
     is_low = input <= 0
-    drawn = input.new_empty(int(is_low.sum()), dtype=float64).uniform_(lower, upper)
-    slopes = input.new_ones(input.shape).masked_scatter_(is_low, drawn.to(input.dtype))
+    if is_batched(input):  # so the count differs between samples
+        slopes = input.new_empty(input.shape).uniform_(lower, upper).where(is_low, 1)
+    else:
+        drawn = input.new_empty(int(is_low.sum()), dtype=float64).uniform_(lower, upper)
+        slopes = input.new_ones(input.shape).masked_scatter_(is_low, drawn.to(input.dtype))
     return _form(formulas.leaky_relu, inplace)(input, slopes)
 
 

@@ -14,6 +14,7 @@ from ..._base.dtypes import bool_, float32
 from ..._core import launch
 from ..._dispatch.annotations import Ints, Tensor
 from ..._dispatch.declare import primitive
+from ..._dispatch.layers import is_differentiating, needs_gradient
 from ..._formulas.flags import FLOAT, INTERNAL
 from ..._ops.fused.activations import masked_score
 from ..._tensor import functions as ops
@@ -22,7 +23,6 @@ from ._common import (
     gradients_through,
     has_kernels,
     may_use_cudnn,
-    needs_gradient,
     widened,
 )
 from ._dropout import dropout
@@ -171,9 +171,9 @@ def _(
     is_causal: bool,
     scale: float,
 ) -> Any:
-    if not _core.grad_enabled() and (query.is_meta or _suits_kernel(query, key, value)):
+    if not is_differentiating() and (query.is_meta or _suits_kernel(query, key, value)):
         return _through_attend(grad, query, key, value, mask, is_causal, scale)
-    may_be_fused = not _core.grad_enabled() and mask is None and may_use_cudnn(query)
+    may_be_fused = not is_differentiating() and mask is None and may_use_cudnn(query)
     if may_be_fused and (gradients := _through_cudnn(grad, query, key, value, is_causal, scale)):
         return gradients
     by_query, by_key, by_value, done = [], 0, 0, 0

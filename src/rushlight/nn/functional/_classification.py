@@ -11,7 +11,8 @@ from ..._base.checks import check_category, check_same_device, check_same_dtype
 from ..._base.dtypes import computed_in, int64, uint8
 from ..._dispatch.annotations import DType, Flag, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import FLOAT, INTERNAL
+from ..._dispatch.layers import is_differentiating, transforms
+from ..._formulas.flags import BY_PARTS, FLOAT, INTERNAL
 from ..._ops.fused.activations import weighed
 from ..._ops.fused.layers import scaled_exponential
 from ..._tensor import functions as ops
@@ -36,7 +37,7 @@ def _check_weight(input: Tensor, weight: Tensor | None) -> None:
             )
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | BY_PARTS)
 def _classes_and_shares(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int
 ) -> tuple[Tensor, Tensor]:
@@ -93,7 +94,7 @@ def nll_loss(
     return _weighted(_picked(input, classes, shares), shares, reduction, input.dtype)
 
 
-@primitive(INTERNAL, returns=("loss", "logs", "classes", "shares"))
+@primitive(INTERNAL | BY_PARTS, returns=("loss", "logs", "classes", "shares"))
 def softmax_loss(
     input: Tensor, target: Tensor, weight: Tensor | None, ignore_index: int, reduction: str
 ) -> tuple[Tensor, ...]:
@@ -108,7 +109,7 @@ def softmax_loss(
 def _(
     grad: Tensor, input: Tensor, logs: Tensor, classes: Tensor, shares: Tensor, reduction: str
 ) -> Any:
-    if not _core.grad_enabled():
+    if not is_differentiating():
         return _through_softmax_loss(grad, logs, classes, shares, reduction == "mean")
     shares = shares.detach()
 
@@ -119,7 +120,7 @@ def _(
     return gradients_through(definition, (input,), grad)[0]
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | BY_PARTS)
 def _through_softmax_loss(
     grad: Tensor, logs: Tensor, classes: Tensor, shares: Tensor, averages: bool
 ) -> Tensor:
@@ -268,7 +269,7 @@ def linear_cross_entropy(
     if ignore_index is not None and target.shape == input.shape[:-1] + classes:
         raise RuntimeError(f"ignore_index={ignore_index} does not apply to a target of chances")
     ignore_index = -100 if ignore_index is None else ignore_index
-    if options is not None and is_plain:
+    if options is not None and is_plain and not transforms():  # under which nothing is recomputed
         return _in_chunks(
             options, input, linear_weight, linear_bias, target, weight, ignore_index, reduction
         )

@@ -11,6 +11,7 @@ from ..._base.settings import gpu_switches
 from ..._core import Op, Tensor
 from ..._dispatch.annotations import Ints
 from ..._dispatch.declare import composite
+from ..._dispatch.layers import transforms
 from ..._formulas.flags import FUNCTION, OUT
 from ...autograd import enable_grad
 from ...autograd import grad as gradients
@@ -23,6 +24,7 @@ def function(
     *,
     top_level: bool = False,
     takes_out: bool = False,
+    traits: int = 0,
     **options: Any,
 ) -> Callable[[Body], Op]:
     """Declare a function of nn.functional, which with `top_level` is also one of the package."""
@@ -31,7 +33,10 @@ def function(
         name = options.pop("name", body.__name__)
         aliases = (name,) * top_level
         return declare(
-            FUNCTION | OUT * takes_out, name=f"nn.functional.{name}", aliases=aliases, **options
+            FUNCTION | OUT * takes_out | traits,
+            name=f"nn.functional.{name}",
+            aliases=aliases,
+            **options,
         )(body)
 
     return publish
@@ -77,10 +82,6 @@ def may_use_cudnn(tensor: Tensor) -> bool:
     return tensor.is_cuda and gpu_switches["enabled"]
 
 
-def needs_gradient(*tensors: Tensor | None) -> bool:
-    return _core.grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
-
-
 def gradients_through(
     definition: Body, inputs: Sequence[Tensor | None], grads: Any
 ) -> list[Tensor | None]:
@@ -88,6 +89,8 @@ def gradients_through(
 
     These can be differentiated again, which a kernel's cannot.
     """
+    if transforms():
+        return _gradients_on_a_tape(definition, inputs, grads)
     builds_graph = _core.grad_enabled()
     with enable_grad():
         # Each input gets a node of its own, in case one tensor was passed twice.
@@ -101,3 +104,21 @@ def gradients_through(
         given = [x for x in own if x is not None]
         found = iter(gradients(outputs, given, seeds, None, builds_graph, allow_unused=True))
     return [x if x is None else next(found) for x in own]
+
+
+def _gradients_on_a_tape(
+    definition: Body, inputs: Sequence[Tensor | None], grads: Any
+) -> list[Tensor | None]:
+    """A transform's wrappers cannot be made to require a gradient."""
+    from ...func import vjp
+
+    seeds = [grads] if isinstance(grads, Tensor) else grads
+
+    def seeded_results(given: dict[int, Tensor]) -> list[Tensor]:
+        results = definition(*map(given.get, range(len(inputs))))
+        results = [results] if isinstance(results, Tensor) else results
+        return [result for result, seed in zip(results, seeds) if seed is not None]
+
+    _, pull_back = vjp(seeded_results, {i: x for i, x in enumerate(inputs) if x is not None})
+    (found,) = pull_back([seed for seed in seeds if seed is not None])
+    return [*map(found.get, range(len(inputs)))]

@@ -17,7 +17,7 @@ from ..._base.layouts import contiguous_format, strides_in, suggested_format
 from ..._core import Op, launch, new_empty, restride
 from ..._dispatch.annotations import Choice, Dims, Ints, Tensor
 from ..._dispatch.declare import composite, front, primitive
-from ..._formulas.flags import ANY_DTYPE, BOOL, INTERNAL
+from ..._formulas.flags import ANY_DTYPE, BILINEAR, BOOL, INTERNAL
 from ..._ops.reductions.reduction import total_product
 from ._common import Body, for_each_rank, has_kernels, may_use_cudnn, per_dim, widened
 from ._padding import constant_pad_nd
@@ -77,7 +77,7 @@ def _new_like(shape: Ints, *sources: Tensor) -> Tensor:
     return new_empty(shape, sources[0].dtype, sources[0].device, strides)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | BILINEAR)
 def convolve(
     input: Tensor,
     weight: Tensor,
@@ -131,7 +131,7 @@ def _phases(
     return phases
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | BILINEAR)
 def spread(
     input: Tensor,
     weight: Tensor,
@@ -179,7 +179,7 @@ def spread(
     return result.to(dtype)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | BILINEAR)
 def correlate(
     input: Tensor,
     output: Tensor,

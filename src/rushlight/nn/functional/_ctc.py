@@ -131,7 +131,7 @@ def ctc_loss(
         labels = labels[
             ((lengths.cumsum(0) - lengths).unsqueeze(1) + numbers).clamp_max(len(labels) - 1)
         ]
-    states = lengths.new_full((len(counts), 2 * longest + 1), blank)
+    states = labels.new_full((len(counts), 2 * longest + 1), blank)
     states[:, 1::2] = labels[:, :longest].masked_fill(numbers >= lengths.unsqueeze(1), blank)
     losses = alignment_loss(widened(logs), states, times, lengths)[0]
     if zero_infinity:

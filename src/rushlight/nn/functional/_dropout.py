@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from ... import _core
 from ..._base.checks import warn
 from ..._dispatch.annotations import Flag, Tensor
+from ..._dispatch.layers import transforms
 from ..._tensor import functions as ops
 from ._activations import SELU_ALPHA, SELU_SCALE
 from ._common import function
@@ -30,7 +32,9 @@ def _drop(
         raise RuntimeError(f"'input' of shape {list(input.shape)} has no dim of channels")
     else:
         mask = input.new_empty(*input.shape[:mask_dims], *[1] * (input.ndim - mask_dims))
-    mask.bernoulli_(1 - p)
+    # Within vmap, samples that share the input may still each want a mask.
+    is_shared = transforms() and not _core.is_batched(mask)
+    mask = mask.bernoulli(1 - p) if is_shared else mask.bernoulli_(1 - p)
     if not keeps_moments:
         return input.mul_(mask.div_(1 - p)) if inplace else input * mask.div_(1 - p)
     # A dropped element becomes SELU's lower limit, and an affine map restores the moments.

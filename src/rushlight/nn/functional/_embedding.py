@@ -6,12 +6,13 @@ from ..._base.checks import check_ndim
 from ..._base.dtypes import int32, int64
 from ..._dispatch.annotations import Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import INTERNAL
+from ..._dispatch.layers import needs_gradient, whole_batch
+from ..._formulas.flags import INTERNAL, LINEAR
 from ..._tensor import functions as ops
-from ._common import function, needs_gradient, widened
+from ._common import function, widened
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | LINEAR)
 def look_up(
     weight: Tensor, indices: Tensor, padding_idx: int | None, scale_grad_by_freq: bool
 ) -> Tensor:
@@ -88,7 +89,7 @@ def _bags(input: Tensor, offsets: Tensor | None, includes_end: bool) -> tuple[Te
         )
     if len(offsets) and not offsets.is_meta:
         is_bad = (offsets[0] != 0) | (offsets[-1] > len(input)) | (offsets.diff() < 0).any()
-        if is_bad:
+        if whole_batch(is_bad).any():
             raise RuntimeError(
                 f"'offsets' must rise from 0 to at most {len(input)}, but is {offsets}"
             )

@@ -10,12 +10,12 @@ from ..._base.checks import check_category, check_ndim, check_same_dtype
 from ..._base.dtypes import computed_in
 from ..._dispatch.annotations import Dims, DType, Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import FLOAT
+from ..._formulas.flags import BILINEAR, FLOAT
 from ..._tensor import functions as ops
 from ._common import function, widened
 
 
-@function(primitive, takes_out=True)
+@function(primitive, takes_out=True, traits=BILINEAR)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, over the last dim of `input`."""
     check_ndim("weight", weight, 1, 2)

@@ -9,7 +9,8 @@ from ... import _core
 from ..._base.checks import broadcasts_to, check_category, check_same_dtype, warn
 from ..._dispatch.annotations import DType, Flag, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import FLOAT, INTERNAL
+from ..._dispatch.layers import whole_batch
+from ..._formulas.flags import EACH_ELEMENT, FLOAT, INTERNAL
 from ..._ops.fused.activations import huber, logistic_loss, weighed
 from ..._tensor import functions as ops
 from ._common import function, widened
@@ -136,7 +137,7 @@ def _check_same_shape(input: Tensor, target: Tensor) -> None:
         )
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | EACH_ELEMENT)
 def surprise(input: Tensor, target: Tensor) -> Tensor:
     """No logarithm counts below -100, so that a certain mistake costs a finite amount."""
     for name, chances in (("input", input), ("target", target)):
@@ -268,7 +269,7 @@ def gaussian_nll_loss(
         raise ValueError(
             f"'var' of shape {list(spread.shape)} does not suit the shape {list(input.shape)}"
         )
-    if not spread.is_meta and (spread < 0).any():
+    if not spread.is_meta and whole_batch(spread < 0).any():
         raise ValueError(f"'var' must not be negative, but holds {spread.min().item()}")
     # The floor moves the value, and leaves the gradient as it was.
     spread = widened(spread)

@@ -14,7 +14,8 @@ from ..._base.limits import finfo
 from ..._core import launch, new_empty
 from ..._dispatch.annotations import Choice, DType, Flag, Ints, Tensor
 from ..._dispatch.declare import composite, front, primitive
-from ..._formulas.flags import FLOAT, INEXACT, INTERNAL
+from ..._dispatch.layers import is_differentiating, needs_gradient
+from ..._formulas.flags import BY_PARTS, FLOAT, INEXACT, INTERNAL, UNTIED
 from ..._ops.fused.layers import (
     inverse_spread,
     mean_and_spread,
@@ -24,7 +25,7 @@ from ..._ops.fused.layers import (
 )
 from ..._ops.reductions.reduction import moment, total, total_product
 from ..._ops.reductions.statistics import total_deviation, total_squared_deviation
-from ._common import function, gradients_through, has_kernels, needs_gradient, widened
+from ._common import function, gradients_through, has_kernels, widened
 
 
 def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
@@ -134,7 +135,7 @@ def _(
     eps: float,
     centres: bool,
 ) -> Any:
-    if not _core.grad_enabled():
+    if not is_differentiating():
         shape = next((x.shape for x in (weight, bias) if x is not None), None)
         return _through_standardise(
             grad, input, weight, mean, spread, shape, dims, trailing, eps, centres
@@ -276,14 +277,14 @@ def _by_channel(
     return output
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | BY_PARTS | UNTIED)
 def _move_towards_(
     input: Tensor, moments: Tensor, power: int, momentum: float, correction: float
 ) -> None:
     target = (
         (moments if power == 1 else moments**power).flatten(1).mean(0).mul_(correction * momentum)
     )
-    input.copy_(target.add_(input, alpha=1 - momentum))
+    input.copy_(target.add(input, alpha=1 - momentum))
 
 
 @function()

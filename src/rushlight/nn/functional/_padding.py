@@ -6,7 +6,7 @@ from ..._base.layouts import strides_in, suggested_format
 from ..._core import new_empty
 from ..._dispatch.annotations import Ints, Scalar, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import FUNCTION
+from ..._formulas.flags import FUNCTION, LAST_DIMS
 from ..._ops.copies.margins import cropped, extended
 from ._common import check_batch, function
 
@@ -21,7 +21,7 @@ def _margins(input: Tensor, pad: Ints) -> list[tuple[int, int, int]]:
     return [(-1 - i, pad[2 * i], pad[2 * i + 1]) for i in range(len(pad) // 2)]
 
 
-@primitive(FUNCTION)
+@primitive(FUNCTION | LAST_DIMS)
 def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     """`value` around the last dims, given as pairs from the last. Negative amounts crop."""
     margins, shape, format = _margins(input, pad), list(input.shape), suggested_format(input)

@@ -12,9 +12,10 @@ from ..._base.layouts import strides_in, suggested_format
 from ..._core import launch, new_empty
 from ..._dispatch.annotations import Dims, Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import FLOAT, INTEGER, INTERNAL
+from ..._dispatch.layers import needs_gradient
+from ..._formulas.flags import FLOAT, INTEGER, INTERNAL, SAMPLEWISE
 from ..._tensor import functions as ops
-from ._common import Body, check_batch, for_each_rank, has_kernels, needs_gradient, per_dim, widened
+from ._common import Body, check_batch, for_each_rank, has_kernels, per_dim, widened
 from ._windows import Sliding
 
 
@@ -80,7 +81,7 @@ def _taps_inside(
     )
 
 
-@primitive(INTERNAL, returns=("values", "indices"))
+@primitive(INTERNAL | SAMPLEWISE, returns=("values", "indices"))
 def window_maxima(
     input: Tensor,
     rank: int,
@@ -96,9 +97,9 @@ def window_maxima(
     sizes = input.shape[-rank:]
     counts = sliding.counts(sizes, ceil_mode)
     if not has_kernels(input, on_gpu=True):
-        return _largest_among(
-            input, [_taps_inside(input, *axis) for axis in zip(sizes, counts, *sliding)]
-        )
+        taps = [_taps_inside(input, *axis) for axis in zip(sizes, counts, *sliding)]
+        values, indices = _largest_among(input, taps)
+        return values, indices if finds_indices else indices.new_empty(0)
     source = input
     if input.is_cpu:  # the kernel counts places in integers as wide as the elements
         source = widened(input) if math.prod(sizes) < 2**30 else input.to(float64)

@@ -10,10 +10,11 @@ from ..._base.checks import check_same_device, check_same_dtype
 from ..._core import launch
 from ..._dispatch.annotations import Tensor
 from ..._dispatch.declare import primitive
+from ..._dispatch.layers import is_differentiating, needs_gradient
 from ..._formulas.flags import INTERNAL
 from ..._ops.fused.layers import gated_tanh, lstm_step, through_lstm_step
 from ..._tensor import functions as ops
-from ._common import gradients_through, has_kernels, needs_gradient, widened
+from ._common import gradients_through, has_kernels, widened
 from ._linear import linear
 
 State = tuple[Tensor, ...]  # the hidden state, and an LSTM's cell state
@@ -189,7 +190,7 @@ def _(
     hiddens: Tensor,
     cells: Tensor,
 ) -> Any:
-    if _core.grad_enabled():
+    if is_differentiating():
         inputs = input, input_weight, bias, hidden, cell, weight
         return gradients_through(_lstm_definition, inputs, grads)
     slopes, *by_state = _through_lstm_layer(*grads[:2], weight, gates, cells)

@@ -11,7 +11,7 @@ from ..._base.layouts import contiguous_format
 from ..._core import launch, restride
 from ..._dispatch.annotations import Dims, Ints, Tensor
 from ..._dispatch.declare import primitive, view
-from ..._formulas.flags import INTERNAL
+from ..._formulas.flags import INTERNAL, LAST_DIMS, LINEAR, TO_SIZE
 from ._common import check_batch, function, has_kernels, per_dim
 from ._padding import constant_pad_nd
 
@@ -63,7 +63,7 @@ class Sliding(NamedTuple):
         return windows(padded, counts, self.kernel, self.stride, self.dilation)
 
 
-@view(INTERNAL)
+@view(INTERNAL | LAST_DIMS)
 def windows(input: Tensor, counts: Ints, kernel: Ints, stride: Ints, dilation: Ints) -> Tensor:
     outer, steps = input.ndim - len(counts), input.stride()
     inner = [step * factor for step, factor in zip(steps[outer:] * 2, stride + dilation)]
@@ -75,7 +75,7 @@ def _(grad: Tensor, input_shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     return overlap_add(grad, input_shape, stride, dilation)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL | TO_SIZE | LINEAR)
 def overlap_add(parts: Tensor, shape: Ints, stride: Ints, dilation: Ints) -> Tensor:
     """The sum of windows, each put where windows() would find it."""
     rank = len(stride)

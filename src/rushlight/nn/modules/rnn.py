@@ -8,6 +8,7 @@ from ... import _core
 from ..._base.checks import warn
 from ..._base.forwarding import forwarded
 from ..._core import Tensor
+from ..._dispatch.layers import transforms
 from ..._tensor.functions import cat, stack
 from .. import functional as F
 from .._packing import PackedSequence
@@ -138,7 +139,7 @@ class RNNBase(Layer):
             )
         backwards = suffix.endswith("reverse")
         is_plain_lstm = self.mode == "LSTM" and batch_sizes is None and projection is None
-        may_fuse = _core.casts() is None and _core.shortcuts_enabled()
+        may_fuse = _core.casts() is None and _core.shortcuts_enabled() and not transforms()
         if is_plain_lstm and may_fuse and input.is_floating_point():
             both = bias if bias is None else bias + input_bias
             output, cell, *_ = lstm_layer(

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._core import Tensor
+from ..._dispatch.layers import needs_gradient
 from ..._tensor.functions import full
 from ...amp.autocast_mode import is_autocast_enabled
 from .. import functional as F
 from .. import init
-from ..functional._common import needs_gradient
 from ._layer import Layer
 from .activation import GELU, MultiheadAttention, ReLU
 from .container import ModuleList
