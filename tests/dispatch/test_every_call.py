@@ -25,7 +25,7 @@ from tests.dispatch.layers import Boxes, Log, mapped
 pytestmark = pytest.mark.filterwarnings("ignore")
 
 NAMESPACES = ["", ".special", ".linalg", ".fft", ".signal.windows", ".nn.functional"]
-# They ask about, or set, something other than a tensor; or they take a file, an array or a function.
+# They ask about, or set, something other than a tensor; or take a file, an array or a function.
 WITHOUT_TENSORS = """are_* can_cast clear_autocast_cache from_dlpack from_file from_numpy get_*
     initial_seed is_*_enabled is_storage is_tensor load manual_seed save seed set_* to_dlpack
     typename use_deterministic_algorithms vmap"""
