@@ -113,7 +113,7 @@ endif()
 
 # GPU kernels are compiled where they run, from these headers among others.
 foreach(header base/complex.h base/convert.h base/narrow_float.h cpu/math/complex.h
-               cpu/math/vocabulary.h)
+               cpu/math/rejection.h cpu/math/vocabulary.h)
   configure_file(csrc/${header} ${bundled}/_include/${header} COPYONLY)
 endforeach()
 

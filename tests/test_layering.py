@@ -28,7 +28,7 @@ LAYERS = [
     "func autograd.forward_ad autograd.functional autograd._gradcheck",
     "library ops profiler autograd.profiler autograd.profiler_legacy autograd.profiler_util",
     "nn",
-    "nn.utils",
+    "nn.utils distributions",
     """optim serialization hub quasirandom utils distributed multiprocessing nn.parallel accelerator
     backends""",
     "_namespace compat version __main__ __init__",

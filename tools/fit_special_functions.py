@@ -139,6 +139,12 @@ def gamma_tables() -> Iterator[Table]:
         "digamma(x) = log(x) - P(1 - 4/x) / x, from 2",
         of_squashed(lambda x: (mp.log(x) - mp.digamma(x)) * x, 4),
     )
+    yield fitted(
+        "LGAMMA_NEAR",
+        "lgamma(x) = (x - 2) P(x - 2.5), from 2 to 3",
+        lambda t: mp.loggamma(t + 2.5) / (t + 0.5),
+        (-0.5, 0.5),
+    )
     yield (
         "STIRLING",
         "lgamma(x + 1) = (x + 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x, from 20",

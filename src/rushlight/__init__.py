@@ -109,6 +109,7 @@ if TYPE_CHECKING:
         backends,
         cuda,
         distributed,
+        distributions,
         fft,
         func,
         hub,

@@ -203,10 +203,10 @@ def test_every_kernel_has_a_place():
 
 def test_a_fallback_warns_once(recwarn):
     _fallbacks._warn_once.cache_clear()
-    rates = torch.full((2000,), 4.0, device="cuda")
-    first, second = torch.poisson(rates), torch.poisson(rates)
-    assert first.is_cuda and abs(first.mean() - 4) < 0.3 and not first.equal(second)
-    assert [str(warning.message)[:25] for warning in recwarn] == ["poisson has no GPU kernel"]
+    matrix = torch.eye(2, device="cuda") * 3
+    first, second = torch.linalg.eigvals(matrix), torch.linalg.eigvals(matrix)
+    assert first.is_cuda and first.tolist() == second.tolist() == [3, 3]
+    assert [str(warning.message)[:21] for warning in recwarn] == ["eig has no GPU kernel"]
 
 
 TYPES = {1: ["BoolByte"], 2: ["int64_t", "uint8_t"], 4: ["float"], 8: ["Complex<float>"]}

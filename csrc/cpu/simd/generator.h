@@ -115,16 +115,26 @@ class Generator {
     return value;
   }
 
+  // Draws from 1 to `most` uniform numbers, of which put_back() can return all but the first.
+  int64_t draw_ahead(double* out, int64_t most) {
+    const int64_t count = std::clamp<int64_t>(available_ / 2, 1, most);
+    draw(out, count);
+    return count;
+  }
+
+  void put_back(int64_t count) { position_ -= 2 * count, available_ += 2 * count; }
+
   // Box and Muller's method gives two at a time. The second waits in the state.
-  double normal() {
+  template <class Source>
+  double normal(Source& source) {
     if (read<int32_t>(state_ + kHasSpareAt)) {
       const double spare = read<double>(state_ + kSpareAt);
       write(state_ + kSpareAt, 0.0);
       write<int32_t>(state_ + kHasSpareAt, 0);
       return spare;
     }
-    const double angle = 2 * std::numbers::pi * uniform();
-    const double radius = std::sqrt(-2 * std::log1p(-uniform()));
+    const double angle = 2 * std::numbers::pi * source.uniform();
+    const double radius = std::sqrt(-2 * std::log1p(-source.uniform()));
     write(state_ + kSpareAt, radius * std::sin(angle));
     write<int32_t>(state_ + kHasSpareAt, 1);
     return radius * std::cos(angle);

@@ -1,66 +1,12 @@
 // Random distributions. Each draws and rounds exactly as PyTorch's does, on every instruction set.
 // All fill `result` in logical order. `state` is the 5056 contiguous bytes of get_rng_state().
 #include "base/allocator.h"
-#include "cpu/kernels/elements.h"
+#include "cpu/math/logarithm.h"
 #include "cpu/simd/box_muller.h"
-#include "cpu/simd/generator.h"
-#include "cpu/strided.h"
+#include "cpu/simd/sequence.h"
 
 namespace rl::RL_ISA {
 namespace {
-
-constexpr int64_t kBlock = Generator::kBlock;
-
-// An array seen as a row of T in logical order.
-template <class T>
-class Sequence {
- public:
-  explicit Sequence(const Array& array)
-      : loop_({array}, StridedLoop::kLogicalOrder), dtype_(array.dtype) {}
-
-  int64_t size() const { return loop_.numel; }
-
-  [[gnu::noinline]] void put(int64_t first, const T* values, int64_t total) const {
-    const auto put_run = [&](char* const* data, const int64_t* steps, int64_t count) {
-      char* const out = data[0];
-      const int64_t step = steps[0];
-      const T* const in = std::exchange(values, values + count);
-      if (is_dense_run(step)) return void(std::memcpy(out, in, count * sizeof(T)));
-      visit_reals(dtype_, [=]<class To>() {
-        for (int64_t i = 0; i < count; ++i) write(out + i * step, convert<To>(in[i]));
-      });
-    };
-    loop_.for_runs(first, first + total, put_run);
-  }
-
-  [[gnu::noinline]] void get(int64_t first, T* values, int64_t total) const {
-    const auto get_run = [&](char* const* data, const int64_t* steps, int64_t count) {
-      T* const out = std::exchange(values, values + count);
-      if (is_dense_run(steps[0])) return void(std::memcpy(out, data[0], count * sizeof(T)));
-      visit_floats(dtype_, [&]<class From>() {
-        for (int64_t i = 0; i < count; ++i) out[i] = convert<T>(read<From>(data[0] + i * steps[0]));
-      });
-    };
-    loop_.for_runs(first, first + total, get_run);
-  }
-
-  // Fills elements [0, end) from produce(values, first, count), a block at a time.
-  template <class Produce>
-  void fill(int64_t end, const Produce& produce) const {
-    for (int64_t first = 0; first < end; first += kBlock) {
-      alignas(64) T values[kBlock];
-      const int64_t count = std::min(kBlock, end - first);
-      produce(values, first, count);
-      put(first, values, count);
-    }
-  }
-
- private:
-  bool is_dense_run(int64_t step) const { return dtype_ == kDTypeOf<T> && step == sizeof(T); }
-
-  StridedLoop loop_;
-  DType dtype_;
-};
 
 template <class T, class Produce>
 void fill_result(const Launch& launch, const Produce& produce) {
@@ -86,7 +32,7 @@ void fill_from_normal(const Launch& launch, const Transform& transform) {
   const double mean = launch.real(0), deviation = launch.real(1);
   fill_result<double>(launch, [&](Generator& generator, double* values, int64_t, int64_t count) {
     for (int64_t i = 0; i < count; ++i) {
-      values[i] = transform(std::fma(generator.normal(), deviation, mean));
+      values[i] = transform(std::fma(generator.normal(generator), deviation, mean));
     }
   });
 }
@@ -146,31 +92,6 @@ void fill_bernoulli(const Launch& launch) {
       store(values + i, load<V>(values + i) < chance ? splat<V>(1) : V{});
     });
   });
-}
-
-double draw_poisson(Generator& generator, double rate) {
-  if (!(rate >= 0)) fail(ErrorKind::Runtime, "every rate must be non-negative, not ", rate);
-  if (rate == 0) return 0;
-  if (rate < 10) {
-    const double limit = std::exp(-rate);
-    double events = 0;
-    for (double product = generator.uniform(); product > limit; product *= generator.uniform()) {
-      ++events;
-    }
-    return events;
-  }
-  // Hörmann's transformed rejection with squeeze (PTRS), in the letters of his paper.
-  const double b = 0.931 + 2.53 * std::sqrt(rate), a = -0.059 + 0.02483 * b;
-  const double inverse_alpha = 1.1239 + 1.1328 / (b - 3.4), squeeze = 0.9277 - 3.6224 / (b - 2);
-  while (true) {
-    const double u = generator.uniform() - 0.5, v = generator.uniform();
-    const double margin = 0.5 - std::abs(u);
-    const double k = std::floor((2 * a / margin + b) * u + rate + 0.43);
-    if (margin >= 0.07 && v <= squeeze) return k;
-    if (k < 0 || (margin < 0.013 && v > margin)) continue;
-    const double height = std::log(v * inverse_alpha / (a / (margin * margin) + b));
-    if (height <= k * std::log(rate) - rate - std::lgamma(k + 1)) return k;
-  }
 }
 
 // Arrays: state. Scalars: the seed, as uint64.
@@ -268,7 +189,24 @@ RL_KERNEL(bernoulli_tensor) {
 // Arrays: result (real floating), state. Scalars: the rate.
 RL_KERNEL(exponential) {
   const double scale = -1 / launch.real(0);
-  fill_from_uniform(launch, [=](double draw) { return scale * std::log1p(-draw); });
+  const auto exact = [=](double draw) { return scale * std::log1p(-draw); };
+  if (launch.arrays[0].dtype != DType::Float32) return fill_from_uniform(launch, exact);
+  // The vector logarithm rounds to the same float, unless it lands beside a boundary between two.
+  fill_result<float>(launch, [=](Generator& generator, float* values, int64_t, int64_t count) {
+    using V = Vec<double>;
+    alignas(64) double draws[kBlock];
+    generator.draw(draws, count);
+    int64_t i = 0;
+    for (; i + kLanes<V> <= count; i += kLanes<V>) {
+      const V near = abs(scale * log(1 - load<V>(draws + i)));
+      const auto low = cast_lanes<float>(near * (1 - 0x1p-49));
+      store(values + i, low);
+      if (any(low != cast_lanes<float>(near * (1 + 0x1p-49)))) [[unlikely]] {
+        break;
+      }
+    }
+    for (; i < count; ++i) values[i] = float(exact(draws[i]));
+  });
 }
 
 // Arrays: result (real floating), state. Scalars: median, sigma.
@@ -288,17 +226,6 @@ RL_KERNEL(log_normal) {
 RL_KERNEL(geometric) {
   const double log_failure = std::log1p(-launch.real(0));
   fill_from_uniform(launch, [=](double draw) { return std::ceil(std::log(draw) / log_failure); });
-}
-
-// Arrays: result (real floating), state, rates (real floating, expanded to result's shape).
-// Raises RuntimeError for a negative or NaN rate.
-RL_KERNEL(poisson) {
-  const Sequence<double> rates(launch.arrays[2]);
-  const auto produce = [&](Generator& generator, double* values, int64_t first, int64_t count) {
-    rates.get(first, values, count);
-    for (int64_t i = 0; i < count; ++i) values[i] = draw_poisson(generator, values[i]);
-  };
-  fill_result<double>(launch, produce);
 }
 
 }  // namespace

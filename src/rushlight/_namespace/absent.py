@@ -82,11 +82,6 @@ INERT = {
     "distributed.tensor._utils": "compute_local_shape_and_global_offset",
     "distributed.tensor.parallel": "ColwiseParallel RowwiseParallel parallelize_module",
     "distributed.tensor.placement_types": "Placement _StridedShard",
-    "distributions": """AffineTransform Bernoulli Beta Categorical Distribution Independent
-        NegativeBinomial Normal StudentT TransformedDistribution""",
-    "distributions.categorical": "Categorical",
-    "distributions.gumbel": "Gumbel",
-    "distributions.constraints": "Constraint",
     "export": "Dim ExportedProgram export",
     "futures": "Future collect_all",
     "fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",

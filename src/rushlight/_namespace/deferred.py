@@ -19,6 +19,10 @@ DEFERRED = {
         matrix_power orgqr ormqr pinverse qr slogdet svd triangular_solve""",
         "chain_matmul lu_unpack pca_lowrank svd_lowrank",
     ),
+    "_ops.creation.variates": (
+        "",
+        "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad binomial",
+    ),
     "signal._short_time": ("istft stft", ""),
     "signal._windows": (
         "",

@@ -53,6 +53,11 @@ class _ValuesIndices(NamedTuple):
     values: Any
     indices: Any
 
+def _dirichlet_grad(x: Tensor, alpha: Tensor, total: Tensor) -> Tensor: ...
+def _is_all_true(input: Tensor) -> Tensor: ...
+def _sample_dirichlet(input: Tensor, generator: Generator | None = ...) -> Tensor: ...
+def _standard_gamma(input: Tensor, generator: Generator | None = ...) -> Tensor: ...
+def _standard_gamma_grad(input: Tensor, output: Tensor) -> Tensor: ...
 def abs(input: Tensor, *, out: Any = ...) -> Tensor:
     """The absolute value of each element."""
 def absolute(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -157,6 +162,8 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     """`input1 @ weight[k] @ input2 + bias[k]` for each output feature k."""
 def bincount(input: Tensor, weights: Tensor | None = ..., minlength: _int = ...) -> Tensor:
     """How often each number from 0 up occurs in a vector; or the sum of its `weights`."""
+def binomial(count: Tensor, prob: Tensor, generator: Generator | None = ...) -> Tensor:
+    """The numbers of successes among `count` trials, each of which has the chance `prob`."""
 def bitwise_and(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:
     """The bits that are set in both elements of each pair."""
 def bitwise_left_shift(input: Tensor | _complex, other: Tensor | _complex, *, out: Any = ...) -> Tensor:

@@ -6,7 +6,6 @@ from functools import cache, partial
 from typing import Any
 
 from .._base.checks import warn
-from .._base.generators import Generator, next_launch
 from .._core import Tensor, launch, launch_copy, restride
 from ._launching import composed
 
@@ -16,7 +15,6 @@ ON_THE_CPU = {
     "ldl": (0, 1, 2),
     "ldl_solve": (0,),
     "lstsq": (1, 2, 3, 4),
-    "poisson": (0,),
 }
 
 
@@ -28,8 +26,6 @@ def _warn_once(name: str) -> None:
 def _on_host(operand: Any) -> Any:
     if not isinstance(operand, Tensor):
         return operand
-    if operand.is_cpu:  # a generator's state
-        return Generator().manual_seed(hash(next_launch(operand)))._state
     # What is broadcast is copied once, so that each matrix keeps its layout.
     once = [
         min(size, 1) if step == 0 else size for size, step in zip(operand.shape, operand.stride())

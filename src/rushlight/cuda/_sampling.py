@@ -21,7 +21,8 @@ _LAWS = [
     "random_integers",
 ]
 _TAKE_64_BITS = {"geometric", "bernoulli", "random_integers"}
-TAKE_A_STATE = {*_LAWS, "bernoulli_tensor", "randperm", "poisson"}
+_VARIATES = ["poisson", "binomial", "gamma", "log_gamma"]
+TAKE_A_STATE = {*_LAWS, *_VARIATES, "bernoulli_tensor", "randperm"}
 
 
 def _plan(law: str, result: Tensor, state: Tensor, *settings: object) -> Launcher:
@@ -38,7 +39,22 @@ def _plan(law: str, result: Tensor, state: Tensor, *settings: object) -> Launche
     return fill
 
 
+def _plan_variates(law: str, result: Tensor, state: Tensor, *parameters: Tensor) -> Launcher:
+    types = type_of(result.dtype), type_of(parameters[0].dtype)
+    call = instance("fill_variates", f"Variate::{law}", *types) + "(given)"
+    walk = Walk(result.shape, [result, parameters[0], parameters[-1]], follows=None)
+    run = launcher("variates.cuh", call, 5, walk)
+
+    def fill(result: Tensor, state: Tensor, *parameters: Tensor) -> None:
+        if law == "poisson":
+            require(parameters[0] >= 0, "every rate must be non-negative")
+        run(result, parameters[0], parameters[-1], *next_launch(state))
+
+    return fill
+
+
 KERNELS.update({law: partial(_plan, law) for law in _LAWS})
+KERNELS.update({law: partial(_plan_variates, law) for law in _VARIATES})
 
 
 @composed("bernoulli_tensor")

@@ -231,3 +231,11 @@ def any_true(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> T
 def all_true(input: Tensor, dim: Dims | None = None, keepdim: bool = False) -> Tensor:
     """Whether every element over `dim` is true."""
     return _truth(smallest, input, dim, keepdim)
+
+
+@primitive()
+def _is_all_true(input: Tensor) -> Tensor:
+    """The verdict of a validation, which Python may branch on."""
+    if input.dtype is not bool_:
+        raise RuntimeError(f"'input' must hold bools, not {input.dtype}")
+    return _truth(smallest, input, None, False)
