@@ -6,7 +6,7 @@ export PYTHONPATH := $(CURDIR)/src
 COMMA := ,
 CPP_SOURCES = $(shell find csrc src/rushlight/cuda tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh')
 
-.PHONY: demo build test test-full test-hub sanitize sanitize-threads fuzz lint format stubs manual wheel bench
+.PHONY: demo build test test-full test-hub test-libraries sanitize sanitize-threads fuzz lint format stubs manual wheel bench
 .PHONY: build-cuda test-cuda bench-cuda
 
 # Installs rushlight, without PyTorch, and runs an ordinary `import torch` script on it.
@@ -39,6 +39,15 @@ test-full: build
 # Downloads a pretrained model, or with FULL=--full fourteen, from the Hugging Face hub.
 test-hub: build
 	$(BIN)/pytest -q --hub $(FULL) tests/compat/test_pretrained.py
+
+# Makes rushlight the `torch` of a new environment, installs popular libraries there, and uses them.
+LIBRARIES := build/libraries/bin/python
+test-libraries: build
+	$(PYTHON) -m venv --clear build/libraries
+	$(LIBRARIES) -m rushlight install-as-torch
+	uv pip install --quiet --python $(LIBRARIES) -r tests/libraries/requirements.txt
+	$(LIBRARIES) -m pip check
+	$(BIN)/pytest -q -n auto --hub --libraries $(LIBRARIES) tests/libraries
 
 # Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
 SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/autograd/test_random_programs.py \

@@ -6,6 +6,9 @@ from rushlight import _core
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run whole checks, not seeded slices")
     parser.addoption("--hub", action="store_true", help="run tests that download pretrained models")
+    parser.addoption(
+        "--libraries", metavar="PYTHON", help="run tests/libraries on this interpreter"
+    )
     parser.addoption("--gpu", action="store_true", help="run tests/cuda on a GPU, not a simulator")
 
 

@@ -15,10 +15,13 @@ def results(text):
     return {name: [float(word) for word in numbers.split()] for name, _, numbers in rows}
 
 
-@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
-def test_program(program):
-    done = python("-m", "rushlight", program)
+def assert_prints(done, program):
     assert done.returncode == 0, done.stderr
     printed = results(done.stdout)
     for name, expected in results(program.with_suffix(".txt").read_text()).items():
         np.testing.assert_allclose(printed[name], expected, 1e-3, 1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("program", PROGRAMS, ids=lambda path: path.stem)
+def test_program(program):
+    assert_prints(python("-m", "rushlight", program), program)

@@ -80,6 +80,23 @@ def _rebuild_meta_tensor_no_storage(
     return empty_strided(size, stride, dtype=dtype, device="meta", requires_grad=requires_grad)
 
 
+def _rebuild_wrapper_subclass(
+    cls: type[Tensor],
+    dtype: DType,
+    size: Ints,
+    stride: Ints,
+    storage_offset: int,
+    layout: layout,
+    device: Any,
+    requires_grad: bool,
+) -> Tensor:
+    """Its attributes, which hold its data, come as its state."""
+    if reader := current_reader.get():
+        device = reader.moved(_core.UntypedStorage(), str(device)).device
+    kind = {"dtype": dtype, "layout": layout, "device": device, "requires_grad": requires_grad}
+    return late.make_wrapper_subclass(cls, size, stride, storage_offset, **kind)
+
+
 def _rebuild_device_tensor_from_cpu_tensor(
     data: Tensor, dtype: DType, device: Any, requires_grad: bool
 ) -> Tensor:
@@ -110,7 +127,8 @@ def _get_thnn_function_backend() -> None:
 def _rebuild_from_type_v2(
     rebuild: Callable[..., Tensor], cls: type[Tensor], args: tuple[Any, ...], state: Any
 ) -> Tensor:
-    return _restore(_core.as_subclass(rebuild(*args), cls), state)
+    tensor = rebuild(*args)
+    return _restore(tensor if type(tensor) is cls else _core.as_subclass(tensor, cls), state)
 
 
 def _restore(tensor: Tensor, state: Any) -> Tensor:
@@ -124,6 +142,10 @@ def _restore(tensor: Tensor, state: Any) -> Tensor:
 
 
 def _reduce_elements(tensor: Tensor) -> tuple[Any, ...]:
+    if hasattr(tensor, "__torch_dispatch__"):
+        where = tuple(tensor.shape), tensor.stride(), tensor.storage_offset(), tensor.layout
+        given = type(tensor), tensor.dtype, *where, tensor.device, tensor.requires_grad
+        return _rebuild_wrapper_subclass, given
     plain = tensor.data
     if min(plain.stride(), default=0) < 0:  # PyTorch could not read it
         plain = plain.clone()
@@ -157,6 +179,8 @@ def copy_deeply(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     """Tensors that shared a storage share its copy."""
     if not tensor.is_leaf:
         raise RuntimeError("deepcopy(): only leaves of the graph can be copied; detach() it first")
+    if hasattr(tensor, "__torch_dispatch__"):
+        return _rebuild_from_type_v2(*copy.deepcopy(reduce_tensor(tensor)[1], memo))
     shape, strides, offset, dtype, conj, neg = _core.geometry(tensor)
     storage, bits = copy.deepcopy(tensor.untyped_storage(), memo), {"conj": conj, "neg": neg}
     plain = _rebuild_tensor_v3(

@@ -127,6 +127,11 @@ class _Elements:
         share(self.untyped())
         return self
 
+    def _new_shared(self: Any, size: int, *, device: Any = None) -> Any:
+        """For the collate functions of libraries: `size` elements that processes can share."""
+        elements = self._tensor().new_empty(size, device=device)
+        return self._like(elements.share_memory_() if elements.is_cpu else elements)
+
     def is_pinned(self) -> bool:
         """Whether the memory is page-locked for an accelerator."""
         return self._tensor().is_pinned()
@@ -238,6 +243,9 @@ class _TensorMethods:
     def storage(self: Tensor) -> TypedStorage:
         """The whole storage, as elements of the tensor's dtype."""
         return TypedStorage(wrap_storage=self.untyped_storage(), dtype=self.dtype)
+
+    def _typed_storage(self: Tensor) -> TypedStorage:
+        return self.storage()
 
     def storage_type(self: Tensor) -> type:
         """The class of the tensor's storage, such as FloatStorage."""

@@ -1,10 +1,14 @@
 """What libraries see of the `torch` alias."""
 
+import ast
+import re
+from pathlib import Path
+
 import pytest
 import torch
 
 import rushlight
-from rushlight._namespace.absent import INERT
+from rushlight._namespace.absent import INERT, INSTEAD, OUT_OF_SCOPE
 from tests.oracle import agrees, table
 from tests.processes import printed_by, python
 
@@ -101,6 +105,15 @@ for statement in "import torch.nested", "from torch import nested", "import torc
         print("pad_sequence" in str(error))
 """
     assert printed_by(ALIASED + code).split() == ["None", "False", "True", "True", "False"]
+
+
+def test_every_reason_has_advice_and_no_message_cites_a_page():
+    assert INSTEAD.keys() >= OUT_OF_SCOPE.keys()
+    for path in Path(rushlight.__file__).parent.rglob("*.py"):
+        tree = ast.parse(path.read_text())
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        texts = [n for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in docstrings]
+        assert not [n.value for n in texts if re.search(r"\w\.md\b", str(n.value))], path
 
 
 def test_stand_ins_need_no_alias():

@@ -1,6 +1,7 @@
 """Dispatch modes, and subclasses that define __torch_dispatch__."""
 
 import contextlib
+import copy
 import importlib
 
 import pytest
@@ -223,3 +224,11 @@ def test_what_wrapper_subclasses_lack_is_refused():
         rushlight.Tensor._make_wrapper_subclass(rushlight.nn.Parameter, [2])
     with pytest.raises(RuntimeError, match="numpy"):
         Box(rushlight.ones(2)).numpy()
+
+
+def test_a_wrapper_is_copied_with_what_it_holds():
+    box = box_of(rushlight)(rushlight.eye(2), requires_grad=True)
+    other = copy.deepcopy(box)
+    box.held.zero_()
+    assert type(other) is type(box) and other.requires_grad and other.data_ptr() == 0
+    assert (other * 2).tolist() == [[2, 0], [0, 2]]

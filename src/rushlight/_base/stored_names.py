@@ -290,9 +290,11 @@ def answer_from_table(module: ModuleType) -> None:
     """Let a module give the names that the table lists for it, and that it lacks."""
 
     def attribute(name: str) -> Any:
-        if (value := listed(module.__name__, name)) is None:
+        if (value := listed(module.__name__, name)) is not None:
+            return value
+        if name.startswith("__"):
             raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}", name=name)
-        return value
+        return late.absent_name(module.__name__, name)
 
     vars(module).setdefault("__getattr__", attribute)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 # Globs, by the reason that the manual gives. Each matches some steps of a dotted path. One that
 # starts with a dot is also a member of Tensor.
 OUT_OF_SCOPE = {
-    "sparse tensors": """*sparse* *spmm *col_indices* *row_indices* indices_copy values_copy lobpcg
-        segment_reduce .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
+    "sparse tensors": """*[Ss]parse* *spmm *col_indices* *row_indices* indices_copy values_copy lobpcg
+        .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
         .to_sparse_bsc .sparse_mask .sparse_dim .dense_dim .coalesce .is_coalesced .indices .values
         .crow_indices .col_indices .ccol_indices .row_indices .smm .sspaddmm""",
     "quantization": "*quantiz* q_* qint* quint* ao .dequantize .int_repr .qscheme .q_scale "
@@ -15,8 +15,8 @@ OUT_OF_SCOPE = {
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
     "fork wait parse_* import_ir* Script* _dynamo _inductor _subclasses _higher_order_ops "
     "_C.Graph _C.Value *type_comment unify_type_list",
-    "other accelerators and back ends": "mps *mkldnn* .xpu .ipu .mtia .to_mkldnn xnnpack nnpack "
-    "miopen kleidiai cusparselt xeon",
+    "other accelerators and back ends": """mps numa *mkldnn* .xpu .ipu .mtia .to_mkldnn xnnpack
+        nnpack miopen kleidiai cusparselt xeon""",
     "sharded training": """fsdp _composable _functional_collectives device_mesh
         DeviceMesh init_device_mesh DTensor pipelining distributed.tensor distributed._tensor
         distributed.checkpoint distributed.optim distributed.algorithms""",
@@ -44,6 +44,20 @@ INSTEAD = {
     "flex attention": "use nn.functional.scaled_dot_product_attention() with a mask",
     "8-bit products": "cast to bfloat16, and use matmul()",
     "timing tools": "use torch.profiler or timeit",
+}
+# Single names, by their last steps, and what takes their place.
+REPLACED = {
+    "collect_env": "python -m rushlight info",
+    "conv_tbc": "nn.functional.conv1d()",
+    "cuda.comm": "torch.distributed",
+    "cuda.jiterator": "torch.library.custom_op()",
+    "cuda.nccl": "torch.distributed",
+    "init_num_threads": "torch.set_num_threads()",
+    "module_tracker": "forward hooks",
+    "native_channel_shuffle": "nn.functional.channel_shuffle()",
+    "thread_safe_generator": "torch.Generator()",
+    "utils.model_dump": "python -m rushlight show",
+    "utils.show_pickle": "python -m rushlight show",
 }
 ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() if word[0] == "."]
 
@@ -95,6 +109,7 @@ INERT = {
     "onnx.symbolic_opset11": "select squeeze unsqueeze",
     "ops.aten": "_sparse_addmm _sparse_mm_reduce_impl",
     "sparse": "DoubleTensor FloatTensor HalfTensor",
+    "xpu": "current_device get_device_capability get_device_name get_device_properties synchronize",
     "utils.checkpoint": "get_device_states set_device_states",
     "utils.cpp_extension": "BuildExtension CUDAExtension CppExtension load load_inline",
 }
@@ -111,6 +126,9 @@ def reason_for(path: str) -> str | None:
 
 def explained(message: str, path: str) -> str:
     """With why the name at `path` under `torch` is absent, and what to use, if that is known."""
+    for name, other in REPLACED.items():
+        if f".{path}".endswith(f".{name}"):
+            return f"{message}: rushlight lacks it; use {other}"
     if path.rpartition(".")[2].startswith("__") or not (reason := reason_for(path)):
         return message
     return f"{message}: out of scope in rushlight ({reason}); {INSTEAD[reason]}"

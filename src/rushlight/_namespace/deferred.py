@@ -23,6 +23,11 @@ DEFERRED = {
         "",
         "_dirichlet_grad _sample_dirichlet _standard_gamma _standard_gamma_grad binomial",
     ),
+    "_ops.indexing.segments": (
+        "",
+        """_convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo _segment_reduce
+        segment_reduce""",
+    ),
     "signal._short_time": ("istft stft", ""),
     "signal._windows": (
         "",

@@ -18,17 +18,18 @@ if TYPE_CHECKING:
 # It holds a `torch` that switches the alias on, and the package metadata. That is in the egg-info
 # form, because a dist-info folder inside a package is left out of its wheel.
 _FOLDER = os.path.join(os.path.dirname(__file__), "_alias")
+_STORED = {row[0] for row in stored_names.BOTH_WAYS + stored_names.PYTORCH_ALONE}
+_STORED_PACKAGES = {m.rsplit(".", n + 1)[0] for m in _STORED for n in range(m.count("."))}
 
 
 def _rename(module: ModuleType, name: str) -> None:
     """Programs print and compare these names, and plain pickles find their classes by them."""
     own = name.partition(".")[2]
     sys.modules.setdefault(alias := "torch" + name.removeprefix("rushlight"), module)
-    for stored, _, _ in stored_names.BOTH_WAYS + stored_names.PYTORCH_ALONE:
-        if stored == own:
-            stored_names.answer_from_table(module)
-        elif stored.startswith(f"{own}."):  # PyTorch has a package here
-            vars(module).setdefault("__path__", [])
+    if own in _STORED:
+        stored_names.answer_from_table(module)
+    if own in _STORED_PACKAGES:
+        vars(module).setdefault("__path__", [])
     if not stored_names.is_private(name):  # the module that publishes its classes comes later
         module.__name__ = alias
         for value in list(vars(module).values()):

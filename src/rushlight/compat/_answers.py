@@ -217,6 +217,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         ),
         "_get_tracing_state": lambda: None,
         "_log_api_usage_once": _hint,
+        "_set_math_sdp_allow_fp16_bf16_reduction": _hint,
     },
     "_C._functorch": {
         "TransformType": _transforms.TransformType,
@@ -238,6 +239,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "backends.cpu": {
         "get_cpu_capability": lambda: _core.ISA.upper().replace("BASELINE", "DEFAULT")
     },
+    "backends.mha": {"get_fastpath_enabled": _no, "set_fastpath_enabled": _hint},
     "backends.mkl": {"is_available": _no},
     "backends.mkldnn": {"enabled": False, "flags": _Region, "is_available": _no},
     "backends.openmp": {"is_available": _no},
@@ -287,6 +289,8 @@ ELSEWHERE = {
         "_tensor.printing": """PRINT_OPTS _add_suffixes=with_suffixes _str_intern=describe
             _tensor_str=contents set_printoptions"""
     },
+    "autograd": {"overrides": "handle_torch_function has_torch_function is_tensor_like"},
     "autograd.gradcheck": {"autograd": "GradcheckError gradcheck gradgradcheck"},
+    "cuda": {"cuda.memory": "reset_max_memory_allocated=reset_peak_memory_stats"},
     "utils.model_zoo": {"hub": "load_url=load_state_dict_from_url tqdm"},
 }

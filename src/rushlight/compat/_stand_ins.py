@@ -135,5 +135,5 @@ def spec_of(name: str) -> ModuleSpec | None:
 def stand_in(package: str, name: str) -> Any:
     """What stands for a name that one of the package's modules lacks."""
     if (value := _member(package.partition(".")[2], name)) is _MISSING:
-        raise absence(sys.modules[package].__name__, name)
+        raise absence(getattr(sys.modules.get(package), "__name__", package), name)
     return value

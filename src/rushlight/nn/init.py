@@ -222,3 +222,8 @@ uniform, normal, constant, eye, dirac, orthogonal, sparse = map(
 xavier_uniform, xavier_normal, kaiming_uniform, kaiming_normal = map(
     _under_old_name, (xavier_uniform_, xavier_normal_, kaiming_uniform_, kaiming_normal_)
 )
+
+
+# Libraries call these, which no one swaps for a while as they do the public ones.
+_no_grad_uniform_, _no_grad_normal_, _no_grad_fill_ = uniform_, normal_, constant_
+_no_grad_trunc_normal_, _no_grad_zero_ = trunc_normal_, zeros_

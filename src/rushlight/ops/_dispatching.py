@@ -86,6 +86,8 @@ class _Subclasses(AtenLayer):
         if op.key == "Tensor.tolist":
             tensor = arguments[0][0].detach()
             return [row.tolist() for row in tensor] if tensor.ndim else tensor.item()
+        if op.key == "Tensor.data_ptr":
+            return 0
         result = super().call(op, arguments)
         if result is NotImplemented and op.declaration.forms & OPAQUE:
             raise RuntimeError(f"{op.__name__}(): a wrapper subclass has no bytes of its own")

@@ -14,6 +14,7 @@ from .._base.dtypes import computed_in
 from .._base.labels import TRACERS, record_function
 from .._core import Tensor
 from ..autograd._hooks import RemovableHandle
+from ..autograd.grad_mode import set_grad_enabled
 from ..nn.parameter import clear_gradients
 
 Hook = Callable[..., Any]
@@ -51,6 +52,29 @@ def _with_hooks(step: Hook) -> Hook:
 
     vars(hooked)["hooked"] = True
     return hooked
+
+
+# These three, and _group_tensors_by_device_and_dtype(), are for other libraries' optimizers.
+
+
+def _use_grad_for_differentiable(step: Hook) -> Hook:
+    @functools.wraps(step)
+    def with_grad_mode(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
+        with set_grad_enabled(self.defaults["differentiable"]):
+            return step(self, *args, **kwargs)
+
+    return with_grad_mode
+
+
+def _default_to_fused_or_foreach(
+    params: list[Tensor], differentiable: bool, use_fused: bool = False
+) -> tuple[bool, bool]:
+    """Neither, since the _foreach_ functions are loops here."""
+    return False, False
+
+
+def _get_capturable_supported_devices(supports_xla: bool = True) -> list[str]:
+    return []
 
 
 class Optimizer:
@@ -127,6 +151,19 @@ class Optimizer:
         """Forget the parameters' gradients, or fill them with zeros."""
         clear = _label(self, "zero_grad")(clear_gradients) if TRACERS else clear_gradients
         clear(chain.from_iterable([group["params"] for group in self.param_groups]), set_to_none)
+
+    @staticmethod
+    def _group_tensors_by_device_and_dtype(
+        tensorlistlist: list[list[Any]], with_indices: bool = False
+    ) -> dict[Any, tuple[list[list[Any]], list[int]]]:
+        """Lists that correspond, divided by the first one's tensors; and if asked their places."""
+        places: dict[Any, list[int]] = {}
+        for place, tensor in enumerate(tensorlistlist[0]):
+            places.setdefault((tensor.device, tensor.dtype), []).append(place)
+        return {
+            key: ([[row[i] for i in own if row] for row in tensorlistlist], own * with_indices)
+            for key, own in places.items()
+        }
 
     def _hooks(self, event: str) -> OrderedDict[int, Hook]:
         return getattr(self, f"_optimizer_{event}_hooks")

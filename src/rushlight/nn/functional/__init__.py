@@ -2,6 +2,12 @@
 
 from ..._base.stored_names import publish
 from ..._dispatch.registry import EXPORTS
+from ...overrides import (
+    handle_torch_function,
+    has_torch_function,
+    has_torch_function_unary,
+    has_torch_function_variadic,
+)
 from . import (
     _activations,
     _attention,

@@ -283,7 +283,7 @@ def _tie_again(old: Tensor, holders: Holders) -> None:
 def _can_load(old: Tensor, new: object) -> bool:
     if not isinstance(new, Tensor) or (new.is_meta and not old.is_meta):
         return False
-    return is_lazy(old) or new.shape == old.shape
+    return is_lazy(old) or (not is_lazy(new) and new.shape == old.shape)
 
 
 def _plainly_fits(root: State, given: Mapping[str, Any], strict: bool) -> bool:

@@ -31,6 +31,16 @@ __all__ = [
 Mask = Tensor | None
 
 
+def _get_activation_fn(activation: str) -> Callable[..., Tensor]:
+    if activation not in ("relu", "gelu"):
+        raise RuntimeError(f"'activation' must be 'relu', 'gelu' or a function, not {activation!r}")
+    return getattr(F, activation)
+
+
+def _get_clones(module: Module, N: int) -> ModuleList:
+    return ModuleList([copy.deepcopy(module) for _ in range(N)])
+
+
 class _Block(Layer):
     """Attentions and a feed-forward network, each a residual branch with its own normalisation."""
 
@@ -50,10 +60,7 @@ class _Block(Layer):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        if isinstance(activation, str) and activation not in ("relu", "gelu"):
-            raise RuntimeError(
-                f"'activation' must be 'relu', 'gelu' or a function, not {activation!r}"
-            )
+        activation = _get_activation_fn(activation) if isinstance(activation, str) else activation
         super().__init__(norm_first=norm_first)
         for name in self._attentions:
             setattr(
@@ -79,7 +86,7 @@ class _Block(Layer):
             )
         for number in branches:
             setattr(self, f"dropout{number}", Dropout(dropout))
-        self.activation = getattr(F, activation) if isinstance(activation, str) else activation
+        self.activation = activation
 
     def _residual(
         self, x: Tensor, norm: Module, branch: Callable[..., Tensor], *settings: Any

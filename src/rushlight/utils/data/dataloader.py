@@ -76,7 +76,7 @@ class DataLoader(Generic[Sample]):
     has its own seed for Python, NumPy and tensors. `timeout` limits the wait for a batch.
     """
 
-    _is_built = False
+    __initialized = False  # subclasses clear it by this name, to replace a sampler
 
     def __init__(
         self,
@@ -132,10 +132,10 @@ class DataLoader(Generic[Sample]):
         self.prefetch_factor = prefetch_factor or (2 if num_workers else None)
         self.timeout, self.persistent_workers, self.in_order = timeout, persistent_workers, in_order
         self._pool: Any = None
-        self._is_built = True
+        self.__initialized = True
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._is_built and name in _FIXED:
+        if self.__initialized and name in _FIXED:
             raise ValueError(f"{name!r} cannot be changed once the DataLoader is built")
         super().__setattr__(name, value)
 
@@ -146,12 +146,12 @@ class DataLoader(Generic[Sample]):
             "_iterator": None,
             "_dataset_kind": int(isinstance(self.dataset, IterableDataset)),
             "_IterableDataset_len_called": None,
-            "_DataLoader__initialized": True,
             _STORED_CONTEXT: self.multiprocessing_context,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"in_order": True, **state, "_pool": None, "_is_built": True})
+        vars(self).update({"in_order": True, **state, "_pool": None})
+        self.__initialized = True
         if _STORED_CONTEXT in state:
             self.multiprocessing_context = vars(self).pop(_STORED_CONTEXT)
 
