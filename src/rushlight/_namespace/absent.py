@@ -5,8 +5,8 @@ from __future__ import annotations
 # Globs, by the reason that the manual gives. Each matches some steps of a dotted path. One that
 # starts with a dot is also a member of Tensor.
 OUT_OF_SCOPE = {
-    "sparse tensors": """*[Ss]parse* *spmm *col_indices* *row_indices* indices_copy values_copy lobpcg
-        .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
+    "sparse tensors": """*[Ss]parse* *spmm *col_indices* *row_indices* indices_copy values_copy
+        lobpcg .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
         .to_sparse_bsc .sparse_mask .sparse_dim .dense_dim .coalesce .is_coalesced .indices .values
         .crow_indices .col_indices .ccol_indices .row_indices .smm .sspaddmm""",
     "quantization": "*quantiz* q_* qint* quint* ao .dequantize .int_repr .qscheme .q_scale "

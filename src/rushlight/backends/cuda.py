@@ -1,8 +1,8 @@
 """Switches for GPUs."""
 
-from contextlib import nullcontext
 from importlib.util import find_spec
 
+from .._base.lazy import on_first_use
 from .._base.settings import get_float32_matmul_precision, gpu_switch, set_float32_matmul_precision
 
 
@@ -38,18 +38,4 @@ def is_built() -> bool:
     return find_spec("cupy") is not None
 
 
-def _hint(enabled: bool) -> None:
-    """A choice among PyTorch's kernels for attention. One kernel serves every call here."""
-
-
-enable_flash_sdp = enable_math_sdp = enable_mem_efficient_sdp = enable_cudnn_sdp = _hint
-
-
-def sdp_kernel(
-    enable_flash: bool = True,
-    enable_math: bool = True,
-    enable_mem_efficient: bool = True,
-    enable_cudnn: bool = True,
-) -> nullcontext[None]:
-    """The same hint, for a block."""
-    return nullcontext()
+__getattr__, __dir__ = on_first_use(__name__)

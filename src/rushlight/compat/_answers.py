@@ -239,6 +239,10 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "backends.cpu": {
         "get_cpu_capability": lambda: _core.ISA.upper().replace("BASELINE", "DEFAULT")
     },
+    "backends.cuda": {  # one kernel serves every call of attention
+        **{f"enable_{kind}_sdp": _hint for kind in ("cudnn", "flash", "math", "mem_efficient")},
+        "sdp_kernel": _Region,
+    },
     "backends.mha": {"get_fastpath_enabled": _no, "set_fastpath_enabled": _hint},
     "backends.mkl": {"is_available": _no},
     "backends.mkldnn": {"enabled": False, "flags": _Region, "is_available": _no},

@@ -17,6 +17,7 @@ from ...nn.functional._common import widened
 
 _MOST_READ = 1 << 19  # elements at a time, which stay in the cache
 _MOST_TAPS = 1 << 21  # that are worked out at a time
+_MOST_SAMPLES = 1 << 24  # in a region, which is then 4096 pixels square
 Pair = tuple[int, int]
 
 
@@ -100,6 +101,11 @@ class Pooling:
         for counts, regions in groups.items():
             if not (most := 4 * len(bins) * math.prod(counts) * bool(self.rows * self.channels)):
                 continue
+            if most > 4 * _MOST_SAMPLES:
+                raise RuntimeError(
+                    f"region {regions[0]} needs {counts[0]} by {counts[1]} samples in each bin, "
+                    f"and the limit for a whole region is {_MOST_SAMPLES}"
+                )
             for chosen in self.images.new_tensor(regions).split(max(_MOST_TAPS // most, 1)):
                 y, y_weights = (x[:, :, None, :, None] for x in down.taps(chosen, counts[0]))
                 x, x_weights = (x[:, None, :, None, :] for x in across.taps(chosen, counts[1]))
