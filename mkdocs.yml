@@ -7,6 +7,7 @@ nav:
   - The NumPy bridge: numpy.md
   - Autograd: autograd.md
   - Transforms: transforms.md
+  - Distributions: distributions.md
   - Training networks: training.md
   - Other people's libraries: libraries.md
   - Extending: extending.md

@@ -13,7 +13,8 @@ import rushlight
 
 NAMESPACES = """Tensor special linalg fft signal.windows autograd autograd.functional cuda nn
 nn.Module nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data amp
-distributed hub quasirandom optim.swa_utils nn.grad nn.attention.bias nn.utils.prune"""
+distributed hub quasirandom optim.swa_utils nn.grad nn.attention.bias nn.utils.prune
+distributions distributions.transforms distributions.constraints"""
 
 
 def signature_of(function: Any) -> str:

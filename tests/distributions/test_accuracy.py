@@ -89,9 +89,11 @@ def test_gamma_gradient(a):
     for x in [*stats.gamma(a).ppf([1e-9, 0.4, 0.9]), *stats.gamma(a).isf([1e-2, 1e-4, 1e-30])]:
         x = max(float(x), 1e-300)
         wanted = slope_of(
-            lambda a, x=x: -mpmath.gammainc(a, x, regularized=True)
-            if x > a
-            else mpmath.gammainc(a, 0, x, regularized=True),
+            lambda a, x=x: (
+                -mpmath.gammainc(a, x, regularized=True)
+                if x > a
+                else mpmath.gammainc(a, 0, x, regularized=True)
+            ),
             lambda x=x: (mpf(a) - 1) * mpmath.log(x) - x - mpmath.loggamma(a),
             a,
         )
@@ -141,7 +143,9 @@ def test_samples_follow_their_law(ours, theirs):
         draws = eval(ours, vars(D))((5000,))
     finally:
         torch.set_default_dtype(torch.float32)
-    assert stats.kstest(draws.numpy(), eval(theirs, {**vars(stats), "math": math}).cdf).pvalue > 0.01
+    assert (
+        stats.kstest(draws.numpy(), eval(theirs, {**vars(stats), "math": math}).cdf).pvalue > 0.01
+    )
 
 
 def test_small_concentrations_give_corners():

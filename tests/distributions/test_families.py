@@ -106,7 +106,7 @@ PAIRS = [(p.__name__, q.__name__) for p, q in torch.distributions.kl._KL_REGISTR
 
 def test_the_same_divergences_are_registered():
     ours = [(p.__name__, q.__name__) for p, q in rushlight.distributions.kl._KL_REGISTRY]
-    assert sorted(ours) == sorted(PAIRS)
+    assert sorted(ours) == sorted([*PAIRS, ("Wishart", "Wishart")])
 
 
 @pytest.mark.parametrize(("p", "q"), [(p, q) for p, q in PAIRS if p != q])
@@ -171,6 +171,7 @@ def test_transform(code):
     D.utils.broadcast_all(x(3), 2, ints(3, 2, 1)), D.utils.broadcast_all(1, 2.0)
     D.ExponentialFamily.entropy(D.Gamma(pos(3), pos(3))).detach()
     D.kl._kl_expfamily_expfamily(D.Dirichlet(pos(2, 3)), D.Dirichlet(pos(3))).detach()
+    D.kl_divergence(D.Wishart(pos() + 3, spd(3)), D.Wishart(5, spd(3))).detach()
     D.LKJCholesky(4, pos(2)).log_prob(D.CorrCholeskyTransform()(x(6)))
     D.Gamma(floats(2000).exp(), 1).sample(), D.Beta(floats(500).exp(), 2).sample(), torch.randn(1)
     torch.poisson(floats(2000).mul(3).exp()), torch.rand(1)

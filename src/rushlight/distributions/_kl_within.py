@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from .. import linalg
 from .._core import Tensor
 from .._ops.fused.activations import log_sigmoid
 from .._ops.fused.densities import gamma_log_density, normal_divergence
 from .._ops.reductions.reduction import _is_all_true
 from .._tensor import functions as ops
 from ._kl_registry import kl_divergence, register_kl
+from ._matrices import half_log_det
 from ._shared import gamma_peak, was_given_logits
 from .bernoulli import Bernoulli
 from .beta import Beta
@@ -36,6 +38,7 @@ from .poisson import Poisson
 from .transformed_distribution import TransformedDistribution
 from .uniform import Uniform
 from .utils import _sum_rightmost, euler_constant
+from .wishart import Wishart
 
 
 @register_kl(ExponentialFamily, ExponentialFamily)
@@ -175,6 +178,16 @@ def _(p: Pareto, q: Pareto) -> Tensor:
 def _(p: Uniform, q: Uniform) -> Tensor:
     finite = ((q.high - q.low) / (p.high - p.low)).log()
     return finite.masked_fill((p.low < q.low) | (p.high > q.high), math.inf)
+
+
+@register_kl(Wishart, Wishart)
+def _(p: Wishart, q: Wishart) -> Tensor:
+    ours, theirs, size = p._unbroadcasted_scale_tril, q._unbroadcasted_scale_tril, p.event_shape[0]
+    trace = linalg.solve_triangular(theirs, ours, upper=False).square().sum((-2, -1))
+    scales = p.df / 2 * (trace - size) + q.df * (half_log_det(theirs) - half_log_det(ours))
+    digammas = p._dist_chi2.concentration.digamma().sum(-1)
+    normalizers = (q.df / 2).mvlgamma(size) - (p.df / 2).mvlgamma(size)
+    return scales + (p.df - q.df) / 2 * digammas + normalizers
 
 
 @register_kl(Independent, Independent)

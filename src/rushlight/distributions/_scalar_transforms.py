@@ -8,6 +8,7 @@ from typing import Any
 from .._base.limits import finfo
 from .._core import Tensor, broadcast_shapes
 from .._ops.fused.activations import log_sigmoid
+from .._ops.reductions.reduction import _is_all_true
 from .._tensor import functions as ops
 from . import constraints
 from ._transform import Transform, equal_by_class, with_event_dim
@@ -26,7 +27,7 @@ def log_tanh_slope(x: Tensor) -> Tensor:
 
 def _are_equal(first: Any, second: Any) -> bool:
     same = first == second
-    return bool(same.all() if isinstance(same, Tensor) else same)
+    return bool(_is_all_true(same) if isinstance(same, Tensor) else same)
 
 
 @equal_by_class

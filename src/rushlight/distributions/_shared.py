@@ -47,6 +47,11 @@ def uniform_draws(like: Tensor, shape: Shape) -> Tensor:
     return ops.rand(shape, dtype=like.dtype, device=like.device)
 
 
+def blank(loc: Tensor, scale: Tensor, shape: Shape) -> Tensor:
+    """For noise. Under vmap it has room for each sample if either parameter varies."""
+    return (loc.new_zeros(()) + scale.new_zeros(())).new_empty(shape, dtype=loc.dtype)
+
+
 def safe_log(chances: Tensor) -> Tensor:
     """Finite at 0, with a gradient that is too."""
     return chances.clamp_min(finfo(chances.dtype).tiny).log()

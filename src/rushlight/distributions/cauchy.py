@@ -7,7 +7,7 @@ import math
 from .._core import Tensor
 from .._tensor import functions as ops
 from . import constraints
-from ._shared import LOC_AND_SCALE, filled
+from ._shared import LOC_AND_SCALE, blank, filled
 from .distribution import SCALAR, Distribution, Param, Shape, expands
 from .utils import broadcast_all
 
@@ -37,7 +37,7 @@ class Cauchy(Distribution):
         return filled(self.loc, self._batch_shape, math.inf)
 
     def rsample(self, sample_shape: Shape = SCALAR) -> Tensor:
-        noise = self.loc.new_empty(self._extended_shape(sample_shape)).cauchy_()
+        noise = blank(self.loc, self.scale, self._extended_shape(sample_shape)).cauchy_()
         return self.loc + noise * self.scale
 
     def log_prob(self, value: Tensor) -> Tensor:

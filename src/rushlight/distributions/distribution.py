@@ -77,7 +77,7 @@ class Distribution:
             if not _holds(constraint, value := getattr(self, name)):
                 raise ValueError(
                     f"Expected parameter {name} of {type(self).__name__} to satisfy the constraint "
-                    f"{constraint}, but found invalid values in shape {list(value.shape)}:\n{value}"
+                    f"{constraint}, but found invalid values:\n{value!r}"
                 )
 
     def _validate_sample(self, value: Tensor) -> None:
@@ -102,7 +102,7 @@ class Distribution:
         if not _holds(support, value):
             raise ValueError(
                 f"Expected value argument of {name} to be within the support ({support}), "
-                f"but found invalid values in shape {list(value.shape)}:\n{value}"
+                f"but found invalid values:\n{value!r}"
             )
 
     @property

@@ -8,7 +8,7 @@ from .._base.limits import finfo
 from .._core import Tensor
 from .._tensor import functions as ops
 from . import constraints
-from ._shared import LOC_AND_SCALE
+from ._shared import LOC_AND_SCALE, blank
 from .distribution import SCALAR, Distribution, Param, Shape, expands
 from .utils import broadcast_all
 
@@ -40,7 +40,7 @@ class Laplace(Distribution):
         return math.sqrt(2) * self.scale
 
     def rsample(self, sample_shape: Shape = SCALAR) -> Tensor:
-        draws = self.loc.new_empty(self._extended_shape(sample_shape))
+        draws = blank(self.loc, self.scale, self._extended_shape(sample_shape))
         draws.uniform_(finfo(draws.dtype).eps - 1, 1)
         return self.loc + self.scale * (-draws.abs()).log1p().copysign(draws)
 

@@ -7,7 +7,7 @@ from typing import Any
 from .._core import Op, Tensor
 from .._formulas.flags import READS_NO_DATA
 from .._ops.copies.joining import stack
-from ._batch import Batch
+from ._batch import Batch, rule
 from ._batch_rules import each_element, to_size
 from ._levels import Arguments, is_write, parameter_names
 
@@ -57,3 +57,9 @@ def _different(batch: Batch, op: Op, arguments: Arguments) -> Any:
     for_each = [batch.wrapped(batch.rows(x)) if isinstance(x, Tensor) else x for x in arguments]
     drawn = each_element(batch, op, tuple(for_each))
     return first if is_write(op) else drawn
+
+
+@rule("_is_all_true")
+def _(batch: Batch, op: Op, arguments: Arguments) -> Tensor:
+    """One verdict for all samples, so that a distribution can branch on it."""
+    return op.run((batch.rows(arguments[0]),))
