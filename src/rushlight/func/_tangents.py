@@ -159,7 +159,9 @@ class Pushing(Level):
         ]
         results = as_tuple(op.run(primals))
         if target is not None and not self.is_paused:
-            target.tangent = next(iter(self._tangents(op, before, tangents, results)), None)
+            tangent = next(iter(self._tangents(op, before, tangents, results)), None)
+            is_erased = tangent is None and target.tangent is not None  # it stays a dual
+            target.tangent = zeros_like(primals[0]) if is_erased else tangent
         return written(op, arguments)
 
     def function_tangents(self, cls: Any, ctx: Any, args: Arguments, outputs: Any) -> list[Any]:
