@@ -118,6 +118,10 @@ bench: build
 	$(BIN)/python benchmarks/footprint.py resident tensors temporaries training returned \
 		cnn transformer lstm
 	$(BIN)/python benchmarks/models.py
+	$(BIN)/python benchmarks/quantized.py $(TEXT)
+	$(BIN)/pip install --quiet gguf onnx onnxruntime
+	test -x ~/.cache/rushlight-benchmarks/llama-bench || bash benchmarks/build_llama_bench.sh
+	-$(BIN)/python benchmarks/inference.py
 	$(BIN)/python benchmarks/ranks.py
 
 # These three install nothing, since a machine with a GPU may be offline. $(PYTHON) must have CMake,

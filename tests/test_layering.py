@@ -31,6 +31,7 @@ LAYERS = [
     "nn.utils distributions",
     """optim serialization hub quasirandom utils distributed multiprocessing nn.parallel accelerator
     backends""",
+    "ao quantization",
     "_namespace compat version __main__ __init__",
 ]
 

@@ -31,4 +31,5 @@ cmake=$(env -u PYTHONHOME python -c 'import cmake; print(cmake.CMAKE_BIN_DIR)')/
   -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$work/src/rushlight"
 "$cmake" --build "$work/objects" --parallel "$(nproc)"
 "$work/python" -m pytest -q -o pythonpath=. tests/test_tutorials.py tests/test_pitfalls.py \
-  tests/ops/pointwise/test_accuracy.py tests/test_differences.py
+  tests/ops/pointwise/test_accuracy.py tests/test_differences.py tests/ao/test_products.py \
+  tests/nn/test_winograd.py

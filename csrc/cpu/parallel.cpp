@@ -24,8 +24,10 @@ namespace rl {
 namespace {
 
 constexpr int kMaxThreads = 256;
-// Long enough to bridge the Python between two operators; waking a sleeper takes about as long.
-constexpr auto kSpinTime = std::chrono::microseconds(100);
+// How long a worker waits awake. The least bridges the Python between two operators, and waking a
+// sleeper takes about as long. It grows while jobs keep coming soon after the worker gave up, as
+// the products of one step of a model do.
+constexpr std::chrono::microseconds kLeastSpin(100), kMostSpin(1600);
 
 #if defined(__x86_64__)
 constexpr uint64_t kFlushBits = 0x8040;
@@ -156,8 +158,8 @@ class Pool {
     }
   }
 
-  void await_generation_after(uint64_t seen) {
-    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  void await_generation_after(uint64_t seen, std::chrono::microseconds& spin) {
+    const auto start = std::chrono::steady_clock::now(), deadline = start + spin;
     do {
       for (int i = 0; i < 64; ++i) {
         if (generation_ != seen) return;
@@ -170,11 +172,14 @@ class Pool {
     ++sleepers_;
     wake_.wait(lock, [&] { return generation_ != seen; });
     --sleepers_;
+    const bool came_soon = std::chrono::steady_clock::now() - start < kMostSpin;
+    spin = std::clamp(came_soon ? spin * 4 : spin / 2, kLeastSpin, kMostSpin);
   }
 
   void serve(int thread) {
+    auto spin = kLeastSpin;
     for (uint64_t seen = 0;;) {
-      await_generation_after(seen);
+      await_generation_after(seen, spin);
       seen = generation_;
       ++visitors_;  // before looking: the job lives on the caller's stack until visitors leave
       if (Job* job = job_; job && thread < job->threads) {

@@ -115,6 +115,8 @@ PyMODINIT_FUNC PyInit__core() {
     add_node_type(module);
     add_op_types(module);
     add_switch_type(module);
+    add_sizes_type(module);
+    add_module_calls(module);
     add_tensor_functions(module);
     add_wrapper_functions(module);
     add_graph_functions(module);

@@ -8,6 +8,8 @@ namespace rl {
 
 void add_tensor_type(PyObject* module);
 void add_switch_type(PyObject* module);
+void add_sizes_type(PyObject* module);
+void add_module_calls(PyObject* module);
 void add_tensor_functions(PyObject* module);
 void add_graph_functions(PyObject* module);
 void add_dlpack_functions(PyObject* module);

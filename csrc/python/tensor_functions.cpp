@@ -1,4 +1,7 @@
 // What operators' bodies are written with: allocation, restriding, launches and dtype rules.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "dispatch/accelerator.h"
 #include "dispatch/launch.h"
 #include "dispatch/promotion.h"
@@ -154,7 +157,23 @@ Ref<> is_unshared(Arguments args) {
                  !tensor->conj && !tensor->neg && is_dense(tensor->geometry()));
 }
 
+// A hint that a tensor over a mapped file will not be read soon. No byte is lost.
+void page_out([[maybe_unused]] const Tensor* tensor) {
+#ifdef MADV_PAGEOUT
+  const Storage* storage = tensor->storage;
+  if (!storage->borrowed || storage->shrunk || tensor->device() != Device::Cpu ||
+      !tensor->contiguous)
+    return;
+  const auto page = uintptr_t(sysconf(_SC_PAGESIZE));
+  const auto start = reinterpret_cast<uintptr_t>(storage->data + tensor->byte_offset());
+  const uintptr_t first = start / page * page,
+                  end = start + tensor->numel * itemsize(tensor->dtype);
+  madvise(reinterpret_cast<void*>(first), end - first, MADV_PAGEOUT);
+#endif
+}
+
 PyMethodDef functions[] = {
+    function_entry("page_out", [](Arguments args) { page_out(expect_tensor(args[0])); }),
     function_entry<new_empty>("new_empty"),
     function_entry<restride>("restride"),
     function_entry<with_bits>("with_bits"),

@@ -21,6 +21,10 @@ from ._base.dtypes import (
     int16,
     int32,
     int64,
+    qint8,
+    qint32,
+    quint4x2,
+    quint8,
     uint8,
     uint16,
     uint32,
@@ -35,7 +39,13 @@ from ._base.layouts import (
     contiguous_format,
     layout,
     memory_format,
+    per_channel_affine,
+    per_channel_affine_float_qparams,
+    per_channel_symmetric,
+    per_tensor_affine,
+    per_tensor_symmetric,
     preserve_format,
+    qscheme,
     strided,
 )
 from ._base.lazy import on_first_use as _on_first_use
@@ -106,6 +116,7 @@ if TYPE_CHECKING:
     from . import (
         accelerator,
         amp,
+        ao,
         backends,
         cuda,
         distributed,

@@ -85,6 +85,11 @@ class UntypedStorage:
     def resize_(self, nbytes: int, /) -> Self: ...
     def __getattr__(self, name: str) -> Any: ...
 
+class Sizes(tuple[int, ...]):
+    """A tuple whose slices are of the class Size."""
+
+    def __getitem__(self, key: Any, /) -> Any: ...
+
 class Op:
     """One form of an operator. rushlight/_dispatch/declare.py adds the methods."""
 
@@ -216,6 +221,9 @@ def as_array(tensor: Tensor, kinds: tuple[Any, Any], /) -> Any: ...
 def map_file(
     descriptor: int, nbytes: int, shared: bool, kept: object = None, /
 ) -> UntypedStorage: ...
+def page_out(tensor: Tensor, /) -> None:
+    """Let the system take back the pages of a mapped tensor, until it is next read."""
+
 def from_buffer(buffer: Any, dtype: DType, /) -> Tensor: ...
 def from_storage(storage: UntypedStorage, dtype: DType, /) -> Tensor:
     """An empty tensor at the start of the storage."""
@@ -230,6 +238,10 @@ def make_persistent(tensor: Tensor, /) -> Tensor:
 def as_subclass(tensor: Tensor, cls: type[_Tensor], /) -> _Tensor: ...
 def to_capsule(tensor: Tensor, kind: int, index: int, versioned: bool, copied: bool, /) -> Any: ...
 def from_capsule(capsule: object, device_at: Callable[[int, int], Device], /) -> Tensor: ...
+def shortcut_module(
+    cls: type, call: Any, find: Any, note_error: Any, common_hooks: dict[int, bool], /
+) -> None:
+    """Let the class's instances skip the methods `call` and `find`, if it still has those."""
 
 # ---- What layers are written with ----
 

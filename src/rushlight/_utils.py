@@ -64,6 +64,34 @@ def _rebuild_tensor(storage: Any, storage_offset: int, size: Ints, stride: Ints)
     return _rebuild_tensor_v2(storage, storage_offset, size, stride, False, None)
 
 
+def _rebuild_qtensor(
+    storage: Any,
+    storage_offset: int,
+    size: Ints,
+    stride: Ints,
+    quantizer_params: tuple[Any, ...],
+    requires_grad: bool,
+    backward_hooks: object,
+) -> Tensor:
+    stored = getattr(storage.dtype, "stored", None)
+    if stored is None:
+        raise RuntimeError(f"a quantized tensor cannot lie in a storage of {storage.dtype}")
+    codes = _rebuild_tensor_v3(storage, storage_offset, size, stride, False, None, stored)
+    return late.from_codes(codes, *quantizer_params[1:])
+
+
+class ScriptObject:
+    """What PyTorch pickles of one of its native objects, such as a quantized LSTM's weights."""
+
+    __module__ = "rushlight"
+
+    def __setstate__(self, state: tuple[Any, str]) -> None:
+        self.state, self.class_name = state
+
+    def __getstate__(self) -> tuple[Any, str]:
+        return self.state, self.class_name
+
+
 def _rebuild_parameter(data: Tensor, requires_grad: bool, backward_hooks: object) -> Tensor:
     return late.Parameter(data, requires_grad)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import _core
 from ._base import late
 from ._base.devices import device as Device
-from ._base.dtypes import BY_CODE, uint8
+from ._base.dtypes import BY_CODE, QUANTIZED, qint8, qint32, quint8, uint8
 from ._base.dtypes import dtype as DType
 from ._core import Tensor, UntypedStorage
 from ._dispatch.declare import as_members
@@ -213,7 +213,7 @@ class TypedStorage(_Elements):
 
 
 def _wrap(untyped: UntypedStorage, dtype_name: str) -> TypedStorage:
-    dtype = next(dtype for dtype in BY_CODE if dtype.name == dtype_name)
+    dtype = next(dtype for dtype in (*BY_CODE, *QUANTIZED) if dtype.name == dtype_name)
     return TypedStorage(wrap_storage=untyped, dtype=dtype)
 
 
@@ -229,7 +229,7 @@ CLASSES = {
     dtype: _OfOneDType(
         f"{word}Storage", (TypedStorage,), {"dtype": dtype, "__module__": "rushlight"}
     )
-    for dtype, word in TYPE_WORDS.items()
+    for dtype, word in (TYPE_WORDS | {qint8: "QInt8", quint8: "QUInt8", qint32: "QInt32"}).items()
 }
 
 

@@ -68,7 +68,6 @@ class Lstm {
  private:
   using V = Vec<T>;
   static constexpr int64_t kSize = sizeof(T);
-  static constexpr Arithmetic kArithmetic = arithmetic_of<T>();
 
   RL_INLINE static V sigmoid(V sum) { return 1 / (1 + exp(-sum)); }
 
@@ -105,7 +104,7 @@ class Lstm {
 
   void pack(Block matrix, int64_t depth, int64_t columns) const {
     parallel_for(depth, kDepth, [&](int64_t first, int64_t end) {
-      Packer(kArithmetic, kDTypeOf<T>)
+      Packer(kDTypeOf<T>)
           .pack(&panels_[first * columns * kSize], block_at(matrix, first, 0), columns,
                 end - first);
     });

@@ -23,9 +23,10 @@ constexpr int64_t kMaxSegments = 64;
 
 class Matmul : private Packer {
  public:
-  // Of the blocks, only the strides are read.
-  Matmul(const Arithmetic& arithmetic, DType dtype, const BlockProduct& shape)
-      : Packer(arithmetic, dtype),
+  // Of the blocks, only the strides are read. `b` may be of 16 bits beside float32.
+  Matmul(DType dtype, DType b_dtype, const BlockProduct& shape)
+      : Packer(dtype),
+        other_(b_dtype),
         m_(shape.rows),
         n_(shape.columns),
         k_(shape.depth),
@@ -52,7 +53,7 @@ class Matmul : private Packer {
   void run(const StridedLoop& batch) const;
 
   // In multiply-adds, allowing for the setup, and for what a narrow product spends on memory.
-  int64_t work() const { return std::max({m_ * n_, 8 * m_, 8 * n_}) * k_ + 2048; }
+  int64_t work() const { return std::max({m_ * n_, 16 * m_, 16 * n_}) * k_ + 2048; }
 
  private:
   enum Method {
@@ -60,6 +61,9 @@ class Matmul : private Packer {
     kInPlace,  // `b` is read along its rows
     kDots,     // `b` is read along its columns
   };
+
+  const Packer& left() const { return swapped_ ? other_ : *this; }
+  const Packer& right() const { return swapped_ ? *this : other_; }
 
   bool writes_in_place(Block c) const {
     return !converts() && (c.step == size_ || method_ == kDots);
@@ -76,7 +80,7 @@ class Matmul : private Packer {
   // are read as they lie, and the rows and the result are transposed instead.
   bool has_few_rows_for_packing() const {
     const bool fills_lanes = m_ > kFewRows || m_ * size_ % (2 * kVectorBytes) == 0;
-    return b_.pitch == stored_size_ && fills_lanes && 4 * m_ <= std::min(n_, k_);
+    return b_.pitch == other_.stored_size() && fills_lanes && 4 * m_ <= std::min(n_, k_);
   }
 
   void choose_sides() {
@@ -92,7 +96,8 @@ class Matmul : private Packer {
     const auto is_near = [&](int64_t stride) {
       return std::min(k_, kDepth) * std::abs(stride) <= kNearBytes;
     };
-    const bool has_rows = !is_complex() && b_.step == stored_size_;
+    const int64_t b_size = right().stored_size();
+    const bool has_rows = !is_complex() && b_.step == b_size, converts_b = right().converts();
     method_ = kPacked;
     depth_ = is_complex() ? kDepth / 2 : kDepth;
     width_ = kWidthBytes >> size_shift;
@@ -101,21 +106,27 @@ class Matmul : private Packer {
       depth_ = k_;
       width_ = width_ * 3 / 4;
     }
-    if (!is_complex() && repays_dots(m_) && (b_.pitch == stored_size_ || n_ == 1)) {
+    if (!is_complex() && repays_dots(m_) && (b_.pitch == b_size || n_ == 1)) {
       method_ = kDots;
       depth_ = (m_ == 1 ? kTileBytes : kTileBytes / 4) >> size_shift;
       width_ = kSweepBytes >> size_shift;
-    } else if (has_rows && !converts() && is_near(b_.pitch)) {
+    } else if (has_rows && !converts_b && is_near(b_.pitch)) {
       method_ = kInPlace;
     } else if (has_rows && m_ <= kFewRows) {
       method_ = kInPlace;
       depth_ = kSweepDepth;
-      if (!converts()) width_ = kSweepBytes >> size_shift;
+      if (!converts_b) width_ = kSweepBytes >> size_shift;
     }
     const bool takes_any_step =
         method_ != kDots && !is_complex() && (is_near(a_.step) || n_ <= arithmetic_.panel_columns);
-    gathers_a_ = converts() || (a_.step != size_ && !takes_any_step);
-    gathers_b_ = converts() || method_ == kPacked || (method_ == kDots && b_.pitch != size_);
+    gathers_a_ = left().converts() || (a_.step != size_ && !takes_any_step);
+    gathers_b_ = method_ == kDots ? b_.pitch != b_size : converts_b || method_ == kPacked;
+    dot_ = gathers_b_ ? arithmetic_.dot : right().dot_stored();
+    const bool has_pairs = dtype() == DType::BFloat16 && a_.step == stored_size_ && !gathers_b_;
+    if (method_ == kDots && has_pairs && paired_dot_block()) {
+      dot_ = paired_dot_block();
+      gathers_a_ = false;
+    }
   }
 
   BlockProduct product_of(char* const* matrices) const {
@@ -147,26 +158,26 @@ class Matmul : private Packer {
   }
 
   void run_dots(BlockProduct block, char* a_space, char* b_space) const {
-    if (gathers_a_) block.a = gather(a_space, block.a, block.depth, block.rows);
-    if (!gathers_b_) return arithmetic_.dot(block);
+    if (gathers_a_) block.a = left().gather(a_space, block.a, block.depth, block.rows);
+    if (!gathers_b_) return dot_(block);
     for (int64_t column = 0; column < block.columns; column += kDotColumns) {
       BlockProduct part = part_of(block, 0, block.rows, column, kDotColumns);
-      part.b = transposed(gather(b_space, transposed(part.b), part.depth, part.columns));
-      arithmetic_.dot(part);
+      part.b = transposed(right().gather(b_space, transposed(part.b), part.depth, part.columns));
+      dot_(part);
     }
   }
 
   void run_tiles(BlockProduct block, char* a_space, char* b_space) const {
     if (method_ == kPacked) {
-      pack(b_space, block.b, block.columns, block.depth);
+      right().pack(b_space, block.b, block.columns, block.depth);
       block.b.data = b_space;
     } else if (gathers_b_) {
-      block.b = gather(b_space, block.b, block.columns, block.depth);
+      block.b = right().gather(b_space, block.b, block.columns, block.depth);
     }
     const int64_t rows = gathers_a_ ? kGatherRows : block.rows;
     for (int64_t row = 0; row < block.rows; row += rows) {
       BlockProduct part = part_of(block, row, rows, 0, block.columns);
-      if (gathers_a_) part.a = gather(a_space, part.a, part.depth, part.rows);
+      if (gathers_a_) part.a = left().gather(a_space, part.a, part.depth, part.rows);
       if (is_complex()) {
         part.a.step /= 2;
         part.columns *= 2;
@@ -228,10 +239,12 @@ class Matmul : private Packer {
     }
   }
 
+  const Packer other_;  // of the second factor, before any swap
   int64_t m_, n_, k_;
   Block c_, a_, b_, start_;  // strides only, and whether there is a start
   bool accumulates_, swapped_ = false, gathers_a_, gathers_b_;
   Method method_;
+  DotBlock dot_;
   int64_t depth_, width_;  // of a block
 };
 
@@ -252,11 +265,12 @@ void Matmul::run(const StridedLoop& batch) const {
 
   // Cuts fall between tiles, so they change no result. Cutting the rows repeats the packing of `b`,
   // which costs about twice as much as reading `a` again, and more where it transposes.
-  const int64_t repacking = method_ == kPacked && b_.step != stored_size_ ? 6 : 2;
+  const int64_t repacking = method_ == kPacked && b_.step != right().stored_size() ? 6 : 2;
   const int64_t unit = method_ == kDots ? kDotColumns : arithmetic_.panel_columns;
   const int64_t threads = thread_count();
+  const int64_t repaid = work() / segments / kTaskWork;
   const int64_t wanted = std::min(divide_up(threads > 1 ? kTasksPerThread * threads : 1, sums),
-                                  work() / segments / kTaskWork);
+                                  repaid > threads ? repaid / threads * threads : repaid);
   int64_t down = divide_up(m_, kTaskRows), across = divide_up(n_, width_);
   while (down * across < wanted) {
     const bool rows_divide = m_ / down >= kGatherRows, columns_divide = n_ / across > unit;
@@ -302,34 +316,24 @@ Block layout_of(const Array& array) {
   return {array.data, stride(-1) * itemsize(array.dtype), stride(-2) * itemsize(array.dtype)};
 }
 
-const Arithmetic& arithmetic_for(DType dtype) {
-  const Arithmetic* arithmetic = nullptr;
-  visit<float, double, Half, BFloat16, int64_t, int32_t, int16_t, int8_t, uint64_t, uint32_t,
-        uint16_t, uint8_t, Complex<float>, Complex<double>>(dtype, [&]<class T>() {
-    static constexpr Arithmetic kArithmetic = arithmetic_of<T>();
-    arithmetic = &kArithmetic;
-  });
-  return *arithmetic;
-}
-
 }  // namespace
 
 void multiply_matrices(DType dtype, const BlockProduct& product) {
   char* const matrices[] = {product.c.data, product.a.data, product.b.data, product.start.data};
-  Matmul(arithmetic_for(dtype), dtype, product).run_whole(matrices);
+  Matmul(dtype, dtype, product).run_whole(matrices);
 }
 
 // result = a @ b, plus a fourth array if there is one and `a` has columns, over any batch dims.
-// The result's rows are contiguous.
+// The result's rows are contiguous. All have one dtype, but `b` may be of 16 bits beside float32.
 RL_KERNEL(matmul) {
   const Array &result = launch.arrays[0], &a = launch.arrays[1], &b = launch.arrays[2];
-  const Arithmetic& arithmetic = arithmetic_for(result.dtype);
+  arithmetic_for(result.dtype);  // which refuses others
   if (result.numel() == 0) return;
   if (a.size(-1) == 0) return clear_rows(result);
 
   const Array& start = launch.arrays.back();
   const Matmul matmul(
-      arithmetic, result.dtype,
+      result.dtype, b.dtype,
       {layout_of(result), layout_of(a), layout_of(b), result.size(-2), result.size(-1), a.size(-1),
        false, launch.arrays.size() > 3 ? layout_of(start) : Block{}});
   if (result.ndim == 2 && matmul.work() <= kTaskWork) {

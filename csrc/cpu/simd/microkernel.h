@@ -21,13 +21,6 @@ inline constexpr int kTileVectors = std::is_integral_v<T> ? 1 : kVectorRegisters
 template <class T>
 inline constexpr int kPanelColumns = kTileVectors<T> * kLanes<Vec<T>>;
 
-// A tile of dot products holds a vector per element of the result.
-template <class T>
-inline constexpr int kDotRows = std::is_integral_v<T>    ? 1
-                                : kVectorRegisters == 32 ? 4
-                                                         : 3;
-inline constexpr int kDotColumns = 4;
-
 // c = a b, or c += a b. `c` is rows by columns, and `a` is rows by depth.
 struct BlockProduct {
   Block c, a, b;
@@ -117,64 +110,6 @@ void multiply_block(const BlockProduct& product, bool packed) {
       if (vectors) tiles[vectors](product, row, column, b, pitch, 0);
       if (lanes) tiles[0](product, row, column + whole, b + whole * kSize, pitch, lanes);
     }
-  }
-}
-
-template <class T, int kRows, int kColumns>
-void dot_tile(const BlockProduct& product, int64_t row, int64_t column) {
-  using V = Vec<T>;
-  // A lone sum would wait on itself, so it is split in four.
-  constexpr int kChains = kRows * kColumns == 1 ? 4 : 1;
-  constexpr int64_t kSize = sizeof(V);
-  const Block a = block_at(product.a, row, 0), b = block_at(product.b, 0, column);
-  V sums[kRows][kColumns * kChains];
-  unrolled<kRows>([&](int i) { unrolled<kColumns * kChains>([&](int j) { sums[i][j] = V{}; }); });
-  const auto add = [&](int chain, int64_t offset, const auto& fetch) {
-    V rows[kRows];
-    unrolled<kRows>([&](int i) { rows[i] = fetch(a.data + i * a.pitch + offset); });
-    unrolled<kColumns>([&](int j) {
-      const V factor = fetch(b.data + j * b.step + offset);
-      unrolled<kRows>(
-          [&](int i) { sums[i][j + chain] = multiply_add(rows[i], factor, sums[i][j + chain]); });
-    });
-  };
-  const int64_t end = product.depth * sizeof(T);
-  int64_t offset = 0;
-  for (; offset + kChains * kSize <= end; offset += kChains * kSize) {
-    unrolled<kChains>([&](int chain) {
-      add(chain, offset + chain * kSize, [](const char* from) { return load<V>(from); });
-    });
-  }
-  for (; offset < end; offset += kSize) {
-    const int64_t lanes = std::min(kSize, end - offset) / sizeof(T);
-    add(0, offset, [lanes](const char* from) { return load_partial<V>(from, lanes); });
-  }
-  unrolled<kChains - 1>([&](int chain) { sums[0][0] += sums[0][chain + 1]; });
-  const Block c = block_at(product.c, row, column);
-  const bool accumulate = product.accumulate;
-  unrolled<kRows>([&](int i) {
-    unrolled<kColumns>([&](int j) {
-      const T sum = sum_lanes(sums[i][j]);
-      char* target = block_at(c, i, j).data;
-      write<T>(target, accumulate ? read<T>(target) + sum : sum);
-    });
-  });
-}
-
-// The rows of `a` and the columns of `b` are contiguous; `c` may have any strides.
-template <class T>
-void dot_block(const BlockProduct& product) {
-  static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array{&dot_tile<T, kIndex / 2 + 1, (kIndex % 2 ? kDotColumns : 1)>...};
-  }(std::make_integer_sequence<int, 2 * kDotRows<T>>{});
-
-  for (int64_t column = 0; column < product.columns;) {
-    const bool wide = product.columns - column >= kDotColumns;
-    for (int64_t row = 0; row < product.rows; row += kDotRows<T>) {
-      const int64_t rows = std::min<int64_t>(kDotRows<T>, product.rows - row);
-      kTiles[2 * (rows - 1) + wide](product, row, column);
-    }
-    column += wide ? kDotColumns : 1;
   }
 }
 

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/allocator.h"
-#include "cpu/simd/microkernel.h"
+#include "cpu/simd/dots.h"
 
 namespace rl::RL_ISA {
 
@@ -25,7 +25,7 @@ void pack_complex_panel(char* to, Block from, int64_t columns, int64_t rows) {
 // All that depends on the element type, so that the rest is compiled once.
 struct Arithmetic {
   void (*multiply)(const BlockProduct&, bool packed);
-  void (*dot)(const BlockProduct&);
+  DotBlock dot, dot_stored;  // for columns as they are computed, and as they are stored
   void (*pack_complex)(char* to, Block from, int64_t columns, int64_t rows);
   const void* one;
   int64_t panel_columns;
@@ -38,26 +38,42 @@ inline constexpr T kOne = 1;
 template <class T>
 constexpr Arithmetic arithmetic_of() {
   if constexpr (kIsNarrowFloat<T>) {
-    return arithmetic_of<float>();
+    Arithmetic wide = arithmetic_of<float>();
+    wide.dot_stored = dot_block<WidenedStep<float, T>>;
+    return wide;
   } else if constexpr (kIsComplex<T>) {
     using Part = decltype(T::real);
-    return {multiply_block<Part>,    nullptr, pack_complex_panel<Part>, &kOne<Part>,
+    return {multiply_block<Part>,    nullptr, nullptr, pack_complex_panel<Part>, &kOne<Part>,
             kPanelColumns<Part> / 2, 2};
   } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
     return arithmetic_of<std::make_unsigned_t<T>>();  // the same bits, and it wraps
   } else {
-    return {multiply_block<T>, dot_block<T>, nullptr, &kOne<T>, kPanelColumns<T>, 1};
+    constexpr DotBlock kDot = dot_block<WidenedStep<T, T>>;
+    return {multiply_block<T>, kDot, kDot, nullptr, &kOne<T>, kPanelColumns<T>, 1};
   }
+}
+
+inline const Arithmetic& arithmetic_for(DType dtype) {
+  const Arithmetic* arithmetic = nullptr;
+  visit<float, double, Half, BFloat16, int64_t, int32_t, int16_t, int8_t, uint64_t, uint32_t,
+        uint16_t, uint8_t, Complex<float>, Complex<double>>(dtype, [&]<class T>() {
+    static constexpr Arithmetic kArithmetic = arithmetic_of<T>();
+    arithmetic = &kArithmetic;
+  });
+  return *arithmetic;
 }
 
 class Packer {
  public:
-  Packer(const Arithmetic& arithmetic, DType dtype)
-      : arithmetic_(arithmetic),
+  explicit Packer(DType dtype)
+      : arithmetic_(arithmetic_for(dtype)),
         conversion_{dtype, dtype, compute_dtype(dtype)},
         stored_size_(itemsize(dtype)),
         size_(itemsize(conversion_.computed)) {}
 
+  DType dtype() const { return conversion_.stored; }
+  int64_t stored_size() const { return stored_size_; }
+  DotBlock dot_stored() const { return arithmetic_.dot_stored; }
   bool converts() const { return size_ != stored_size_; }
   bool is_complex() const { return arithmetic_.parts == 2; }
   Block dense(char* data, int64_t columns) const { return {data, size_, columns * size_}; }

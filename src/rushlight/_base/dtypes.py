@@ -45,8 +45,10 @@ class dtype:
 dtype.__module__ = "rushlight"
 
 
-def _define(name: str, itemsize: int, category: int, is_signed: bool) -> dtype:
-    new = object.__new__(dtype)
+def _define(
+    name: str, itemsize: int, category: int, is_signed: bool, kind: type[dtype] = dtype
+) -> dtype:
+    new = object.__new__(kind)
     new.name, new.itemsize, new.category, new.is_signed = name, itemsize, category, is_signed
     new.is_complex, new.is_floating_point = category == COMPLEX, category == FLOAT
     return new
@@ -61,6 +63,25 @@ float16, float32, float64 = [BY_NAME[f"float{bits}"] for bits in (16, 32, 64)]
 complex32, complex64, complex128 = [BY_NAME[f"complex{bits}"] for bits in (32, 64, 128)]
 bfloat16 = BY_NAME["bfloat16"]
 float8_e4m3fn, float8_e5m2 = BY_NAME["float8_e4m3fn"], BY_NAME["float8_e5m2"]
+
+
+class QuantizedDType(dtype):
+    """Integers that stand for real numbers. No kernel takes one; see rushlight/ao/_tensors.py."""
+
+    __slots__ = ("stored",)
+    stored: dtype
+
+
+def _define_quantized(name: str, stored: dtype) -> QuantizedDType:
+    new: Any = _define(name, stored.itemsize, stored.category, stored.is_signed, QuantizedDType)
+    new.stored = stored
+    return new
+
+
+QuantizedDType.__module__ = "rushlight"
+qint8, qint32 = _define_quantized("qint8", int8), _define_quantized("qint32", int32)
+quint8, quint4x2 = _define_quantized("quint8", uint8), _define_quantized("quint4x2", uint8)
+QUANTIZED = qint8, quint8, qint32, quint4x2
 
 _REAL_PARTS = {complex32: float16, complex64: float32, complex128: float64}
 _COMPUTED = {float16: float32, bfloat16: float32, complex32: complex64}

@@ -56,6 +56,7 @@ BINDINGS = {
     "func": "vmap",
     "nn.modules.batchnorm": "BatchNorm=_BatchNorm",
     "nn.parameter": "Parameter",
+    "ao._tensors": "from_codes",
     "distributed": "all_reduce is_distributed=is_initialized",
     "serialization": "from_file",
     "utils.checkpoint": "checkpoint",

@@ -31,12 +31,22 @@ class memory_format(_Constant):
     __slots__ = ()
 
 
-layout.__module__ = memory_format.__module__ = "rushlight"
+class qscheme(_Constant):
+    """How a quantized tensor's integers become real numbers."""
+
+    __slots__ = ()
+
+
+layout.__module__ = qscheme.__module__ = memory_format.__module__ = "rushlight"
 strided = layout("strided")
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")
 channels_last_3d = memory_format("channels_last_3d")
+per_tensor_affine, per_channel_affine = qscheme("per_tensor_affine"), qscheme("per_channel_affine")
+per_channel_affine_float_qparams = qscheme("per_channel_affine_float_qparams")
+per_tensor_symmetric = qscheme("per_tensor_symmetric")
+per_channel_symmetric = qscheme("per_channel_symmetric")
 
 _FASTEST_FIRST = {channels_last: (1, 3, 2, 0), channels_last_3d: (1, 4, 3, 2, 0)}
 

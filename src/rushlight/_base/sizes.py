@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 
+from .._core import Sizes
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
 
-class Size(tuple[int, ...]):
+class Size(Sizes):
     """A tensor's shape: a tuple of ints."""
 
     __slots__ = ()
@@ -21,10 +23,6 @@ class Size(tuple[int, ...]):
             if not hasattr(size, "__index__"):
                 raise TypeError(f"torch.Size(): item {position} is {size!r}, which is not an int")
         return tuple.__new__(cls, [size.__index__() for size in sizes])
-
-    def __getitem__(self, key: Any) -> Any:
-        item = tuple.__getitem__(self, key)
-        return tuple.__new__(Size, item) if type(key) is slice else item
 
     def __add__(self, other: Any) -> Size:
         return Size(tuple.__add__(self, other))

@@ -9,8 +9,7 @@ OUT_OF_SCOPE = {
         lobpcg .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
         .to_sparse_bsc .sparse_mask .sparse_dim .dense_dim .coalesce .is_coalesced .indices .values
         .crow_indices .col_indices .ccol_indices .row_indices .smm .sspaddmm""",
-    "quantization": "*quantiz* q_* qint* quint* ao .dequantize .int_repr .qscheme .q_scale "
-    ".q_zero_point",
+    "static quantization": "*quantiz* quint2x4 ao",
     "nested and masked tensors": "nested masked .to_padded_tensor",
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
     "fork wait parse_* import_ir* Script* _dynamo _inductor _subclasses _higher_order_ops "
@@ -31,7 +30,7 @@ OUT_OF_SCOPE = {
 }
 INSTEAD = {
     "sparse tensors": "use dense tensors, with index_select() and index_add()",
-    "quantization": "use bfloat16 or float16",
+    "static quantization": "use torch.ao.quantization.quantize_dynamic()",
     "nested and masked tensors": "pad with nn.utils.rnn.pad_sequence(), and keep a mask",
     "compilation and tracing": "call the model itself, and save its state_dict()",
     "other accelerators and back ends": "use the device 'cpu' or 'cuda'",

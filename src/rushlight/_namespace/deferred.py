@@ -50,6 +50,14 @@ DEFERRED = {
         """clear_autocast_cache get_autocast_dtype is_autocast_cache_enabled is_autocast_enabled
         set_autocast_dtype set_autocast_enabled""",
     ),
+    "ao._tensors": (
+        """dequantize int_repr q_per_channel_axis q_per_channel_scales q_per_channel_zero_points
+        q_scale q_zero_point""",
+        """_make_per_channel_quantized_tensor _make_per_tensor_quantized_tensor
+        fake_quantize_per_channel_affine fake_quantize_per_tensor_affine quantize_per_channel
+        quantize_per_tensor""",
+    ),
+    "_utils": ("", "ScriptObject"),
     "func": ("", "vmap"),
     "serialization": ("", "from_file load save"),
     "utils.dlpack": ("", "from_dlpack to_dlpack"),
@@ -84,5 +92,6 @@ for _module, (_methods, _) in DEFERRED.items():
     for _name in _methods.split():
         setattr(Tensor, _name, _DeferredMember(_name, _module))
 Tensor.fft = _DeferredMember("fft", "_namespace.removed")  # type: ignore[assignment, method-assign]
+Tensor.qscheme = _DeferredMember("qscheme", "ao._tensors")  # type: ignore[assignment, method-assign]
 for _name in ABSENT_MEMBERS:
     setattr(Tensor, _name, AbsentMember(_name))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from .. import _core
-from .._base import late, layouts
-from .._base.devices import CPU, device_named
+from .._base import late
 from .._base.devices import device as Device
+from .._base.devices import device_named
 from .._base.dtypes import dtype as DType
 from .._core import Tensor
-from .._dispatch.declare import as_members
+from .._dispatch.annotations import Choice
+from .._dispatch.declare import as_members, front
 from .._dispatch.overrides import disabled, keep_subclass
-from .._formulas.flags import OPAQUE
+from .._formulas.flags import METHOD, OPAQUE
 from .._ops.copies.memory import convert
 from . import typed
 from .numpy_bridge import from_any_array, to_numpy
@@ -20,6 +21,39 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+@front(METHOD)
+def to(
+    input: Tensor,
+    target: Any = ...,
+    second: Any = ...,
+    third: Any = ...,
+    fourth: Any = ...,
+    *,
+    device: Any = None,
+    dtype: Any = None,
+    non_blocking: Any = False,
+    copy: Any = False,
+    memory_format: Any = None,
+) -> Choice[Tensor]:
+    """The tensor on a device, with a dtype, or like another tensor.
+
+    By position it takes a device and a dtype, either of them, or a tensor; and then the two flags.
+    """
+    rest = [value for value in (target, second, third, fourth) if value is not ...]
+    given = tuple(rest)
+    if rest and isinstance(rest[0], Tensor):
+        rest[:1] = rest[0].device, rest[0].dtype
+    if rest and device is None and not isinstance(rest[0], (DType, type)):
+        device = rest.pop(0)
+    if rest and dtype is None and not isinstance(rest[0], bool):
+        dtype = rest.pop(0)
+    if len(rest) > 2 or not all(isinstance(flag, bool) for flag in rest):
+        raise TypeError(f"expected a device, a dtype, non_blocking and copy, not {given}")
+    non_blocking, copy = (*rest, *(non_blocking, copy)[len(rest) :])
+    device = device_named(device) if type(device) is str else device
+    return convert, input, device, dtype, copy, memory_format, non_blocking
+
+
 @as_members()
 class Conversions:
     __array_priority__ = 1000  # so that `array * tensor` asks the tensor
@@ -27,34 +61,6 @@ class Conversions:
     def to_dense(self: Tensor, dtype: DType | None = None) -> Tensor:
         """The tensor itself, cast to `dtype`: every tensor is dense."""
         return self.to(dtype=dtype)
-
-    def to(
-        self: Tensor,
-        *args: Any,
-        device: Any = None,
-        dtype: DType | None = None,
-        non_blocking: bool = False,
-        copy: bool = False,
-        memory_format: layouts.memory_format | None = None,
-    ) -> Tensor:
-        """The tensor on a device, with a dtype, or like another tensor."""
-        if len(args) == 1 and dtype is device is None:  # nearly every call, and parsing is dear
-            target = device_named(args[0]) if type(args[0]) is str else args[0]
-            if type(target) is DType:
-                return convert(self, None, target, copy, memory_format, non_blocking)
-            if type(target) is type(CPU):
-                return convert(self, target, None, copy, memory_format, non_blocking)
-        rest = list(args)
-        if rest and isinstance(rest[0], Tensor):
-            rest[:1] = rest[0].device, rest[0].dtype
-        if rest and device is None and not isinstance(rest[0], (DType, type)):
-            device = rest.pop(0)
-        if rest and dtype is None and not isinstance(rest[0], bool):
-            dtype = rest.pop(0)
-        if len(rest) > 2 or not all(isinstance(flag, bool) for flag in rest):
-            raise TypeError(f"to(): expected a device, a dtype, non_blocking and copy, not {args}")
-        non_blocking, copy = (*rest, *(non_blocking, copy)[len(rest) :])
-        return convert(self, device, dtype, copy, memory_format, non_blocking)
 
     def cuda(
         self: Tensor, device: Any = None, non_blocking: bool = False, memory_format: Any = None

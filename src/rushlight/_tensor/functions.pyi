@@ -57,6 +57,8 @@ def _convert_indices_from_coo_to_csr(input: Tensor, size: _int, *, out_int32: _b
 def _convert_indices_from_csr_to_coo(crow_indices: Tensor, col_indices: Tensor, *, out_int32: _bool = ..., transpose: _bool = ...) -> Tensor: ...
 def _dirichlet_grad(x: Tensor, alpha: Tensor, total: Tensor) -> Tensor: ...
 def _is_all_true(input: Tensor) -> Tensor: ...
+def _make_per_channel_quantized_tensor(input: Tensor, scale: Tensor, zero_point: Tensor, axis: _int) -> Tensor: ...
+def _make_per_tensor_quantized_tensor(input: Tensor, scale: _float, zero_point: _int) -> Tensor: ...
 def _sample_dirichlet(input: Tensor, generator: Generator | None = ...) -> Tensor: ...
 def _segment_reduce(data: Tensor, reduce: str, *, lengths: Tensor | None = ..., indices: Tensor | None = ..., offsets: Tensor | None = ..., axis: _int = ..., unsafe: _bool = ..., initial: Tensor | _complex | None = ...) -> Tensor: ...
 def _standard_gamma(input: Tensor, generator: Generator | None = ...) -> Tensor: ...
@@ -305,6 +307,8 @@ def cumulative_trapezoid(y: Tensor, x: Tensor | None = ..., *, dx: Tensor | _com
     """The running integral along `dim` by the trapezoid rule."""
 def deg2rad(input: Tensor, *, out: Any = ...) -> Tensor:
     """Each angle, converted from degrees to radians."""
+def dequantize(input: Tensor) -> Tensor:
+    """The values in float32."""
 def det(input: Tensor) -> Tensor:
     """linalg.det()."""
 def detach(input: Tensor) -> Tensor:
@@ -382,6 +386,10 @@ def expm1(input: Tensor, *, out: Any = ...) -> Tensor:
     """e to the power of each element, minus 1, accurate near zero."""
 def eye(n: _int, m: _int = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: _device | str | _int | None = ..., out: Any = ..., layout: _layout | None = ..., requires_grad: _bool | None = ..., pin_memory: _bool | None = ...) -> Tensor:
     """A matrix of `n` rows and `m` columns, by default square, with ones on its diagonal."""
+def fake_quantize_per_channel_affine(input: Tensor, scale: Tensor, zero_point: Tensor, axis: _int, quant_min: _int, quant_max: _int) -> Tensor:
+    """The same, with a scale and a zero point for each index along `axis`."""
+def fake_quantize_per_tensor_affine(input: Tensor, scale: Tensor | _complex, zero_point: Tensor | _complex, quant_min: _int, quant_max: _int) -> Tensor:
+    """The values that quantizing would leave. The gradient passes wherever none was clamped."""
 def fill(input: Tensor, value: Tensor | _complex) -> Tensor:
     """A tensor like `input` that holds a number, or the value of a 0-dim tensor, everywhere."""
 def fill_(input: Tensor, value: Tensor | _complex) -> Tensor:
@@ -501,6 +509,8 @@ def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Any = ...) -> 
     """The slices along `dim` at the vector `index`."""
 def inner(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The dot product of each row of one tensor with each row of another."""
+def int_repr(input: Tensor) -> Tensor:
+    """A copy of a quantized tensor's integers."""
 def inverse(input: Tensor, *, out: Any = ...) -> Tensor:
     """linalg.inv()."""
 def irfft(input: Tensor, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ..., signal_sizes: tuple[_int, ...] | None = ...) -> Tensor:
@@ -752,6 +762,16 @@ def promote_types(type1: _dtype | Callable[[], _complex], type2: _dtype | Callab
     """The smallest dtype that holds the values of both."""
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: _bool = ...) -> Tensor:
     """A copy of `input` after put_()."""
+def q_per_channel_axis(input: Tensor) -> Any:
+    """The dim of the channels."""
+def q_per_channel_scales(input: Tensor) -> Tensor:
+    """The scale of each channel."""
+def q_per_channel_zero_points(input: Tensor) -> Tensor:
+    """The zero point of each channel."""
+def q_scale(input: Tensor) -> _float:
+    """The one scale of a quantized tensor."""
+def q_zero_point(input: Tensor) -> _int:
+    """The integer that stands for zero."""
 def qr(input: Tensor, some: _bool = ..., *, out: Any = ...) -> _QR:
     """linalg.qr(), reduced if `some`, or else complete."""
 def quantile(input: Tensor, q: Tensor | _complex, dim: _int | None = ..., keepdim: _bool = ..., *, interpolation: str = ..., out: Any = ...) -> Tensor:
@@ -760,6 +780,10 @@ def quantile(input: Tensor, q: Tensor | _complex, dim: _int | None = ..., keepdi
     A vector of fractions adds a first dim. Between two elements, `interpolation` is "linear",
     "lower", "higher", "midpoint" or "nearest". NaN wins.
     """
+def quantize_per_channel(input: Tensor, scales: Tensor, zero_points: Tensor, axis: _int, dtype: Any) -> Tensor:
+    """quantize_per_tensor(), with a scale and a zero point for each index along `axis`."""
+def quantize_per_tensor(input: Tensor, scale: Tensor | _complex, zero_point: Tensor | _complex, dtype: Any) -> Tensor:
+    """The nearest integers of `dtype` to `input / scale + zero_point`, as a quantized tensor."""
 def rad2deg(input: Tensor, *, out: Any = ...) -> Tensor:
     """Each angle, converted from radians to degrees."""
 @overload

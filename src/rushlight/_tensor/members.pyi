@@ -407,6 +407,8 @@ class Members:
         """Each angle, converted from degrees to radians."""
     def deg2rad_(self) -> Tensor:
         """Each angle, converted from degrees to radians."""
+    def dequantize(self) -> Tensor:
+        """The values in float32."""
     def det(self) -> Tensor:
         """linalg.det()."""
     def detach_(self) -> Tensor:
@@ -659,6 +661,8 @@ class Members:
         """The dot product of each row of one tensor with each row of another."""
     def int(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.int32."""
+    def int_repr(self) -> Tensor:
+        """A copy of a quantized tensor's integers."""
     def inverse(self) -> Tensor:
         """linalg.inv()."""
     def irfft(self, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ..., signal_sizes: tuple[_int, ...] | None = ...) -> Tensor:
@@ -997,8 +1001,20 @@ class Members:
         """A copy of `input` after put_()."""
     def put_(self, index: Tensor, source: Tensor, accumulate: _bool = ...) -> Tensor:
         """Write, or with `accumulate` add, `source` at these positions of the flattened tensor."""
+    def q_per_channel_axis(self) -> Any:
+        """The dim of the channels."""
+    def q_per_channel_scales(self) -> Tensor:
+        """The scale of each channel."""
+    def q_per_channel_zero_points(self) -> Tensor:
+        """The zero point of each channel."""
+    def q_scale(self) -> _float:
+        """The one scale of a quantized tensor."""
+    def q_zero_point(self) -> _int:
+        """The integer that stands for zero."""
     def qr(self, some: _bool = ...) -> _QR:
         """linalg.qr(), reduced if `some`, or else complete."""
+    def qscheme(self) -> Any:
+        """Whether a quantized tensor has one scale, or one for each channel."""
     def quantile(self, q: Tensor | _complex, dim: _int | None = ..., keepdim: _bool = ..., *, interpolation: str = ...) -> Tensor:
         """The value below which a fraction `q` of the elements lie, along `dim` or among all.
 
@@ -1271,8 +1287,11 @@ class Members:
     @overload
     def tile(self, *dims: _int) -> Tensor:
         """repeat(), where missing counts for the leading dims are 1."""
-    def to(self, *args: Any, device: Any = ..., dtype: _dtype | Callable[[], _complex] | None = ..., non_blocking: _bool = ..., copy: _bool = ..., memory_format: Any = ...) -> Tensor:
-        """The tensor on a device, with a dtype, or like another tensor."""
+    def to(self, target: Any = ..., second: Any = ..., third: Any = ..., fourth: Any = ..., *, device: Any = ..., dtype: Any = ..., non_blocking: Any = ..., copy: Any = ..., memory_format: Any = ...) -> Tensor:
+        """The tensor on a device, with a dtype, or like another tensor.
+
+    By position it takes a device and a dtype, either of them, or a tensor; and then the two flags.
+        """
     def to_dense(self, dtype: _dtype | Callable[[], _complex] | None = ...) -> Tensor:
         """The tensor itself, cast to `dtype`: every tensor is dense."""
     def topk(self, k: _int, dim: _int = ..., largest: _bool = ..., sorted: _bool = ...) -> _ValuesIndices:

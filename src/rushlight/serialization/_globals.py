@@ -31,12 +31,20 @@ def _name_of(value: Any) -> Name:
     return stored_name(value, name) or (value.__module__, name)
 
 
-_CONSTANTS = (typed.tensortype, layouts.layout, layouts.memory_format)
+_CONSTANTS = (typed.tensortype, layouts.layout, layouts.memory_format, layouts.qscheme)
 _MENTIONED = [
-    *(Tensor, UntypedStorage, storage.TypedStorage, *dtypes.BY_CODE, *storage.CLASSES.values()),
+    *(
+        Tensor,
+        UntypedStorage,
+        storage.TypedStorage,
+        *dtypes.BY_CODE,
+        *dtypes.QUANTIZED,
+        *storage.CLASSES.values(),
+    ),
     *(value for value in (vars(typed) | vars(layouts)).values() if isinstance(value, _CONSTANTS)),
 ]
 _CALLED = [Parameter, Size, device, OrderedDict, Counter, set, complex, bytes, bytearray]
+_CALLED.append(_utils.ScriptObject)
 # What a file may call. The rest of the trusted names may only be mentioned.
 CALLABLE: dict[Name, Any] = {_name_of(value): value for value in (*_utils.STORED, *_CALLED)}
 CALLABLE["_codecs", "encode"] = _latin1

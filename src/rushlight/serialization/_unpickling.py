@@ -76,7 +76,9 @@ class Restricted(pickle._Unpickler):
 
     def _build(self) -> None:
         kind = type(self.stack[-2])
-        if kind not in (OrderedDict, Counter, Tensor) and not self.is_added(kind):
+        if kind not in (OrderedDict, Counter, Tensor, _utils.ScriptObject) and not self.is_added(
+            kind
+        ):
             raise _refusal("set attributes of", self.stack[-2])
         _STANDARD_STEPS[pickle.BUILD[0]](self)
 

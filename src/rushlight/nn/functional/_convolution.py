@@ -22,6 +22,7 @@ from ..._ops.reductions.reduction import total_product
 from ._common import Body, for_each_rank, has_kernels, may_use_cudnn, per_dim, widened
 from ._padding import constant_pad_nd
 from ._windows import Sliding, windows
+from ._winograd import by_winograd, suits_winograd
 
 _MOST_COPIED = 1 << 26  # elements of windows that a device without the kernel copies at a time
 _FEWEST_PIXELS = 32  # for which a 1x1 convolution is best done as a product for each image
@@ -103,6 +104,9 @@ def convolve(
     result = _new_like(shape, input, weight)
     if _by_cudnn("conv_fprop", result, input, weight, bias, stride, padding, dilation):
         return result
+    is_suited = suits_winograd(input, result, weight.shape[2:], stride, padding, dilation, groups)
+    if is_suited and by_winograd("convolve", result, padding, input, weight, bias):
+        return result.to(dtype)
     parts = Sliding(weight.shape[2:], stride, padding, dilation).over(input, size)
     _contract(
         _by_group(result, 1, groups).movedim(2, -1),
@@ -147,6 +151,10 @@ def spread(
     result = _new_like((len(input), weight.size(1) * groups, *size), input, weight)
     if _by_cudnn("conv_dgrad", result, input, weight, bias, stride, padding, dilation):
         return result
+    if suits_winograd(input, result, kernel, stride, padding, dilation, groups):
+        turned, margins = weight.transpose(0, 1)[..., ::-1, ::-1], tuple(2 - x for x in padding)
+        if by_winograd("convolve", result, margins, input, turned, bias):
+            return result.to(dtype)
     tiled = tuple(count * taps for count, taps in zip(input.shape[2:], kernel))
     if (size, stride, groups) == (tiled, kernel, 1) and not any(padding) and max(dilation) == 1:
         # No two windows meet, so each is a row of one product.
@@ -194,6 +202,9 @@ def correlate(
     result = input.new_empty(output.size(1), input.size(1) // groups, *kernel)
     if _by_cudnn("conv_wgrad", result, input, output, None, stride, padding, dilation):
         return result
+    is_suited = suits_winograd(input, output, kernel, stride, padding, dilation, groups)
+    if is_suited and by_winograd("correlate", result, padding, input, output):
+        return result.to(dtype)
     parts = _by_group(
         Sliding(kernel, stride, padding, dilation).over(input, output.shape[2:]), 1, groups
     )

@@ -19,10 +19,11 @@ from ._linear import linear
 
 State = tuple[Tensor, ...]  # the hidden state, and an LSTM's cell state
 Cell = Callable[[Tensor, State], State]
+Affine = Callable[[Tensor], Tensor]
 GATES = {"RNN_TANH": 1, "RNN_RELU": 1, "GRU": 3, "LSTM": 4}
 
 
-def _affine(weight: Tensor, bias: Tensor | None, is_repeated: bool) -> Callable[[Tensor], Tensor]:
+def _affine(weight: Tensor, bias: Tensor | None, is_repeated: bool) -> Affine:
     """The gradients of many steps would stop adding up in 16 bits, so they meet in float32."""
     if not (is_repeated and weight.itemsize == 2 and needs_gradient(weight, bias)):
         return lambda state: linear(state, weight, bias)
@@ -45,8 +46,12 @@ def cell_of(
     is_repeated: bool = True,
 ) -> Cell:
     """The step from the projected input and a state to the next, by the hidden state's weights."""
-    recur = _affine(weight, bias, is_repeated)
     project = None if projection is None else _affine(projection, None, is_repeated)
+    return cell_from(mode, _affine(weight, bias, is_repeated), project)
+
+
+def cell_from(mode: str, recur: Affine, project: Affine | None) -> Cell:
+    """The same, by the functions that those weights stand for."""
 
     def plain(drive: Tensor, state: State) -> State:
         total = drive + recur(state[0])

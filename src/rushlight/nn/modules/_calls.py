@@ -60,12 +60,12 @@ class Calls:
                 or self._forward_pre_hooks
                 or self._backward_hooks
                 or self._backward_pre_hooks
-                or _common_ids
+                or common_ids
             ):
                 return _call_with_hooks(self, args, kwargs)
             return self.forward(*args, **kwargs)
         except Exception as error:
-            _note_place(error, self, [*args, *kwargs.values()])
+            note_place(error, self, args, kwargs)
             raise
 
     _call_impl = __call__
@@ -126,12 +126,12 @@ _common = Calls()
 vars(_common).update(
     {name: OrderedDict() for name in Calls.__annotations__}, _is_full_backward_hook=True
 )
-_common_ids: dict[int, bool] = {}
+common_ids: dict[int, bool] = {}
 
 
 def _for_all(handle: RemovableHandle) -> RemovableHandle:
-    _common_ids[handle.id] = True
-    handle.tables.append(_common_ids)
+    common_ids[handle.id] = True
+    handle.tables.append(common_ids)
     return handle
 
 
@@ -301,10 +301,11 @@ class _BackwardWatch:
         )
 
 
-def _note_place(error: Exception, module: Any, values: list[Any]) -> None:
+def note_place(error: Exception, module: Any, args: Any, kwargs: dict[str, Any] | None) -> None:
     """Each module that the error leaves lengthens the path in its note."""
     notes = vars(error).setdefault("__notes__", [])
     if "_place" not in vars(error):
+        values = [*args, *(kwargs or {}).values()]
         shapes = ", ".join(f"{x.dtype}{list(x.shape)}" for x in values if isinstance(x, Tensor))
         vars(error)["_place"] = (
             len(notes),

@@ -60,6 +60,7 @@ class State:
     _buffers: dict[str, Any]
     _modules: dict[str, Any]
     _non_persistent_buffers_set: set[str]
+    _checks_values = False  # so a state may be refused though its names and shapes fit
     _state_dict_pre_hooks: Table
     _state_dict_hooks: Table
     _load_state_dict_pre_hooks: Table
@@ -294,7 +295,8 @@ def _plainly_fits(root: State, given: Mapping[str, Any], strict: bool) -> bool:
     }
     pairs = [(own[key], value) for key, value in given.items() if key in own]
     is_whole = not strict or len(pairs) == len(own) == len(given)
-    return is_whole and all(_can_load(old, new) for old, new in pairs)
+    may_refuse = any(module._checks_values for _, module in root._walk())
+    return is_whole and not may_refuse and all(_can_load(old, new) for old, new in pairs)
 
 
 def _snapshot(root: State) -> Callable[[], None]:

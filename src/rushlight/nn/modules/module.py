@@ -8,13 +8,15 @@ from typing import Any, Self
 
 from ..._base import dtypes as _dtypes
 from ..._base.stored_names import publish
-from ..._core import Tensor
+from ..._core import Tensor, shortcut_module
 from ..._tensor.functions import empty_like
 from ...autograd import no_grad
 from ..parameter import Buffer, Parameter, clear_gradients
 from ._calls import (
     Calls,
     RecomputingHook,
+    common_ids,
+    note_place,
     register_module_forward_hook,
     register_module_forward_pre_hook,
     register_module_full_backward_hook,
@@ -91,6 +93,10 @@ class Module(Calls, State):
     training: bool
     call_super_init = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        shortcut_module(cls, *_PLAIN_METHODS, note_place, common_ids)
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if (args or kwargs) and not self.call_super_init:
             raise TypeError(
@@ -156,9 +162,11 @@ class Module(Calls, State):
         )
 
     def _holder_of(self, name: str) -> str | None:
-        return next(
-            (registry for registry in _REGISTRIES if name in vars(self).get(registry, ())), None
-        )
+        attributes = self.__dict__
+        for registry in _REGISTRIES:
+            if name in attributes.get(registry, ()):
+                return registry
+        return None
 
     def __setattr__(self, name: str, value: Any) -> None:
         holder = wanted = self._holder_of(name)
@@ -423,4 +431,5 @@ class Module(Calls, State):
         return indented(body) + "\n)"
 
 
+_PLAIN_METHODS = Module.__call__, Module.__getattr__  # as they are before anyone replaces one
 publish(globals(), __all__)
