@@ -101,7 +101,7 @@ def _as_rows(aten: Any, input: Tensor) -> Tensor:
 
 
 def _matmul(aten: Any, left: Tensor, right: Tensor) -> Tensor:
-    shape = _checked_shape("matmul", left, _blank(left, right.shape))  # a subclass may mix dtypes
+    shape = _checked_shape("matmul", left, right)
     if left.ndim == right.ndim == 1:
         return aten.dot(left, right)
     if right.ndim <= 2:
