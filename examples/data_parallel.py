@@ -1,4 +1,4 @@
-"""Trains one model on several processes: mpiexec -n 2 python -m rushlight data_parallel.py
+"""Trains one model on several processes: torchrun --nproc-per-node 2 data_parallel.py
 
 Each rank takes its share of every batch, so any number of ranks that divides the batch size reaches
 the same weights. Rank 0 saves them in model.pt.

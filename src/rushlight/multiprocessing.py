@@ -67,7 +67,7 @@ def _run(function: Callable[..., object], index: int, args: tuple[Any, ...], fai
         function(index, *args)
     except Exception:
         text = traceback.format_exc().encode(errors="backslashreplace")
-        failures.send_bytes(text[-30_000:])  # no more than a pipe holds unread
+        failures.send((time.monotonic(), text[-30_000:]))  # no more than a pipe holds unread
         sys.exit(1)
 
 
@@ -96,17 +96,20 @@ class ProcessContext:
             for process in self.processes:
                 process.join(max(deadline - time.monotonic(), 0))
             end_all(self.processes, _TERMINATION_SECONDS if grace_period is None else grace_period)
-            receiver, _ = self._failures[index]
-            if code == 1 and receiver.poll():
-                message = (
-                    f"process {index} raised:\n{receiver.recv_bytes().decode(errors='ignore')}"
-                )
-                raise ProcessRaisedException(message, index, failed.pid)
+            if code == 1 and self._failures[index][0].poll():
+                raise self._first_raised()
             name = signal_name(code)
             how = f"signal {name}" if name else f"exit code {code}"
             message = f"process {index} terminated with {how}"
             raise ProcessExitedException(message, index, failed.pid, code, name)
         return all(process.exitcode == 0 for process in self.processes)
+
+    def _first_raised(self) -> ProcessRaisedException:
+        """The others may have raised only because that one left them."""
+        pipes = enumerate(receiver for receiver, _ in self._failures)
+        _, text, index = min((*pipe.recv(), index) for index, pipe in pipes if pipe.poll())
+        message = f"process {index} raised:\n{text.decode(errors='ignore')}"
+        return ProcessRaisedException(message, index, self.processes[index].pid)
 
 
 def spawn(

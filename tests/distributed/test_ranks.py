@@ -159,7 +159,8 @@ def test_ranks_share_the_cores_of_a_cpuset():
             "sys.modules['mpi4py'] = None; dist.init_process_group()",
             'pip install "rushlight[distributed]"',
         ),
-        ("dist.init_process_group(rank=1, world_size=4)", "mpiexec -n 4"),
+        ("dist.init_process_group(rank=1, world_size=4)", "set MASTER_ADDR"),
+        ("dist.init_process_group(rank=1, world_size=1)", "already rank 0 of 1"),
         ("dist.barrier()", "call init_process_group() first"),
     ],
 )

@@ -17,7 +17,15 @@ _VARIABLES = {
 
 
 def _is_rank() -> bool:
-    return any(name in os.environ for name in _VARIABLES["RANK"])
+    """torchrun's ranks inherit the variables of any mpiexec that started torchrun."""
+    is_marked = any(name in os.environ for name in _VARIABLES["RANK"])
+    return is_marked and "TORCHELASTIC_RUN_ID" not in os.environ
+
+
+def size_from_launcher() -> int | None:
+    """Of the world that mpiexec or its like has set up."""
+    sizes = filter(None, map(os.environ.get, _VARIABLES["WORLD_SIZE"] * _is_rank()))
+    return next(map(int, sizes), None)
 
 
 def _cores_of_launcher() -> int:

@@ -81,6 +81,7 @@ INERT = {
     "distributed._tensor": "DTensor",
     "distributed.algorithms._checkpoint.checkpoint_wrapper": """CheckpointImpl CheckpointWrapper
         apply_activation_checkpointing checkpoint_wrapper""",
+    "distributed.algorithms.ddp_comm_hooks.post_localSGD_hook": "PostLocalSGDState",
     "distributed.algorithms.join": "Join",
     "distributed.algorithms.model_averaging.averagers": "ModelAverager PeriodicModelAverager",
     "distributed.device_mesh": "DeviceMesh init_device_mesh",

@@ -26,6 +26,7 @@ from ._groups import (
     Backend,
     GroupMember,
     ProcessGroup,
+    _get_default_group,
     destroy_process_group,
     get_backend,
     get_global_rank,

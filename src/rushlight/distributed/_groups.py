@@ -10,12 +10,15 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, ClassVar
+from urllib.parse import parse_qsl, urlsplit
 
 from .._base.checks import warn
-from ._presence import GroupKey, enter, meet, tag_of
+from .._base.ranks import size_from_launcher
+from ._library import has_started, load_unstarted, mpi, start
+from ._presence import GroupKey, enter, hear_of_exits, meet, tag_of
+from .constants import default_pg_timeout
 
-DEFAULT_TIMEOUT = timedelta(minutes=30)
 _groups_made: dict[tuple[int, ...], Iterator[int]] = {}
 
 
@@ -23,6 +26,7 @@ class Backend(str):
     """The names that scripts use. All of them run on MPI."""
 
     MPI, GLOO, NCCL = "mpi", "gloo", "nccl"
+    default_device_backend_map: ClassVar = {"cpu": MPI, "cuda": MPI}
 
 
 class ProcessGroup:
@@ -77,19 +81,8 @@ def is_initialized() -> bool:
 
 
 def is_torchelastic_launched() -> bool:
-    """False: ranks are started by mpiexec."""
-    return False
-
-
-def mpi() -> Any:
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        raise RuntimeError(
-            'distributed needs MPI: pip install "rushlight[distributed]", and also the mpich '
-            f"package if this machine has no MPI of its own ({error})"
-        ) from None
-    return MPI
+    """Whether torchrun started this process."""
+    return "TORCHELASTIC_RUN_ID" in os.environ
 
 
 def _end_job_on_uncaught_errors() -> None:
@@ -105,6 +98,17 @@ def _end_job_on_uncaught_errors() -> None:
     sys.excepthook = hook
 
 
+def _start_own_job(init_method: str | None, rank: int, size: int, seconds: float) -> None:
+    from ._rendezvous import gather
+
+    if not 0 <= rank < size:
+        raise ValueError(f"init_process_group(): give 'rank' or RANK, below {size}, not {rank}")
+    module = load_unstarted()
+    line, news = gather(init_method, rank, size, seconds)
+    start(module, line, rank, size)
+    hear_of_exits(news)
+
+
 def init_process_group(
     backend: str | None = None,
     init_method: str | None = None,
@@ -116,38 +120,43 @@ def init_process_group(
     pg_options: Any = None,
     device_id: Any = None,
 ) -> None:
-    """Join the ranks that mpiexec started, or form a world of one.
+    """Join the other ranks, or form a world of one.
 
-    MPI finds the other ranks, so `init_method` is not needed. A given rank and size must be MPI's.
+    Unless mpiexec started them, they meet at `init_method`, by default MASTER_ADDR and MASTER_PORT.
+    A process keeps its first rank and size.
     """
     if is_initialized():
         raise ValueError("init_process_group(): the default group already exists")
     unsupported = {"store": store, "pg_options": pg_options, "group_name": group_name or None}
     _check_options("init_process_group", backend, **unsupported)
+    timeout = timeout or default_pg_timeout
+    given = {"RANK": rank, "WORLD_SIZE": world_size}
+    in_url = dict(parse_qsl(urlsplit(init_method or "").query))
+    rank, size = (
+        int(in_url.get(name.lower(), os.environ.get(name, -1)) if value == -1 else value)
+        for name, value in given.items()
+    )
+    if size > 1 and size != size_from_launcher() and not has_started():
+        _start_own_job(init_method, rank, size, timeout.total_seconds())
     world = mpi().COMM_WORLD
     if mpi().Query_thread() != mpi().THREAD_MULTIPLE:
         raise RuntimeError("init_process_group(): MPI must be started with MPI_THREAD_MULTIPLE")
-    own_rank, size = world.Get_rank(), world.Get_size()
-    if rank == -1:
-        rank = int(os.environ.get("RANK", own_rank))
-    if world_size == -1:
-        world_size = int(os.environ.get("WORLD_SIZE", size))
-    if (rank, world_size) != (own_rank, size):
+    if rank not in (-1, world.Get_rank()) or size not in (-1, world.Get_size()):
         raise RuntimeError(
-            f"init_process_group(): asked to be rank {rank} of {world_size}, but MPI has rank "
-            f"{own_rank} of {size}; start the ranks with `mpiexec -n {world_size} python -m "
-            "rushlight`"
+            f"init_process_group(): asked to be rank {rank} of {size}, but this process is already "
+            f"rank {world.Get_rank()} of {world.Get_size()} in MPI"
         )
+    rank, size = world.Get_rank(), world.Get_size()
     if backend not in (None, "mpi") and rank == 0:
         warn(f"the back end {backend!r} runs on MPI")
     if device_id is not None and str(device_id) != "cpu":
         from ..cuda import set_device
 
         set_device(device_id)
-    if size > 1:
+    if size > 1 and size == size_from_launcher():
         _end_job_on_uncaught_errors()
     enter(world)
-    key, timeout = _new_key(range(size)), timeout or DEFAULT_TIMEOUT
+    key = _new_key(range(size))
     meet("init_process_group", key, timeout.total_seconds())
     GroupMember.WORLD = ProcessGroup(world.Dup(), key, timeout)
 
@@ -167,6 +176,10 @@ def resolved(group: Any) -> Any:
     if group is None and not is_initialized():
         raise ValueError("there is no default process group; call init_process_group() first")
     return GroupMember.WORLD if group is None else group
+
+
+def _get_default_group() -> ProcessGroup:
+    return resolved(None)
 
 
 def new_group(

@@ -6,6 +6,7 @@ MPI would leave a rank that exits waiting in MPI_Finalize, and the others in the
 from __future__ import annotations
 
 import atexit
+import contextlib
 import os
 import threading
 import time
@@ -13,6 +14,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
+
+from ._library import mpi
 
 _SPIN_SECONDS, _NAP_SECONDS = 1, 1e-5
 _FAREWELL_TAG, _TAGS = 0, 32767  # every MPI has that many
@@ -25,6 +28,8 @@ _farewells: dict[int, tuple[float, Counter[GroupKey]]] = {}
 _reading = threading.Lock()
 _control: Any = None  # a communicator of all ranks, for this module's messages
 _owner = 0
+_news: Any = None  # without mpiexec: the lines that name each rank whose process ends
+_ended: dict[int, float] = {}
 
 
 class DistError(RuntimeError):
@@ -37,27 +42,48 @@ def enter(world: Any) -> None:
         _control, _owner = world.Dup(), os.getpid()
 
 
+def hear_of_exits(line: Any) -> None:
+    from multiprocessing import parent_process
+    from multiprocessing.util import Finalize
+
+    global _news
+    _news = line.makefile("rb", 0)
+    if parent_process():  # which, if it was forked, runs no atexit handlers
+        Finalize(None, _say_farewell, exitpriority=0)
+
+
 def exited_ranks() -> dict[int, tuple[float, Counter[GroupKey]]]:
     with _reading:
         while message := _control.improbe(tag=_FAREWELL_TAG):
             rank, started = message.recv()
             _farewells[rank] = time.monotonic(), started
-        return dict(_farewells)
+        now = time.monotonic()
+        with contextlib.suppress(OSError):
+            if _news and (heard := _news.read(1 << 20)):
+                _ended.update(dict.fromkeys(map(int, heard.split()), now))
+        # A farewell may still be on its way.
+        killed = {
+            rank: (when, Counter[GroupKey]()) for rank, when in _ended.items() if when < now - 1
+        }
+        return killed | _farewells
 
 
 @atexit.register  # at import, so that it runs after any handler that uses this package
 def _say_farewell() -> None:
+    global _owner
     if os.getpid() != _owner:
         return
-    from mpi4py import MPI
-
+    MPI, _owner = mpi(), 0
     if MPI.Is_finalized():
         return
     others = set(range(_control.Get_size())) - {_control.Get_rank(), *exited_ranks()}
     farewell = _control.Get_rank(), collectives_started
     sends = [_control.isend(farewell, rank, _FAREWELL_TAG) for rank in others]
     deadline = time.monotonic() + _SPIN_SECONDS
-    while not MPI.Request.Testall(sends) and time.monotonic() < deadline:
+    # Without MPI_Finalize, the others may still need this rank to poll for what it has sent.
+    while time.monotonic() < deadline:
+        if MPI.Request.Testall(sends) and not (_news and others - exited_ranks().keys()):
+            break
         time.sleep(_NAP_SECONDS)
 
 
@@ -94,8 +120,7 @@ def tag_of(key: GroupKey) -> int:
 
 def meet(name: str, key: GroupKey, seconds: float) -> None:
     """Return once all of a new group's ranks are here. MPI's own way to make one has no timeout."""
-    from mpi4py import MPI
-
+    MPI = mpi()
     members, tag = list(key[0]), tag_of(key)
     leader, *followers = members
 

@@ -16,7 +16,8 @@ from .._core import Tensor, finish_write
 from .._dispatch.annotations import DType
 from .._formulas.flags import INTEGRAL
 from .._tensor.functions import empty
-from ._groups import ProcessGroup, mpi
+from ._groups import ProcessGroup
+from ._library import mpi
 from ._presence import DistError, collectives_started, exited_ranks, wait_until
 from ._progress import keep_going
 

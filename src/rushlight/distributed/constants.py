@@ -1,5 +1,5 @@
-"""Defaults of process groups."""
+"""Defaults."""
 
-from ._groups import DEFAULT_TIMEOUT
+from datetime import timedelta
 
-default_pg_timeout = DEFAULT_TIMEOUT
+default_pg_timeout = timedelta(minutes=30)

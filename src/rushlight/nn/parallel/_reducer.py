@@ -101,6 +101,17 @@ class Reducer:
         self._reset()
         self.is_armed = will_reduce
 
+    def prepare_for_backward(self, outputs: list[Tensor]) -> None:
+        """For a backward pass that starts within the forward one."""
+        self.arm(True)
+        for output in outputs:
+            if output.grad_fn is not None:
+                output.register_hook(self.begin)
+
+    def _rebuild_buckets(self) -> bool:
+        """Whether the buckets changed. They never do."""
+        return False
+
     def begin(self, grad: object = None) -> None:
         """Gradients that autograd.grad() asks for are not accumulated, so not averaged either."""
         if self.is_armed and not self.is_running and not current_pass().capture:

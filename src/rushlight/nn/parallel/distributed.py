@@ -10,13 +10,11 @@ from typing import Any
 from ... import _core, distributed
 from ..._base.devices import device
 from ..._core import Tensor
-from ..._tensor.functions import cat
 from ...distributed._groups import resolved
+from ...distributed.utils import _copy_from
 from ..modules.module import Module
 from ._reducer import Reducer
 from .data_parallel import moved
-
-_MOST_JOINED = 1 << 16  # elements of a tensor that is broadcast in one message with others
 
 
 def _tensors_in(value: Any) -> Iterator[Tensor]:
@@ -60,29 +58,37 @@ class DistributedDataParallel(Module):
         self.broadcast_buffers = broadcast_buffers is not False
         self.find_unused_parameters = find_unused_parameters or static_graph
         self.require_backward_grad_sync = self.require_forward_param_sync = True
+        self.static_graph = static_graph
+        self.parameters_to_ignore = set(getattr(module, "_ddp_params_and_buffers_to_ignore", ()))
+        self._capacity = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
         trained: dict[Tensor, str] = {
             parameter: name
-            for name, parameter in module.named_parameters()
+            for name, parameter in self._managed(module.named_parameters())
             if parameter.requires_grad
         }
         if init_sync:
             self._check_same_model()
-            self._copy_from_first(tensor for _, tensor in self._shared_tensors())
+            self._copy_from_first(self._shared_tensors())
         if not trained:
             raise RuntimeError("DistributedDataParallel(): no parameter requires a gradient")
-        capacity = (25 if bucket_cap_mb is None else bucket_cap_mb) * 2**20
         self.reducer = Reducer(
             trained,
             self.process_group,
-            capacity,
+            self._capacity,
             self.find_unused_parameters,
             gradient_as_bucket_view,
         )
 
     def _shared_tensors(self) -> Iterator[tuple[str, Tensor]]:
-        yield from self.module.named_parameters()
+        yield from self._managed(self.module.named_parameters())
         if self.broadcast_buffers:
-            yield from self.module.named_buffers()
+            yield from self._managed(self.module.named_buffers())
+
+    def _managed(self, named: Iterable[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
+        return (pair for pair in named if pair[0] not in self.parameters_to_ignore)
+
+    def _get_ddp_logging_data(self) -> dict[str, Any]:
+        return {"world_size": self.process_group.size(), "rank": self.process_group.rank()}
 
     def _check_same_model(self) -> None:
         """Every rank raises, and not only one that differs, so that none is left waiting."""
@@ -103,19 +109,8 @@ class DistributedDataParallel(Module):
                     f"{pair[1]}"
                 )
 
-    def _copy_from_first(self, tensors: Iterable[Tensor]) -> None:
-        """Through .data, as it must not count as a write to what an earlier pass saved."""
-        small: dict[Any, list[Tensor]] = {}
-        for tensor in tensors:
-            if tensor.numel() > _MOST_JOINED:
-                distributed.broadcast(tensor.data, group=self.process_group, group_src=0)
-            else:
-                small.setdefault((tensor.dtype, tensor.device), []).append(tensor.data)
-        for members in small.values():
-            flat = cat([x.flatten() for x in members])
-            distributed.broadcast(flat, group=self.process_group, group_src=0)
-            for member, part in zip(members, flat.split([x.numel() for x in members])):
-                member.copy_(part.view(member.shape))
+    def _copy_from_first(self, tensors: Iterable[tuple[str, Tensor]]) -> None:
+        _copy_from(0, (x for _, x in self._managed(tensors)), self.process_group, self._capacity)
 
     @contextlib.contextmanager
     def no_sync(self) -> Iterator[None]:
@@ -128,7 +123,7 @@ class DistributedDataParallel(Module):
 
     def forward(self, *inputs: Any, **kwargs: Any) -> Any:
         if self.broadcast_buffers and self.require_forward_param_sync:
-            self._copy_from_first(self.module.buffers())
+            self._copy_from_first(self.module.named_buffers())
         for target in self.device_ids or ():
             inputs, kwargs = moved((inputs, kwargs), device(target))
         output = self.module(*inputs, **kwargs)
