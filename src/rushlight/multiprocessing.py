@@ -107,7 +107,7 @@ class ProcessContext:
     def _first_raised(self) -> ProcessRaisedException:
         """The others may have raised only because that one left them."""
         pipes = enumerate(receiver for receiver, _ in self._failures)
-        _, text, index = min((*pipe.recv(), index) for index, pipe in pipes if pipe.poll())
+        (_, text), index = min((pipe.recv(), index) for index, pipe in pipes if pipe.poll())
         message = f"process {index} raised:\n{text.decode(errors='ignore')}"
         return ProcessRaisedException(message, index, self.processes[index].pid)
 

@@ -72,7 +72,7 @@ class Environment:
         write_wheel(index, "models", "2", "torch", "vision")
 
     def run(self, *command, fails=False):
-        program = {"python": self.root / "bin/python", "uv": UV}[command[0]]
+        program = UV if command[0] == "uv" else self.root / "bin" / command[0]
         done = subprocess.run(
             [program, *command[1:]],
             env=self.variables,
@@ -101,7 +101,8 @@ def test_pip_keeps_the_stand_in_until_it_is_undone(tmp_path):
     assert environment.installed() == ["jinja2-3", "models-1", "torch-2.13.0+rushlight", "vision-1"]
     environment.run("python", "-m", "pip", "check")
     assert environment.run("python", "-c", PROBE) == PROBED
-    assert (environment.root / "bin/torchrun").exists()
+    (environment.root / "probe.py").write_text(PROBE)
+    assert environment.run("torchrun", "probe.py") == PROBED
     environment.install_as_torch("--undo")
     assert settings.read_text() == before and not list(environment.root.glob("share/*"))
     assert "No module named 'torch'" in environment.run("python", "-c", PROBE, fails=True)

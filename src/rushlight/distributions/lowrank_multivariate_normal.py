@@ -71,7 +71,7 @@ class LowRankMultivariateNormal(Distribution):
     @lazy_property
     def variance(self) -> Tensor:
         each = self._unbroadcasted_cov_factor.square().sum(-1) + self._unbroadcasted_cov_diag
-        return each.expand(self._extended_shape())
+        return each.expand((*self._batch_shape, -1))
 
     @lazy_property
     def scale_tril(self) -> Tensor:

@@ -59,7 +59,7 @@ class MultivariateNormal(Covariance, Distribution):
 
     @property
     def variance(self) -> Tensor:
-        return self._unbroadcasted_scale_tril.square().sum(-1).expand(self._extended_shape())
+        return self._unbroadcasted_scale_tril.square().sum(-1).expand((*self._batch_shape, -1))
 
     def rsample(self, sample_shape: Shape = SCALAR) -> Tensor:
         loc = self.loc
