@@ -228,3 +228,13 @@ def test_exponential_draws_are_exact():
 def test_refuses(code):
     code, word = code.rsplit(" | ", 1)
     refuses(PRELUDE + code, word)
+
+
+@pytest.mark.parametrize("source", [x for x in FAMILIES if "MultivariateNormal(x" in x])
+def test_normals_under_autocast(source):
+    code = f"leaf = floats; {PRELUDE}d = D.{source}; d.log_prob(d.mean + 1)"
+    with rushlight.autocast("cpu"):
+        narrow = evaluate(code, Inputs(rushlight))
+    rushlight.testing.assert_close(
+        narrow, evaluate(code, Inputs(rushlight)), rtol=0.05, atol=0.1, check_dtype=False
+    )

@@ -49,7 +49,7 @@ def identity_like(matrices: Tensor) -> Tensor:
 def _precision_to_scale_tril(P: Tensor) -> Tensor:
     """With its order reversed, the Cholesky factor of a precision is the inverse's, inverted."""
     inverse = linalg.cholesky(P.flip(-2, -1)).flip(-2, -1).mT
-    return linalg.solve_triangular(inverse, identity_like(P), upper=False)
+    return linalg.solve_triangular(inverse, identity_like(inverse), upper=False)
 
 
 _FACTORS: dict[str, Callable[[Tensor], Tensor]] = {

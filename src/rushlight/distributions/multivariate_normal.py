@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import linalg
-from .._core import Tensor, broadcast_shapes
+from .._core import Tensor, broadcast_shapes, promote_types
 from .._ops.fused.densities import LOG_ROOT_TAU
 from . import constraints
 from ._matrices import COVARIANCES, Covariance, by_rows, half_log_det
@@ -18,7 +18,8 @@ def _batch_mv(bmat: Tensor, bvec: Tensor) -> Tensor:
 
 
 def _whitened(factor: Tensor, rows: Tensor) -> Tensor:
-    return linalg.solve_triangular(factor.mT, rows, upper=True, left=False)
+    dtype = promote_types(factor.dtype, rows.dtype)  # autocast may have narrowed either
+    return linalg.solve_triangular(factor.mT.to(dtype), rows.to(dtype), upper=True, left=False)
 
 
 def _batch_mahalanobis(bL: Tensor, bx: Tensor) -> Tensor:
