@@ -1,7 +1,7 @@
 // Reads a declaration from its description in rushlight/_dispatch/signatures.py.
 #include "autograd/node.h"
 #include "dispatch/launch.h"
-#include "dispatch/op.h"
+#include "dispatch/plans.h"
 #include "tensor/constants.h"
 
 namespace rl {
@@ -58,6 +58,7 @@ const Declaration& read_declaration(Op* op) {
   declaration.name = fields.object("name");
   declaration.key = fields.object("key");
   declaration.body = fields.object("body");
+  if (PyObject* name = fields.optional("plan")) declaration.plan = find_plan(text_of(name));
   declaration.keyword_names = fields.optional("keyword_names");
   declaration.result_class = fields.optional("result_class");
   declaration.arity = fields.number("arity");

@@ -62,6 +62,9 @@ struct Derivative {
   int position;  // among the gradients of a function that gives several, or -1
 };
 
+struct Call;
+using Plan = Ref<> (*)(const Call&);
+
 inline constexpr int kMaxParameters = 20, kMaxOutputs = 5;
 
 // Read from Python on an operator's first call, and kept for good.
@@ -71,6 +74,7 @@ struct Declaration {
   PyObject* name;
   PyObject* key;  // in the registry
   PyObject* body;
+  Plan plan;                // tried before the body, or null
   PyObject* keyword_names;  // of the body's keyword-only parameters, or null
   PyObject* result_class;   // of a named tuple, or null
   // The body's `arity` parameters, `positional` of them first, then the options of its forms.

@@ -49,6 +49,9 @@ Ref<> cut_loose(const Call& call, PyObject* result) {
 }
 
 Ref<> run_or_replay(const Call& call) {
+  if (const Plan plan = call.declaration.plan) {
+    if (Ref<> result = plan(call)) return result;
+  }
   RecordingKey key;
   if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments()))
     return run_body(call, nullptr);

@@ -4,6 +4,7 @@
 
 #include "dispatch/accelerator.h"
 #include "dispatch/launch.h"
+#include "dispatch/plans.h"
 #include "dispatch/promotion.h"
 #include "dispatch/recording.h"
 #include "dispatch/writes.h"
@@ -173,6 +174,9 @@ void page_out([[maybe_unused]] const Tensor* tensor) {
 }
 
 PyMethodDef functions[] = {
+    function_entry(
+        "suggested_format",
+        [](Arguments args) { return integer(suggested_format(expect_tensor(args[0]))); }),
     function_entry("page_out", [](Arguments args) { page_out(expect_tensor(args[0])); }),
     function_entry<new_empty>("new_empty"),
     function_entry<restride>("restride"),

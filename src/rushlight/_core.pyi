@@ -206,6 +206,9 @@ def forget_recordings() -> None:
 def strides_following(tensor: Tensor, /) -> tuple[int, ...]:
     """Dense strides in the order of the tensor's own."""
 
+def suggested_format(tensor: Tensor, /) -> int:
+    """0 for contiguous, or the number of dims of the channels-last format that the strides follow."""
+
 def broadcast_shapes(*shapes: Sequence[int]) -> Size: ...
 def result_type(*operands: Tensor | complex) -> DType: ...
 def promote_types(first: DType, second: DType, /) -> DType: ...

@@ -48,6 +48,7 @@ per_channel_affine_float_qparams = qscheme("per_channel_affine_float_qparams")
 per_tensor_symmetric = qscheme("per_tensor_symmetric")
 per_channel_symmetric = qscheme("per_channel_symmetric")
 
+_BY_NDIM = {0: contiguous_format, 4: channels_last, 5: channels_last_3d}
 _FASTEST_FIRST = {channels_last: (1, 3, 2, 0), channels_last_3d: (1, 4, 3, 2, 0)}
 
 
@@ -85,14 +86,4 @@ def has_format(input: Tensor, format: memory_format) -> bool:
 
 def suggested_format(input: Tensor) -> memory_format:
     """The format whose order the strides follow, gaps or not. A tie goes to contiguous."""
-    for format, order in _FASTEST_FIRST.items():
-        if input.ndim != len(order) or input.numel() == 0 or input.stride(1) == 0:
-            continue
-        reached = input.stride(1)
-        for dim in order:
-            if input.stride(dim) < reached or (dim == 0 and reached == input.stride(1)):
-                break
-            reached = input.stride(dim) * input.size(dim)
-        else:
-            return format
-    return contiguous_format
+    return _BY_NDIM[_core.suggested_format(input)]

@@ -48,6 +48,7 @@ class Declaration:
     aliases: more public names, with the same forms.
     symbol: the operator symbol, as in "add" for `+`, `+=` and the reflected `+`.
     returns: the fields of a named result tuple, which derivatives may ask for by name.
+    plan: one in csrc/dispatch/plans.cpp, which takes some calls or all in place of the body.
     """
 
     def __init__(
@@ -63,11 +64,12 @@ class Declaration:
         refusal: str | None = None,
         outputs: int = 1,
         second_dtype: DType | None = None,
+        plan: str | None = None,
     ) -> None:
         self.kind, self.forms, self.name, self.aliases = kind, forms, name, aliases
         self.symbol, self.returns = symbol, returns
         self.dtypes, self.refusal = dtypes, refusal
-        self.outputs, self.second_dtype = outputs, second_dtype
+        self.outputs, self.second_dtype, self.plan = outputs, second_dtype, plan
         # The function, its kernel if it is a formula too, and the place among its results or -1.
         self.derivatives: dict[str, tuple[Function | None, str | None, int]] = {}
         self.overloads: tuple[Op, ...] = ()

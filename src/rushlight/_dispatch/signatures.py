@@ -185,7 +185,7 @@ class Description:
     """The fields that csrc/dispatch/declaration.cpp reads."""
 
     def __init__(self, declaration: Declaration) -> None:
-        self.body, self.key = declaration.body, declaration.key
+        self.body, self.key, self.plan = declaration.body, declaration.key, declaration.plan
         body: Any = _packed if declaration.kind == Kind.PLAIN else self.body
         names = _names_of(body)
         self.kind, self.name = declaration.kind, declaration.name

@@ -10,7 +10,7 @@ from ..._dispatch.annotations import Ints, Mask, Scalar, Tensor, TensorOrScalar
 from ..._dispatch.declare import composite, primitive
 from ..._formulas.flags import BOTH, EXPANDED_OK, INTERNAL, LINEAR, METHOD
 from ..copies.memory import as_batched_as
-from ..views.shapes import contiguous_copy, reshaped_view
+from ..views.shapes import contiguous_copy
 from .advanced import ADD, ASSIGN, masked_select, nonzero_rows
 from .scatter_reductions import scatter_reduce_
 from .scattering import COPIES, UPDATES, Along, as_int64, with_a_dim
@@ -237,10 +237,9 @@ def put_(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False)
     check_same_device(input, source)
     if index.numel() != source.numel():
         raise IndexError(f"'index' has {index.numel()} elements, and 'source' {source.numel()}")
-    view = reshaped_view(input, (input.numel(),))
-    flat = input.reshape(-1) if view is None else view
+    flat = input.reshape(-1)
     _elements(flat, index).write(source.reshape(-1), ADD if accumulate else ASSIGN)
-    return input.copy_(flat.view(input.shape)) if view is None else input
+    return input if _core.shares_memory(flat, input) else input.copy_(flat.view(input.shape))
 
 
 @primitive(BOTH | LINEAR)

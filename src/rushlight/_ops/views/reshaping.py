@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from ... import _core
 from ..._base.checks import broadcasts_to, wrap_dim
+from ..._base.devices import META
 from ..._base.sizes import Size
 from ..._core import restride
 from ..._dispatch.annotations import Ints, Tensor, Tensors
 from ..._dispatch.declare import composite, plain, view
 from ..._formulas.flags import ALONG_DIMS, BOTH, BY_PARTS, METHOD, RESHAPES
 from ..creation.ranges import arange
-from .shapes import expand, in_shape_of_input, inferred_shape, reshape, view_with_shape
+from .shapes import expand, in_shape_of_input, reshape, view_with_shape
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def unflatten(input: Tensor, dim: int, sizes: Ints) -> Tensor:
         raise RuntimeError(
             f"cannot split dim {dim} of the shape {list(input.shape)} into the sizes {list(sizes)}"
         )
-    sizes = inferred_shape(input.size(dim), sizes)
+    sizes = _core.new_empty((input.size(dim),), input.dtype, META).view(sizes).shape
     return view_with_shape(input, (*input.shape[:dim], *sizes, *input.shape[dim + 1 :]))
 
 

@@ -44,52 +44,9 @@ def alias(input: Tensor) -> Tensor:
 alias.passes_gradient("input")
 
 
-def inferred_shape(numel: int, size: Ints) -> Ints:
-    """`size` with its -1, if any, worked out."""
-    known = math.prod([length for length in size if length != -1])
-    if size.count(-1) > 1 or any(length < -1 for length in size):
-        raise RuntimeError(
-            f"the shape {list(size)} is invalid: only one size can be -1, and none less"
-        )
-    if -1 not in size and known == numel:
-        return size
-    if -1 not in size or known == 0 or numel % known:
-        raise RuntimeError(f"shape '{list(size)}' is invalid for input of size {numel}")
-    return tuple([numel // known if length == -1 else length for length in size])
-
-
-def reshaped_view(input: Tensor, shape: Ints) -> Tensor | None:
-    """A view exists if no new dim spans two runs of evenly spaced elements."""
-    if input.numel() == 0 or input.ndim == 0:
-        return restride(input, shape, input.stride() if shape == input.shape else None)
-    runs = [[1, input.stride(-1)]]  # [length, stride], innermost first
-    for size, stride in zip(reversed(input.shape), reversed(input.stride())):
-        if size == 1 or stride == runs[-1][0] * runs[-1][1]:
-            runs[-1][0] *= size
-        else:
-            runs.append([size, stride])
-    strides: list[int] = []
-    remaining = list(shape)
-    for length, stride in runs:
-        covered = 1
-        while remaining and (covered < length or remaining[-1] == 1):
-            strides.append(covered * stride)
-            covered *= remaining.pop()
-        if covered != length:
-            return None
-    return restride(input, shape, strides[::-1])
-
-
-@view(METHOD | RESHAPES, name="view")
+@view(METHOD | RESHAPES, name="view", plan="view")
 def view_with_shape(input: Tensor, size: Ints) -> Tensor:
     """The same memory in another shape, where one size may be -1; or as another dtype."""
-    result = reshaped_view(input, inferred_shape(input.numel(), size))
-    if result is None:
-        raise RuntimeError(
-            f"view size {list(size)} is not compatible with the input's size {list(input.shape)} "
-            f"and strides {list(input.stride())}; use reshape(), which copies when it must"
-        )
-    return result
 
 
 view_with_shape.derivative("input")(in_shape_of_input)
@@ -116,12 +73,9 @@ def view_with_dtype(input: Tensor, dtype: DType) -> Tensor:
     return restride(input, [*sizes, row * old // new], [*strides, 1], 0, dtype)
 
 
-@view(BOTH | RESHAPES)
+@view(BOTH | RESHAPES, plan="reshape")
 def reshape(input: Tensor, shape: Ints) -> Tensor:
     """The elements in another shape: a view if the strides allow, otherwise a copy."""
-    shape = inferred_shape(input.numel(), shape)
-    result = reshaped_view(input, shape)
-    return restride(contiguous_copy(input), shape) if result is None else result
 
 
 reshape.derivative("input")(in_shape_of_input)
@@ -284,25 +238,9 @@ def conjugate_transpose(input: Tensor) -> Tensor:
     return adjoint(input)
 
 
-@view(METHOD)
+@view(METHOD, plan="expand")
 def expand(input: Tensor, size: Ints) -> Tensor:
     """Repeat dims of size 1, and add new ones in front, without copying. -1 keeps a size."""
-    extra = len(size) - input.ndim
-    mismatch = f"the shape {list(input.shape)} cannot be expanded to {list(size)}"
-    if extra < 0:
-        raise RuntimeError(mismatch)
-    sizes, strides = [1] * extra + list(input.shape), [0] * extra + list(input.stride())
-    for dim in reversed(range(len(size))):
-        wanted = sizes[dim] if size[dim] == -1 and dim >= extra else size[dim]
-        if wanted < 0 or sizes[dim] not in (1, wanted):
-            raise RuntimeError(
-                f"{mismatch}: size {sizes[dim]} does not match {wanted} at dim {dim}"
-            )
-        if wanted != sizes[dim]:
-            sizes[dim], strides[dim] = wanted, 0
-        elif dim < extra and input.ndim > 0:
-            strides[dim] = sizes[dim + 1] * strides[dim + 1]
-    return restride(input, sizes, strides)
 
 
 expand.passes_gradient("input")

@@ -134,7 +134,7 @@ def _suits_kernel(*operands: Tensor) -> bool:
     return has_kernels(operands[0]) and all(x.numel() for x in operands)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL, plan="attention")
 def attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, is_causal: bool, scale: float
 ) -> Tensor:
@@ -236,6 +236,12 @@ def _with_shared_heads(
     if value.size(-3) != shared:
         key, value = (x.repeat_interleave(heads // x.size(-3), -3) for x in (key, value))
         return scaled_dot_product_attention(query, key, value, mask, *settings)
+    if mask is None and query.size(-2) == 1 and not any(settings[:2]):
+        # One step of a generation: the heads become rows, and each key is read once for them all.
+        *batch, _, _, width = query.shape
+        rows = query.reshape(*batch, shared, heads // shared, width)
+        found = scaled_dot_product_attention(rows, key, value, None, *settings)
+        return found.reshape(*found.shape[:-3], heads, 1, found.size(-1))
     if mask is not None and mask.ndim > 2:
         mask = mask.unflatten(-3, (shared if mask.size(-3) > 1 else 1, -1))
     operands = (
