@@ -9,6 +9,7 @@ nav:
   - Transforms: transforms.md
   - Distributions: distributions.md
   - Training networks: training.md
+  - Quantized models: quantization.md
   - Other people's libraries: libraries.md
   - Extending: extending.md
   - Several processes: distributed.md

@@ -1,6 +1,9 @@
 import pytest
 
+import rushlight
 from rushlight import _core
+
+rushlight.manual_seed(0)  # for the tables that are built at import
 
 
 def pytest_addoption(parser):
@@ -23,3 +26,8 @@ def both_paths(request):
     before = _core.shortcuts_enabled(request.param)
     yield
     _core.shortcuts_enabled(before)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    rushlight.manual_seed(0)

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int kSlotBits = 8, kMaxSlots = 1 << kSlotBits;
 constexpr int kMostWordsOfOne = 1 + 2 * kMaxDims, kMaxSteps = 256, kMaxResults = 64;
+constexpr int kLongestText = 256;
 // A replay holds all its temporaries to the end. Beyond this, Python's share is negligible anyway.
 constexpr int64_t kMaxTemporaryBytes = 1 << 20;
 
@@ -34,7 +35,7 @@ bool same_words(std::span<const uint64_t> first, std::span<const uint64_t> secon
 }
 
 // Small numbers, which no object's address equals.
-enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupleTag };
+enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupleTag, kTextTag };
 
 }  // namespace
 
@@ -80,6 +81,14 @@ enum Tag : uint64_t { kTensorTag = 1, kIntegerTag, kFloatTag, kComplexTag, kTupl
     *next++ = kComplexTag;
     *next++ = std::bit_cast<uint64_t>(PyComplex_RealAsDouble(item));
     *next++ = std::bit_cast<uint64_t>(PyComplex_ImagAsDouble(item));
+  } else if (PyUnicode_CheckExact(item) && PyUnicode_IS_ASCII(item) &&
+             PyUnicode_GET_LENGTH(item) <= kLongestText) {
+    // Text that was read or built is a new object each time.
+    const size_t length = PyUnicode_GET_LENGTH(item);
+    *next++ = kTextTag | length << 48;
+    next[length / 8] = 0;
+    std::memcpy(next, PyUnicode_DATA(item), length);
+    next += length / 8 + 1;
   } else {
     *next++ = reinterpret_cast<uintptr_t>(item);
     objects.push_back(item);

@@ -207,7 +207,7 @@ def strides_following(tensor: Tensor, /) -> tuple[int, ...]:
     """Dense strides in the order of the tensor's own."""
 
 def suggested_format(tensor: Tensor, /) -> int:
-    """0 for contiguous, or the number of dims of the channels-last format that the strides follow."""
+    """0 for contiguous, or the dims of the channels-last format that the strides follow."""
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Size: ...
 def result_type(*operands: Tensor | complex) -> DType: ...

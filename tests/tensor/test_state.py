@@ -7,6 +7,7 @@ import pytest
 
 import rushlight
 from tests.oracle import agrees, compared, refuses, table
+from tests.processes import printed_by
 
 
 @table("""
@@ -129,3 +130,10 @@ def test_a_view_of_a_leaf_that_is_a_view_keeps_its_gradient_through_a_write():
         weight += 1
     (flipped * rushlight.tensor([1.0, 2.0])).sum().backward()
     assert weight.grad.tolist() == [2, 1]
+
+
+def test_unseeded_programs_draw_other_numbers():
+    code = "import rushlight as t; print(t.initial_seed(), t.rand(4, dtype=t.float64).tolist())"
+    first, second = printed_by(code).split(), printed_by(code).split()
+    assert all(a != b for a, b in zip(first, second))
+    assert rushlight.Generator().initial_seed() == 67280421310721

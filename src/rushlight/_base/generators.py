@@ -94,9 +94,11 @@ def _is_twister(state: Tensor) -> bool:
 
 Generator.__module__ = "rushlight"
 default_generator = Generator()
+# Programs that set no seed, and the ranks of one, must not all draw the same numbers.
+default_generator.manual_seed(int.from_bytes(os.urandom(8)))
 # A GPU's is made when it is first needed, from the last seed that was meant for all of them.
 DEFAULTS = {CPU: default_generator}
-_gpu_seed = _FIRST_SEED
+_gpu_seed = int.from_bytes(os.urandom(8))
 
 
 def default_for(device: Device) -> Generator:
