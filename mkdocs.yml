@@ -5,6 +5,7 @@ nav:
   - A tour of tensors: index.md
   - Coming from PyTorch: differences.md
   - The NumPy bridge: numpy.md
+  - Sparse tensors: sparse.md
   - Autograd: autograd.md
   - Transforms: transforms.md
   - Distributions: distributions.md

@@ -24,7 +24,7 @@ LAYERS = [
     "_ops",
     "autograd",
     "_tensor storage _utils",
-    "linalg fft special signal cuda amp random overrides return_types testing",
+    "linalg fft special signal sparse cuda amp random overrides return_types testing",
     "func autograd.forward_ad autograd.functional autograd._gradcheck",
     "library ops profiler autograd.profiler autograd.profiler_legacy autograd.profiler_util",
     "nn",

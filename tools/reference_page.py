@@ -11,7 +11,7 @@ from mkdocs.structure.files import File
 
 import rushlight
 
-NAMESPACES = """Tensor special linalg fft signal.windows autograd autograd.functional cuda nn
+NAMESPACES = """Tensor special linalg fft signal.windows sparse autograd autograd.functional cuda nn
 nn.Module nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data amp
 distributed hub quasirandom optim.swa_utils nn.grad nn.attention.bias nn.utils.prune
 distributions distributions.transforms distributions.constraints"""

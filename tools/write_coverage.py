@@ -18,8 +18,8 @@ from rushlight.compat._answers import ELSEWHERE
 from rushlight.compat._stand_ins import spec_of
 
 PAGE = Path(__file__).parents[1] / "docs" / "coverage.md"
-NAMESPACES = """torch Tensor special linalg fft signal.windows autograd autograd.functional nn
-nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data"""
+NAMESPACES = """torch Tensor special linalg fft signal.windows sparse autograd autograd.functional
+nn nn.functional nn.init nn.utils nn.utils.rnn optim optim.lr_scheduler utils.data"""
 INTRODUCTION = """# Coverage
 
 Which of the functions and methods that PyTorch 2.13 documents are in rushlight. `make stubs` writes

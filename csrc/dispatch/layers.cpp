@@ -153,7 +153,8 @@ void make_constants(PyObject* layer, Call& call, bool writes) {
 Ref<> expand(Call& call) {
   if (!call.declaration.calls_operators()) fail(ErrorKind::Type, "a primitive cannot be expanded");
   const Ref<> owner = owner_of_argument(call);
-  if (!owner || passes_out_on(call)) return perform(call);
+  const bool passes_form_on = call.declaration.kind == Kind::Front && (call.out || call.in_place);
+  if (!owner || passes_form_on) return perform(call);
   if (call.out || call.in_place) return compute_and_write(call, expand);
   const bool is_leaf = call.declaration.has(kOpaque);
   if (!is_leaf && manner_of(owner) & kLeavesOnly) return perform(call);

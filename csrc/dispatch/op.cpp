@@ -7,6 +7,7 @@
 #include "dispatch/layers.h"
 #include "dispatch/overrides.h"
 #include "dispatch/recording.h"
+#include "dispatch/wrappers.h"
 #include "dispatch/writes.h"
 #include "tensor/constants.h"
 #include "tensor/entries.h"
@@ -236,6 +237,18 @@ Ref<> resume(Op* op, PyObject* arguments, const Stage& stage) {
   return stage(call);
 }
 
+// No body takes `layout`, and so it is for Python where the result or its model is sparse.
+[[gnu::noinline]] Ref<> route_with_layout(Call& call, PyObject* layout) {
+  static Imported strided("strided");
+  static Imported make_in_layout("make_in_layout");
+  const bool has_wrapper = layer_of(call.values[0]) || (call.out && layer_of(call.out));
+  if ((layout == strided || layout == Py_None) && !has_wrapper) return route(call);
+  const Ref<> arguments =
+      make_tuple(call.declaration.arity, [&](size_t i) { return share(call.values[i]); });
+  if (call.out) check_out(call);
+  return rl::call(make_in_layout, call.op, arguments, layout, or_none(call.out));
+}
+
 PyObject* bind_to_tensor(PyObject* self, PyObject* instance, PyObject*) {
   return instance && instance != Py_None ? PyMethod_New(self, instance) : new_reference(self);
 }
@@ -267,13 +280,15 @@ Ref<> route(Call& call) {
 
 Ref<> invoke(Call& call) {
   const Declaration& declaration = call.declaration;
-  Ref<> result = route(call);
+  const int index = declaration.requires_grad_index;
+  const bool may_be_sparse = index >= 0 && (call.values[index - 1] != Py_None || call.out);
+  Ref<> result = may_be_sparse ? route_with_layout(call, call.values[index - 1]) : route(call);
   if (declaration.result_class && PyTuple_CheckExact(result)) {
     const auto fields = items(result);
     result = make_tuple(
         fields.size(), [&](size_t i) { return share(fields[i]); }, declaration.result_class);
   }
-  if (const int index = declaration.requires_grad_index; index >= 0) {
+  if (index >= 0) {
     static Imported pinned("pinned");
     if (call.values[index + 1] == Py_True) result = rl::call(pinned, result);
     if (call.values[index] == Py_True) set_requires_grad(expect_tensor(result.get()), true);

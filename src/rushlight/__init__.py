@@ -46,6 +46,11 @@ from ._base.layouts import (
     per_tensor_symmetric,
     preserve_format,
     qscheme,
+    sparse_bsc,
+    sparse_bsr,
+    sparse_coo,
+    sparse_csc,
+    sparse_csr,
     strided,
 )
 from ._base.lazy import on_first_use as _on_first_use
@@ -136,6 +141,7 @@ if TYPE_CHECKING:
         return_types,
         serialization,
         signal,
+        sparse,
         testing,
         utils,
         version,

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from contextvars import ContextVar
 
 from . import _core
-from ._base import late
+from ._base import late, layouts
 from ._base.layouts import layout, strided
 from ._core import Tensor
 from ._tensor.functions import empty_strided
@@ -142,10 +142,16 @@ def _rebuild_device_tensor_from_numpy(
     return _rebuild_device_tensor_from_cpu_tensor(from_numpy(data), dtype, device, requires_grad)
 
 
+def _rebuild_sparse_tensor(layout: layout, data: tuple[Any, ...]) -> Tensor:
+    reader = current_reader.get()
+    return late.rebuild_sparse(layout, data, reader.once_filled if reader else lambda run: run())
+
+
 def _get_layout(name: str) -> layout:
-    if name != repr(strided):
+    found = vars(layouts).get(name.removeprefix("torch."))
+    if not isinstance(found, layout):
         raise NotImplementedError(f"the layout {name} is not implemented")
-    return strided
+    return found
 
 
 def _get_thnn_function_backend() -> None:
@@ -174,6 +180,8 @@ def _reduce_elements(tensor: Tensor) -> tuple[Any, ...]:
         where = tuple(tensor.shape), tensor.stride(), tensor.storage_offset(), tensor.layout
         given = type(tensor), tensor.dtype, *where, tensor.device, tensor.requires_grad
         return _rebuild_wrapper_subclass, given
+    if tensor.layout is not strided:
+        return late.reduce_sparse(tensor)
     plain = tensor.data
     if min(plain.stride(), default=0) < 0:  # PyTorch could not read it
         plain = plain.clone()
@@ -209,11 +217,13 @@ def copy_deeply(tensor: Tensor, memo: dict[int, Any]) -> Tensor:
         raise RuntimeError("deepcopy(): only leaves of the graph can be copied; detach() it first")
     if hasattr(tensor, "__torch_dispatch__"):
         return _rebuild_from_type_v2(*copy.deepcopy(reduce_tensor(tensor)[1], memo))
-    shape, strides, offset, dtype, conj, neg = _core.geometry(tensor)
-    storage, bits = copy.deepcopy(tensor.untyped_storage(), memo), {"conj": conj, "neg": neg}
-    plain = _rebuild_tensor_v3(
-        storage, offset, shape, strides, tensor.requires_grad, None, dtype, bits
-    )
+    if tensor.layout is strided:
+        shape, strides, offset, dtype, conj, neg = _core.geometry(tensor)
+        storage, bits = copy.deepcopy(tensor.untyped_storage(), memo), {"conj": conj, "neg": neg}
+        plain = _rebuild_tensor_v3(storage, offset, shape, strides, False, None, dtype, bits)
+    else:
+        plain = tensor.detach().clone()
+    plain.requires_grad_(tensor.requires_grad)
     result = memo[id(tensor)] = _core.as_subclass(plain, type(tensor))
     result.grad = copy.deepcopy(tensor.grad, memo)
     return _restore(result, copy.deepcopy(state_of(tensor), memo))

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _core
 from ._base import dtypes
+from ._base.layouts import strided
 from ._base.numpy_values import is_numpy, is_numpy_scalar
 from ._core import Tensor
 from ._tensor.functions import as_tensor, isclose, unravel_index
@@ -57,6 +58,14 @@ def _as_tensors(actual: Any, expected: Any, allow_subclasses: bool) -> list[Tens
         names = [type(side).__name__ for side in sides]
         raise TypeError(f"assert_close(): cannot compare a {names[0]} with a {names[1]}")
     return [as_tensor(side).data for side in sides]
+
+
+def _comparable(actual: Tensor, expected: Tensor) -> tuple[Tensor, Tensor]:
+    """Of two sparse tensors, the elements where either is not zero."""
+    if strided in (actual.layout, expected.layout):
+        return actual.to_dense(), expected.to_dense()
+    places = actual.bool().logical_or(expected.bool())
+    return actual.sparse_mask(places).values(), expected.sparse_mask(places).values()
 
 
 def _difference(actual: Tensor, expected: Tensor, rtol: float, atol: float, equal_nan: bool) -> str:
@@ -123,7 +132,7 @@ def assert_close(
             return ""
         loosest = max(_TOLERANCES.get(t.dtype.to_real(), (0.0, 0.0)) for t in (ours, theirs))
         tolerances = loosest if rtol is None or atol is None else (rtol, atol)
-        return _difference(ours, theirs, *tolerances, equal_nan)
+        return _difference(*_comparable(ours, theirs), *tolerances, equal_nan)
 
     for first, second, path in _pairs(actual, expected, ""):
         if (first is not None or second is not None) and (problem := fault(first, second)):

@@ -194,6 +194,6 @@ def test_assert_close():
 
 
 def test_out_of_scope_names_say_so():
-    for owner, name in ((rushlight, "sparse_coo_tensor"), (rushlight.ones(1), "to_sparse")):
+    for owner, name in ((rushlight, "nested"), (rushlight.ones(1), "to_padded_tensor")):
         with pytest.raises(AttributeError, match=r"out of scope in rushlight \(.*\); \w+"):
             getattr(owner, name)

@@ -20,7 +20,7 @@ class _Constant:
 
 
 class layout(_Constant):
-    """How a tensor's elements are held. Every tensor is `strided`."""
+    """How a tensor's elements are held."""
 
     __slots__ = ()
 
@@ -38,7 +38,9 @@ class qscheme(_Constant):
 
 
 layout.__module__ = qscheme.__module__ = memory_format.__module__ = "rushlight"
-strided = layout("strided")
+strided, sparse_coo = layout("strided"), layout("sparse_coo")
+sparse_csr, sparse_csc = layout("sparse_csr"), layout("sparse_csc")
+sparse_bsr, sparse_bsc = layout("sparse_bsr"), layout("sparse_bsc")
 contiguous_format = memory_format("contiguous_format")
 preserve_format = memory_format("preserve_format")
 channels_last = memory_format("channels_last")

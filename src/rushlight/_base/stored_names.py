@@ -51,6 +51,7 @@ BOTH_WAYS: Rows = (
     ("optim.radam", "optim", "RAdam"),
     ("optim.rmsprop", "optim", "RMSprop"),
     ("optim.rprop", "optim", "Rprop"),
+    ("optim.sparse_adam", "optim", "SparseAdam"),
     ("serialization", "_utils", "_get_layout"),
     ("storage", "", "UntypedStorage"),
     ("torch_version", "compat", "TorchVersion"),

@@ -10,6 +10,7 @@ grad_fn. A call on it reaches that layer even when the layer is not on the stack
 from __future__ import annotations
 
 from .. import _core
+from .._base.layouts import layout, strided
 from .._core import Op, Tensor
 
 TYPE_CHECKING = False
@@ -52,6 +53,9 @@ class Layer(_core.Switch):
     def outlived(self, wrapper: Tensor) -> Tensor:
         """What a wrapper stands for once the layer is over."""
         return payload_of(wrapper)
+
+    def layout_of(self, wrapper: Tensor) -> layout:
+        return strided
 
     def adopt(self, value: Any) -> Any:
         """What becomes of a new tensor, or a tuple with some, that no operator has made."""
@@ -106,6 +110,9 @@ class Transform(Layer):
 
     def content(self, wrapper: Tensor) -> Tensor:
         return payload_of(wrapper)
+
+    def layout_of(self, wrapper: Tensor) -> layout:
+        return self.content(wrapper).layout
 
     def apply_function(self, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """What call() is for an operator, for an autograd.Function. The layer is on the stack."""

@@ -70,6 +70,10 @@ _substitute=LinalgSolveTriangular linalg.solve_triangular _factor_lu=LinalgLuFac
 linalg.lu_solve _solve_factored=LinalgSolveEx _factor_hermitian=LinalgEigh ormqr _fit=LinalgLstsq
 _factor_general=LinalgEig linalg.householder_product _factor_svd=LinalgSvd
 
+_take_values=Values _put_values=SparseCooTensorWithDimsAndTensors _densify=ToDense _times_dense=Mm
+_put_values/compressed=SparseCompressedTensor _lay_out=ToSparse.1 _lay_out/coalesce=Coalesce
+_look_up_sparsely=Embedding
+
 _to_spectrum=FftC2C _to_spectrum/rfft=FftR2C _from_half_spectrum=FftC2R
 """
 

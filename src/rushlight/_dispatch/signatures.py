@@ -124,7 +124,7 @@ _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
     "Device": (Accepts.INSTANCE, device, _to_device, "a torch.device"),
     "MemoryFormat": (Accepts.INSTANCE, memory_format, _nothing, "a torch.memory_format"),
     "Generator": (Accepts.INSTANCE, Generator, _nothing, "a torch.Generator"),
-    "Layout": (Accepts.INSTANCE, layout, _nothing, "torch.strided"),
+    "Layout": (Accepts.INSTANCE, layout, _nothing, "a torch.layout"),
     "Any": (Accepts.ANYTHING, None, _nothing, "anything"),
 }
 FORM_PARAMETERS: dict[int, list[tuple[str, str, object]]] = {

@@ -5,10 +5,6 @@ from __future__ import annotations
 # Globs, by the reason that the manual gives. Each matches some steps of a dotted path. One that
 # starts with a dot is also a member of Tensor.
 OUT_OF_SCOPE = {
-    "sparse tensors": """*[Ss]parse* *spmm *col_indices* *row_indices* indices_copy values_copy
-        lobpcg .to_sparse .to_sparse_coo .to_sparse_csr .to_sparse_csc .to_sparse_bsr
-        .to_sparse_bsc .sparse_mask .sparse_dim .dense_dim .coalesce .is_coalesced .indices .values
-        .crow_indices .col_indices .ccol_indices .row_indices .smm .sspaddmm""",
     "static quantization": "*quantiz* quint2x4 ao",
     "nested and masked tensors": "nested masked .to_padded_tensor",
     "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
@@ -26,10 +22,10 @@ OUT_OF_SCOPE = {
     "packaged models": "package PyTorchFileReader mobile_optimizer bundled_inputs",
     "flex attention": "flex_attention",
     "8-bit products": "*scaled_mm scaled_grouped_mm ScalingType SwizzleType",
+    "semi-structured sparsity": "*semi_structured* *SemiStructured* cuda.sparse",
     "timing tools": "utils.benchmark throughput_benchmark monitor nvtx emit_nvtx cuda.profiler",
 }
 INSTEAD = {
-    "sparse tensors": "use dense tensors, with index_select() and index_add()",
     "static quantization": "use torch.ao.quantization.quantize_dynamic()",
     "nested and masked tensors": "pad with nn.utils.rnn.pad_sequence(), and keep a mask",
     "compilation and tracing": "call the model itself, and save its state_dict()",
@@ -42,6 +38,7 @@ INSTEAD = {
     "packaged models": "use torch.save() and torch.load()",
     "flex attention": "use nn.functional.scaled_dot_product_attention() with a mask",
     "8-bit products": "cast to bfloat16, and use matmul()",
+    "semi-structured sparsity": "use a dense tensor, or to_sparse_csr()",
     "timing tools": "use torch.profiler or timeit",
 }
 # Single names, by their last steps, and what takes their place.
@@ -52,6 +49,7 @@ REPLACED = {
     "cuda.jiterator": "torch.library.custom_op()",
     "cuda.nccl": "torch.distributed",
     "init_num_threads": "torch.set_num_threads()",
+    "lobpcg": "torch.linalg.eigh()",
     "module_tracker": "forward hooks",
     "native_channel_shuffle": "nn.functional.channel_shuffle()",
     "thread_safe_generator": "torch.Generator()",
@@ -108,7 +106,6 @@ INERT = {
     "onnx": "ONNXProgram OperatorExportTypes TensorProtoDataType TrainingMode export",
     "onnx.symbolic_opset11": "select squeeze unsqueeze",
     "ops.aten": "_sparse_addmm _sparse_mm_reduce_impl",
-    "sparse": "DoubleTensor FloatTensor HalfTensor",
     "xpu": "current_device get_device_capability get_device_name get_device_properties synchronize",
     "utils.checkpoint": "get_device_states set_device_states",
     "utils.cpp_extension": "BuildExtension CUDAExtension CppExtension load load_inline",

@@ -28,6 +28,12 @@ DEFERRED = {
         """_convert_indices_from_coo_to_csr _convert_indices_from_csr_to_coo _segment_reduce
         segment_reduce""",
     ),
+    "sparse": (
+        "resize_as_sparse_ smm sspaddmm",
+        """ccol_indices_copy col_indices_copy crow_indices_copy hspmm indices_copy row_indices_copy
+        sparse_bsc_tensor sparse_bsr_tensor sparse_compressed_tensor sparse_coo_tensor
+        sparse_csc_tensor sparse_csr_tensor values_copy""",
+    ),
     "signal._short_time": ("istft stft", ""),
     "signal._windows": (
         "",
@@ -65,6 +71,15 @@ DEFERRED = {
     "_tensor.printing": ("", "set_printoptions"),
     "autograd._anomaly": ("", "is_anomaly_check_nan_enabled is_anomaly_enabled"),
 }
+# The same for methods that are not functions.
+DEFERRED_METHODS = {
+    "_namespace.removed": "fft",
+    "ao._tensors": "qscheme",
+    "sparse": """_coalesced_ _dimI _dimV _indices _nnz _values ccol_indices coalesce col_indices
+        crow_indices dense_dim indices is_coalesced row_indices sparse_dim sparse_mask
+        sparse_resize_ sparse_resize_and_clear_ to_sparse to_sparse_bsc to_sparse_bsr to_sparse_coo
+        to_sparse_csc to_sparse_csr values""",
+}
 
 
 def derived_function(name: str) -> Any:
@@ -89,9 +104,7 @@ class _DeferredMember:
 
 
 for _module, (_methods, _) in DEFERRED.items():
-    for _name in _methods.split():
+    for _name in f"{_methods} {DEFERRED_METHODS.get(_module, '')}".split():
         setattr(Tensor, _name, _DeferredMember(_name, _module))
-Tensor.fft = _DeferredMember("fft", "_namespace.removed")  # type: ignore[assignment, method-assign]
-Tensor.qscheme = _DeferredMember("qscheme", "ao._tensors")  # type: ignore[assignment, method-assign]
 for _name in ABSENT_MEMBERS:
     setattr(Tensor, _name, AbsentMember(_name))

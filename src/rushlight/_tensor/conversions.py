@@ -58,8 +58,10 @@ def to(
 class Conversions:
     __array_priority__ = 1000  # so that `array * tensor` asks the tensor
 
-    def to_dense(self: Tensor, dtype: DType | None = None) -> Tensor:
-        """The tensor itself, cast to `dtype`: every tensor is dense."""
+    def to_dense(
+        self: Tensor, dtype: DType | None = None, *, masked_grad: bool | None = True
+    ) -> Tensor:
+        """With `masked_grad`, a sparse tensor gets a gradient only where it stores an element."""
         return self.to(dtype=dtype)
 
     def cuda(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .._base import layouts
 from .._base.devices import CPU, META
-from .._core import Tensor
+from .._core import Tensor, unwrap
 from .._dispatch.declare import as_members
 from .._formulas.flags import QUERY
 
@@ -55,8 +55,8 @@ class Facts:
 
     @property
     def layout(self: Tensor) -> layouts.layout:
-        """Always torch.strided."""
-        return layouts.strided
+        """torch.strided, unless the tensor is sparse."""
+        return layouts.strided if (parts := unwrap(self)) is None else parts[0].layout_of(self)
 
     @property
     def is_cpu(self: Tensor) -> bool:
@@ -73,7 +73,7 @@ class Facts:
         """Whether the elements are on a GPU."""
         return self.device.type == "cuda"
 
-    # The layouts and devices that no tensor has.
+    # The layouts and devices that no tensor has. Importing `sparse` replaces the first two.
     is_sparse = is_sparse_csr = is_nested = is_quantized = is_mkldnn = False
     is_mps = is_xpu = is_xla = is_ipu = is_mtia = False
 

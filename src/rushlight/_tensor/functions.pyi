@@ -203,6 +203,8 @@ def cartesian_prod(*tensors: Tensor) -> Tensor:
     """A row for each way to take one element from each vector."""
 def cat(tensors: Sequence[Tensor], dim: _int = ..., *, out: Any = ...) -> Tensor:
     """Join tensors along an existing dim. Those of shape (0,) are passed over."""
+def ccol_indices_copy(input: Tensor) -> Tensor:
+    """A copy of Tensor.ccol_indices()."""
 def cdist(x1: Tensor, x2: Tensor, p: _float = ..., compute_mode: str = ...) -> Tensor:
     """The `p`-norm distance from each row of `x1` to each row of `x2`."""
 def ceil(input: Tensor, *, out: Any = ...) -> Tensor:
@@ -233,6 +235,8 @@ def clip(input: Tensor, min: Tensor | _complex | None = ..., max: Tensor | _comp
     """Each element, limited to the range from `min` to `max`."""
 def clone(input: Tensor, *, memory_format: _memory_format | None = ...) -> Tensor:
     """A copy in new memory, through which gradients flow."""
+def col_indices_copy(input: Tensor) -> Tensor:
+    """A copy of Tensor.col_indices()."""
 def column_stack(tensors: Sequence[Tensor], *, out: Any = ...) -> Tensor:
     """Join tensors side by side. A vector is a column."""
 def combinations(input: Tensor, r: _int = ..., with_replacement: _bool = ...) -> Tensor:
@@ -295,6 +299,8 @@ def cov(input: Tensor, *, correction: _int = ..., fweights: Tensor | None = ...,
     """The covariances of the rows. `fweights` repeats columns, and `aweights` weighs them."""
 def cross(input: Tensor, other: Tensor, dim: _int | None = ..., *, out: Any = ...) -> Tensor:
     """linalg.cross(), by default along the first dim of size 3."""
+def crow_indices_copy(input: Tensor) -> Tensor:
+    """A copy of Tensor.crow_indices()."""
 def cummax(input: Tensor, dim: _int, *, out: Any = ...) -> _ValuesIndices:
     """The largest element so far along `dim`, and its index."""
 def cummin(input: Tensor, dim: _int, *, out: Any = ...) -> _ValuesIndices:
@@ -479,6 +485,8 @@ def hsplit(input: Tensor, sections: _int) -> tuple[Tensor, ...]:
 @overload
 def hsplit(input: Tensor, indices: Sequence[_int]) -> tuple[Tensor, ...]:
     """Equal groups of columns, or parts of a vector; or the views between indices."""
+def hspmm(mat1: Tensor, mat2: Tensor, *, out: Any = ...) -> Tensor:
+    """A COO matrix times a dense one, as a sparse tensor of the rows that can hold anything."""
 def hstack(tensors: Sequence[Tensor], *, out: Any = ...) -> Tensor:
     """Join vectors end to end, and matrices side by side."""
 def hypot(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
@@ -507,6 +515,8 @@ def index_reduce(input: Tensor, dim: _int, index: Tensor, source: Tensor, reduce
     """A copy of `input` after index_reduce_()."""
 def index_select(input: Tensor, dim: _int, index: Tensor, *, out: Any = ...) -> Tensor:
     """The slices along `dim` at the vector `index`."""
+def indices_copy(input: Tensor) -> Tensor:
+    """A copy of Tensor.indices()."""
 def inner(input: Tensor, other: Tensor, *, out: Any = ...) -> Tensor:
     """The dot product of each row of one tensor with each row of another."""
 def int_repr(input: Tensor) -> Tensor:
@@ -838,6 +848,8 @@ def reshape(input: Tensor, shape: Sequence[_int]) -> Tensor:
     """The elements in another shape: a view if the strides allow, otherwise a copy."""
 def resize_as_(input: Tensor, the_template: Tensor, *, memory_format: _memory_format | None = ...) -> Tensor:
     """resize_() to the shape of another tensor."""
+def resize_as_sparse_(input: Tensor, the_template: Tensor) -> Tensor:
+    """sparse_resize_() to another tensor's size and kinds of dims."""
 def resolve_conj(input: Tensor) -> Tensor:
     """The tensor with any pending conjugation carried out."""
 def resolve_neg(input: Tensor) -> Tensor:
@@ -854,6 +866,8 @@ def rot90(input: Tensor, k: _int = ..., dims: Sequence[_int] = ...) -> Tensor:
     """A copy turned `k` quarter turns, from the first of two dims towards the second."""
 def round(input: Tensor, *, decimals: _int = ..., out: Any = ...) -> Tensor:
     """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
+def row_indices_copy(input: Tensor) -> Tensor:
+    """A copy of Tensor.row_indices()."""
 def row_stack(tensors: Sequence[Tensor], *, out: Any = ...) -> Tensor:
     """Join tensors one below another. A vector is a row."""
 def rrelu(input: Tensor, lower: _float = ..., upper: _float = ..., training: _bool = ..., inplace: _bool = ...) -> Tensor:
@@ -919,6 +933,8 @@ def slice_scatter(input: Tensor, src: Tensor, dim: _int = ..., start: _int | Non
     """A copy of `input` with `src` in place of the slice `start:end:step` along `dim`."""
 def slogdet(input: Tensor, *, out: Any = ...) -> _SignLogabsdet:
     """linalg.slogdet()."""
+def smm(input: Tensor, mat2: Tensor) -> Tensor:
+    """hspmm(), with both dims sparse."""
 def softmax(input: Tensor, dim: _int, dtype: _dtype | Callable[[], _complex] | None = ..., *, out: Any = ...) -> Tensor:
     """The exponentials, scaled to sum to 1 along `dim`."""
 def sort(input: Tensor, dim: _int = ..., descending: _bool = ..., *, stable: _bool | None = ..., out: Any = ...) -> _ValuesIndices:
@@ -926,6 +942,25 @@ def sort(input: Tensor, dim: _int = ..., descending: _bool = ..., *, stable: _bo
 
     Equal values always keep their order, which satisfies either setting of `stable`.
     """
+def sparse_bsc_tensor(ccol_indices: Any, row_indices: Any, values: Any, size: Any = ..., **options: Any) -> Tensor:
+    """sparse_compressed_tensor() in the layout torch.sparse_bsc, with the same options."""
+def sparse_bsr_tensor(crow_indices: Any, col_indices: Any, values: Any, size: Any = ..., **options: Any) -> Tensor:
+    """sparse_compressed_tensor() in the layout torch.sparse_bsr, with the same options."""
+def sparse_compressed_tensor(compressed_indices: Any, plain_indices: Any, values: Any, size: Any = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., layout: _layout | None = ..., device: Any = ..., pin_memory: _bool = ..., requires_grad: _bool = ..., check_invariants: _bool | None = ...) -> Tensor:
+    """A matrix, or a batch of them, in CSR, CSC, BSR or BSC.
+
+    Line `i` has the elements from `compressed_indices[i]` up to `compressed_indices[i + 1]`, and
+    `plain_indices` says where in their line they are.
+    """
+def sparse_coo_tensor(indices: Any = ..., values: Any = ..., size: Any = ..., *, dtype: _dtype | Callable[[], _complex] | None = ..., device: Any = ..., pin_memory: _bool = ..., requires_grad: _bool = ..., check_invariants: _bool | None = ..., is_coalesced: _bool | None = ...) -> Tensor:
+    """A tensor with `values[k]` at `indices[:, k]`. Values that share a place add up.
+
+    The size is by default the least that holds them. Given only a size, it makes zeros.
+    """
+def sparse_csc_tensor(ccol_indices: Any, row_indices: Any, values: Any, size: Any = ..., **options: Any) -> Tensor:
+    """sparse_compressed_tensor() in the layout torch.sparse_csc, with the same options."""
+def sparse_csr_tensor(crow_indices: Any, col_indices: Any, values: Any, size: Any = ..., **options: Any) -> Tensor:
+    """sparse_compressed_tensor() in the layout torch.sparse_csr, with the same options."""
 def split(tensor: Tensor, split_size_or_sections: Any, dim: _int = ...) -> tuple[Tensor, ...]:
     """Views of one length along `dim`, the last perhaps shorter; or of each length in a list."""
 def split_copy(input: Tensor, split_size: _int, dim: _int = ..., *, out: Sequence[Tensor] | None = ...) -> Any:
@@ -946,6 +981,8 @@ def squeeze(input: Tensor, dim: Sequence[_int]) -> Tensor:
     """Drop the dims of size 1: all of them, or those among `dim`."""
 def squeeze_copy(input: Tensor, dim: _int | Sequence[_int] | None = ..., *, out: Any = ...) -> Tensor:
     """A contiguous copy of what squeeze() views."""
+def sspaddmm(input: Tensor, mat1: Tensor, mat2: Tensor, *, beta: Tensor | _complex = ..., alpha: Tensor | _complex = ..., out: Any = ...) -> Tensor:
+    """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`."""
 def stack(tensors: Sequence[Tensor], dim: _int = ..., *, out: Any = ...) -> Tensor:
     """Join tensors of one shape along a new dim."""
 def std(input: Tensor, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ..., out: Any = ...) -> Tensor:
@@ -1060,6 +1097,8 @@ def unsqueeze(input: Tensor, dim: _int) -> Tensor:
     """Insert a dim of size 1."""
 def unsqueeze_copy(input: Tensor, dim: _int, *, out: Any = ...) -> Tensor:
     """A contiguous copy of what unsqueeze() views."""
+def values_copy(input: Tensor) -> Tensor:
+    """A copy of Tensor.values()."""
 def vander(x: Tensor, N: _int | None = ..., increasing: _bool = ...) -> Tensor:
     """A row for each element of a vector, with its first `N` powers, by default highest first."""
 def var(input: Tensor, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ..., out: Any = ...) -> Tensor:

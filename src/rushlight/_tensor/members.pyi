@@ -126,16 +126,22 @@ class Members:
     def __xor__(self, other: Any, /) -> Tensor: ...
     @property
     def _backward_hooks(self) -> Any: ...
+    def _coalesced_(self, coalesced: _bool) -> Tensor: ...
+    def _dimI(self) -> _int: ...
+    def _dimV(self) -> _int: ...
     @property
     def _grad_fn(self) -> Any: ...
+    def _indices(self) -> Tensor: ...
     def _is_all_true(self) -> Tensor: ...
     @staticmethod
     def _make_subclass(cls: Any, data: Tensor, require_grad: _bool = ...) -> Tensor: ...
     @staticmethod
     def _make_wrapper_subclass(*args: Any, **kwargs: Any) -> Tensor: ...
+    def _nnz(self) -> _int: ...
     @property
     def _post_accumulate_grad_hooks(self) -> Any: ...
     def _typed_storage(self) -> Any: ...
+    def _values(self) -> Tensor: ...
     def abs(self) -> Tensor:
         """The absolute value of each element."""
     def abs_(self) -> Tensor:
@@ -318,6 +324,8 @@ class Members:
         """The tensor as torch.uint8."""
     def cauchy_(self, median: _float = ..., sigma: _float = ..., *, generator: Generator | None = ...) -> Tensor:
         """Fill from the Cauchy distribution."""
+    def ccol_indices(self) -> Tensor:
+        """Where each column's start, and the end."""
     def cdouble(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.complex128."""
     def ceil(self) -> Tensor:
@@ -354,6 +362,10 @@ class Members:
         """Each element, limited to the range from `min` to `max`."""
     def clone(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """A copy in new memory, through which gradients flow."""
+    def coalesce(self) -> Tensor:
+        """A COO tensor with its indices sorted, and the values that share a place summed."""
+    def col_indices(self) -> Tensor:
+        """The column of each element."""
     def conj(self) -> Tensor:
         """A view of the complex conjugate. A real tensor is its own."""
     def conj_physical(self) -> Tensor:
@@ -389,6 +401,8 @@ class Members:
         """The tensor in the host's memory."""
     def cross(self, other: Tensor, dim: _int | None = ...) -> Tensor:
         """linalg.cross(), by default along the first dim of size 3."""
+    def crow_indices(self) -> Tensor:
+        """Where each row's elements start, and the end."""
     def cuda(self, device: Any = ..., non_blocking: _bool = ..., memory_format: Any = ...) -> Tensor:
         """The tensor on a GPU."""
     def cummax(self, dim: _int) -> _ValuesIndices:
@@ -407,6 +421,8 @@ class Members:
         """Each angle, converted from degrees to radians."""
     def deg2rad_(self) -> Tensor:
         """Each angle, converted from degrees to radians."""
+    def dense_dim(self) -> _int:
+        """The number of dims that each stored value has."""
     def dequantize(self) -> Tensor:
         """The values in float32."""
     def det(self) -> Tensor:
@@ -657,6 +673,8 @@ class Members:
         """
     def index_select(self, dim: _int, index: Tensor) -> Tensor:
         """The slices along `dim` at the vector `index`."""
+    def indices(self) -> Tensor:
+        """The places of a coalesced COO tensor's elements, with a row for each sparse dim."""
     def inner(self, other: Tensor) -> Tensor:
         """The dot product of each row of one tensor with each row of another."""
     def int(self, *, memory_format: _memory_format | None = ...) -> Tensor:
@@ -667,6 +685,8 @@ class Members:
         """linalg.inv()."""
     def irfft(self, signal_ndim: _int, normalized: _bool = ..., onesided: _bool = ..., signal_sizes: tuple[_int, ...] | None = ...) -> Tensor:
         """An old spelling of torch.fft.irfftn(complex_input)."""
+    def is_coalesced(self) -> _bool:
+        """Whether a COO tensor's indices are known to be sorted and distinct."""
     def is_complex(self) -> _bool:
         """Whether the elements are complex."""
     @property
@@ -698,8 +718,12 @@ class Members:
         """Whether other processes can share the memory."""
     def is_signed(self) -> _bool:
         """Whether the elements can be negative."""
-    is_sparse: _bool
-    is_sparse_csr: _bool
+    @property
+    def is_sparse(self) -> _bool:
+        """Whether the layout is torch.sparse_coo."""
+    @property
+    def is_sparse_csr(self) -> _bool:
+        """Whether the layout is torch.sparse_csr."""
     is_xla: _bool
     is_xpu: _bool
     def isclose(self, other: Tensor, rtol: _float = ..., atol: _float = ..., equal_nan: _bool = ...) -> Tensor:
@@ -727,7 +751,7 @@ class Members:
         """The `k`th smallest value along `dim`, counting from 1, and where it was."""
     @property
     def layout(self) -> Any:
-        """Always torch.strided."""
+        """torch.strided, unless the tensor is sparse."""
     def lcm(self, other: Tensor) -> Tensor:
         """The least common multiple of each pair of integers."""
     def lcm_(self, other: Tensor) -> Tensor:
@@ -1090,6 +1114,8 @@ class Members:
         """Lay the storage out afresh in this size, growing it if needed. New elements are undefined."""
     def resize_as_(self, the_template: Tensor, *, memory_format: _memory_format | None = ...) -> Tensor:
         """resize_() to the shape of another tensor."""
+    def resize_as_sparse_(self, the_template: Tensor) -> Tensor:
+        """sparse_resize_() to another tensor's size and kinds of dims."""
     def resolve_conj(self) -> Tensor:
         """The tensor with any pending conjugation carried out."""
     def resolve_neg(self) -> Tensor:
@@ -1109,6 +1135,8 @@ class Members:
         """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
     def round_(self, *, decimals: _int = ...) -> Tensor:
         """Each element, rounded to `decimals` places, with ties going to the even neighbour."""
+    def row_indices(self) -> Tensor:
+        """The row of each element."""
     def rsqrt(self) -> Tensor:
         """1 divided by the square root of each element."""
     def rsqrt_(self) -> Tensor:
@@ -1183,6 +1211,8 @@ class Members:
         """A copy of `input` with `src` in place of the slice `start:end:step` along `dim`."""
     def slogdet(self) -> _SignLogabsdet:
         """linalg.slogdet()."""
+    def smm(self, mat2: Tensor) -> Tensor:
+        """hspmm(), with both dims sparse."""
     def softmax(self, dim: _int, dtype: _dtype | Callable[[], _complex] | None = ...) -> Tensor:
         """The exponentials, scaled to sum to 1 along `dim`."""
     def sort(self, dim: _int = ..., descending: _bool = ..., *, stable: _bool | None = ...) -> _ValuesIndices:
@@ -1190,6 +1220,14 @@ class Members:
 
     Equal values always keep their order, which satisfies either setting of `stable`.
         """
+    def sparse_dim(self) -> _int:
+        """The number of sparse dims."""
+    def sparse_mask(self, mask: Tensor) -> Tensor:
+        """The elements at the places where the sparse `mask` stores any, in its layout."""
+    def sparse_resize_(self, size: Sequence[_int], sparse_dim: _int, dense_dim: _int) -> Tensor:
+        """Enlarge a COO tensor with zeros. One that stores nothing may take any size."""
+    def sparse_resize_and_clear_(self, size: Sequence[_int], sparse_dim: _int, dense_dim: _int) -> Tensor:
+        """Make a COO tensor zeros of another size."""
     def split(self, split_size: Any, dim: _int = ...) -> tuple[Tensor, ...]:
         """Views of one length along `dim`, the last perhaps shorter; or of each length in a list."""
     def split_with_sizes(self, split_sizes: Sequence[_int], dim: _int = ...) -> tuple[Tensor, ...]:
@@ -1220,6 +1258,8 @@ class Members:
     @overload
     def squeeze_(self, *dim: _int) -> Tensor:
         """Drop the dims of size 1: all of them, or those among `dim`."""
+    def sspaddmm(self, mat1: Tensor, mat2: Tensor, *, beta: Tensor | _complex = ..., alpha: Tensor | _complex = ...) -> Tensor:
+        """`beta * input + alpha * smm(mat1, mat2)`, for a sparse `input`."""
     def std(self, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ...) -> Tensor:
         """The square root of the variance."""
     def stft(self, n_fft: _int, hop_length: _int | None = ..., win_length: _int | None = ..., window: Tensor | None = ..., center: _bool = ..., pad_mode: str = ..., normalized: _bool = ..., onesided: _bool | None = ..., return_complex: _bool | None = ..., align_to_window: _bool | None = ...) -> Tensor:
@@ -1292,8 +1332,20 @@ class Members:
 
     By position it takes a device and a dtype, either of them, or a tensor; and then the two flags.
         """
-    def to_dense(self, dtype: _dtype | Callable[[], _complex] | None = ...) -> Tensor:
-        """The tensor itself, cast to `dtype`: every tensor is dense."""
+    def to_dense(self, dtype: _dtype | Callable[[], _complex] | None = ..., *, masked_grad: _bool | None = ...) -> Tensor:
+        """With `masked_grad`, a sparse tensor gets a gradient only where it stores an element."""
+    def to_sparse(self, sparse_dim: _int | None = ..., *, layout: _layout | None = ..., blocksize: _int | Sequence[_int] | None = ..., dense_dim: _int | None = ...) -> Tensor:
+        """The tensor in a sparse layout, by default COO. The last `dense_dim` dims stay dense."""
+    def to_sparse_bsc(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = ...) -> Tensor:
+        """The tensor with compressed columns of blocks."""
+    def to_sparse_bsr(self, blocksize: _int | Sequence[_int], dense_dim: _int | None = ...) -> Tensor:
+        """The tensor with compressed rows of blocks."""
+    def to_sparse_coo(self) -> Tensor:
+        """The tensor as indices and values."""
+    def to_sparse_csc(self, dense_dim: _int | None = ...) -> Tensor:
+        """The tensor with compressed columns."""
+    def to_sparse_csr(self, dense_dim: _int | None = ...) -> Tensor:
+        """The tensor with compressed rows."""
     def topk(self, k: _int, dim: _int = ..., largest: _bool = ..., sorted: _bool = ...) -> _ValuesIndices:
         """The `k` largest, or smallest, values along `dim`, and where they were.
 
@@ -1352,6 +1404,8 @@ class Members:
         """Insert a dim of size 1."""
     def unsqueeze_(self, dim: _int) -> Tensor:
         """Insert a dim of size 1."""
+    def values(self) -> Tensor:
+        """The elements that are stored. A COO tensor must be coalesced."""
     def var(self, dim: Any = ..., unbiased: _bool | None = ..., keepdim: _bool = ..., *, correction: Tensor | _complex | None = ...) -> Tensor:
         """The variance over `dim`: squared deviations, divided by their count less `correction`."""
     def vdot(self, other: Tensor) -> Tensor:

@@ -6,8 +6,9 @@ import math
 from types import SimpleNamespace
 
 from .. import _core
-from .._base import dtypes
+from .._base import dtypes, late
 from .._base.devices import CPU
+from .._base.layouts import strided
 from .._core import Tensor
 from .._dispatch.layers import Stacked, nested
 
@@ -130,16 +131,22 @@ class _Body:
 
 
 def _suffixes(tensor: Tensor) -> Iterator[str]:
-    default, has_numbers = _core.default_dtype(), tensor.numel() > 0 and not tensor.is_meta
+    has_numbers = tensor.numel() > 0 and not tensor.is_meta
     if tensor.device is not CPU or _core.default_device() is not CPU:
         yield f"device='{tensor.device}'"
     if tensor.is_meta or (not has_numbers and tensor.ndim != 1):
         yield f"size={tuple(tensor.shape)}"
-    evident = (
-        (default, default.to_complex(), dtypes.int64, dtypes.bool_) if has_numbers else (default,)
-    )
-    if tensor.dtype not in evident:
+    if tensor.dtype not in evident_dtypes()[: None if has_numbers else 1]:
         yield f"dtype={tensor.dtype}"
+    yield from history_of(tensor)
+
+
+def evident_dtypes() -> tuple[dtypes.dtype, ...]:
+    """Those that the numbers themselves show, starting with the default."""
+    return (default := _core.default_dtype()), default.to_complex(), dtypes.int64, dtypes.bool_
+
+
+def history_of(tensor: Tensor) -> Iterator[str]:
     try:
         node = tensor.grad_fn
     except RuntimeError:  # a view whose history a write has made meaningless
@@ -176,6 +183,8 @@ def describe(tensor: Tensor, *, tensor_contents: str | None = None) -> str:
         with Stacked(None):
             inner = describe(layer.content(tensor))
         return inner if layer.is_over else f"{layer.name}(\n{inner}".replace("\n", "\n    ") + "\n)"
+    if tensor.layout is not strided:
+        return late.describe_sparse(tensor)
     start = "tensor(" if type(tensor) is Tensor else f"{type(tensor).__name__}("
     text = start + (tensor_contents or contents(tensor, len(start)))
     return with_suffixes(text, _suffixes(tensor), len(start))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from .. import _core
-from .._base import dtypes
+from .._base import dtypes, late
 from .._base.checks import name_error
 from .._base.devices import CPU, set_default_device
 from .._base.devices import device as Device
 from .._base.dtypes import dtype as DType
-from .._base.layouts import strided
+from .._base.layouts import layout as Layout
+from .._base.layouts import sparse_coo, strided
 from .._base.numpy_values import is_numpy
 from .._base.settings import set_default_dtype
 from .._base.sizes import Size
@@ -88,28 +89,37 @@ class tensortype(type):
 
     dtype: DType
     is_cuda: bool
-    layout, is_sparse = strided, False
+    is_sparse: bool
+    layout: Layout
 
     @property
     def _device(cls) -> Device:
         return Device("cuda") if cls.is_cuda else CPU
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Tensor:
+        if cls.is_sparse:
+            return late.old_sparse_tensor(args, cls.dtype, **{"device": cls._device} | kwargs)
         return _construct(cls.__name__, cls.dtype, args, kwargs, cls._device)
 
     def __instancecheck__(cls, value: object) -> bool:
-        is_there = isinstance(value, Tensor) and value.device.type == cls._device.type
-        return is_there and getattr(value, "dtype", None) is cls.dtype
+        if not isinstance(value, Tensor) or value.device.type != cls._device.type:
+            return False
+        return value.dtype is cls.dtype and value.layout is cls.layout
 
     def __repr__(cls) -> str:
-        return f"<class 'torch.{'cuda.' * cls.is_cuda}{cls.__name__}'>"
+        return f"<class 'torch{cls.__module__.removeprefix('rushlight')}.{cls.__name__}'>"
 
 
-def typed_class(word: str, is_cuda: bool = False) -> tensortype:
+def typed_class(word: str, is_cuda: bool = False, layout: Layout = strided) -> tensortype:
     dtype = next(dtype for dtype, own in TYPE_WORDS.items() if own == word)
     module, place = ("rushlight.cuda", "GPU") if is_cuda else ("rushlight", "CPU")
-    names = {"__module__": module, "__doc__": f"{place} tensors of {dtype}."}
-    return tensortype(f"{word}Tensor", (), {"dtype": dtype, "is_cuda": is_cuda, **names})
+    facts = {"dtype": dtype, "is_cuda": is_cuda, "layout": layout}
+    facts["is_sparse"] = is_sparse = layout is sparse_coo
+    names = {
+        "__module__": module + ".sparse" * is_sparse,
+        "__doc__": f"{place} tensors of {dtype}.",
+    }
+    return tensortype(f"{word}Tensor", (), facts | names)
 
 
 FloatTensor = typed_class("Float")
@@ -138,7 +148,7 @@ def _meaning_of(operation: str, kind: Any) -> tuple[Device, DType]:
         raise TypeError(f"{operation}(): expected a tensor type or its name, not {kind!r}")
     for dtype in dtypes.BY_CODE:
         for prefix, device in (("torch", CPU), ("torch.cuda", Device("cuda"))):
-            if kind == f"{prefix}.{_type_name(dtype)}":
+            if kind.replace(".sparse.", ".") == f"{prefix}.{_type_name(dtype)}":
                 return device, dtype
     raise ValueError(f"{operation}(): {kind!r} is not a tensor type")
 
@@ -157,7 +167,7 @@ def type_method(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> 
 def typename(obj: object, /) -> str:
     """A tensor's type, such as "torch.FloatTensor", or any other object's qualified class name."""
     if isinstance(obj, Tensor):
-        return type_method(obj)
+        return obj.type()
     named = obj if hasattr(obj, "__qualname__") else type(obj)
     module = getattr(obj, "__module__", None)
     prefix = f"{module}." if module and module != "builtins" else ""

@@ -113,6 +113,7 @@ class GradScaler:
             raise ValueError(
                 "Attempting to unscale FP16 gradients. Keep the parameters in float32."
             )
+        grads = [grad._values() if grad.is_sparse else grad for grad in grads]
         checks = [
             grad.mul_(1 / self.get_scale()).isfinite().all().to(grads[0].device) for grad in grads
         ]

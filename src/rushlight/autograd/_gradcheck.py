@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from .._base import late
 from .._base.checks import warn
 from .._base.generators import Generator
+from .._base.layouts import strided
 from .._core import Tensor
 from .._ops.copies.joining import stack
 from .._ops.creation.random_tensors import rand
@@ -65,8 +67,8 @@ class _WithoutGradient(Function):
 
 
 class _Comparison:
-    def __init__(self, func: Callable[..., Any], inputs: Any) -> None:
-        self.func, self.arguments = func, _as_tuple(inputs)
+    def __init__(self, func: Callable[..., Any], inputs: Any, is_masked: bool) -> None:
+        self.func, self.arguments, self.is_masked = func, _as_tuple(inputs), is_masked
         self.inputs = [x for x in self.arguments if isinstance(x, Tensor) and x.requires_grad]
         if not self.inputs:
             raise ValueError("gradcheck(): no input requires a gradient")
@@ -81,7 +83,7 @@ class _Comparison:
     def outputs(self, arguments: Sequence[Any] | None = None) -> list[Tensor]:
         results = _as_tuple(self.func(*arguments or self.arguments))
         return [
-            y
+            y.to_dense(masked_grad=self.is_masked)
             for y in results
             if isinstance(y, Tensor) and (y.is_floating_point() or y.is_complex())
         ]
@@ -106,7 +108,8 @@ class _Comparison:
             )
         batch = seed.shape[:is_batched]
         return [
-            x.new_zeros((*batch, *x.shape)) if g is None else g for x, g in zip(self.inputs, grads)
+            x.new_zeros((*batch, *x.shape)) if g is None else g.to_dense()
+            for x, g in zip(self.inputs, grads)
         ]
 
     def check_jacobians(
@@ -224,17 +227,21 @@ def gradcheck(
     """Whether `func`'s gradients at `inputs`, which should be double, match finite differences.
 
     `fast_mode` compares one random projection of each Jacobian. `check_grad_dtypes` always holds,
-    as the engine casts each gradient to its input's dtype.
+    as the engine casts each gradient to its input's dtype. With `masked`, only what a sparse input
+    stores is varied.
     """
-    if masked:
-        raise NotImplementedError("gradcheck(): masked=True is not implemented")
     if not (check_backward_ad or check_forward_ad):
         raise AssertionError("gradcheck(): one of check_backward_ad and check_forward_ad must hold")
     if (check_batched_grad and not check_backward_ad) or (
         check_batched_forward_grad and not check_forward_ad
     ):
         raise AssertionError("gradcheck(): a batched check needs the plain one of its mode")
-    comparison, generator = _Comparison(func, inputs), Generator() if fast_mode else None
+    if any(isinstance(x, Tensor) and x.layout is not strided for x in _as_tuple(inputs)):
+        func, inputs = late.as_dense_function(func, _as_tuple(inputs), bool(masked))
+    comparison, generator = (
+        _Comparison(func, inputs, bool(masked)),
+        Generator() if fast_mode else None,
+    )
     try:
         if check_backward_ad:
             comparison.check_jacobians(eps, atol, rtol, nondet_tol, generator)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.layouts import strided
 from .._core import Tensor
 from ._gradients import materialized
 from ._hooks import GRADIENTS_LOCK, RemovableHandle, hooks_of_node
@@ -80,13 +81,17 @@ class AccumulateGrad(Node):
                 # Asked before a local variable adds a reference.
                 is_unshared = not _core.grad_enabled() and _core.is_unshared(grads, 0)
                 leaf.grad = _in_layout_of(leaf, grads[0], is_unshared)
-            elif _core.grad_enabled():
+            elif _core.grad_enabled() or _is_denser(grads[0], leaf.grad):
                 leaf.grad = leaf.grad + grads[0]
             else:
                 leaf.grad.add_(grads[0])
         if leaf._hooks is not None:
             leaf._hooks.run_after_accumulating(leaf)
         return ()
+
+
+def _is_denser(grad: Tensor, total: Tensor) -> bool:
+    return _core.unwrap(total) is not None and total.layout is not grad.layout
 
 
 def _in_layout_of(leaf: Tensor, grad: Tensor, is_unshared: bool) -> Tensor:
@@ -96,6 +101,8 @@ def _in_layout_of(leaf: Tensor, grad: Tensor, is_unshared: bool) -> Tensor:
         grad.stride() == strides or (grad.is_contiguous() and leaf.is_contiguous())
     ):
         return grad.detach()
+    if grad.layout is not strided:
+        return grad.clone()
     new = (
         grad.new_empty(leaf.shape)
         if strides is None

@@ -154,7 +154,7 @@ _NO_DEVICE = {
     **dict.fromkeys(["empty_cache", "manual_seed", "manual_seed_all"], _hint),
     "device_count": lambda: 0,
 }
-_KEYS = [f"sparse_{kind}" for kind in ("coo", "csr", "csc", "bsr", "bsc")] + ["jagged", "_mkldnn"]
+_KEYS = ["jagged", "_mkldnn"]
 _KEYS += [f"{sign}int{bits}" for sign in ("", "u") for bits in range(1, 8)]
 _TO = {"device": None, "dtype": None, "non_blocking": False, "memory_format": None}
 _FUSER_SETTINGS = """override_can_fuse_on_cpu override_can_fuse_on_gpu set_nvfuser_enabled

@@ -5,7 +5,7 @@ from .._base.lazy import on_first_use
 from .._base.stored_names import publish
 from . import lr_scheduler
 from ._adaptive import Adadelta, Adafactor, Adagrad, RMSprop, Rprop
-from .adam import Adam, Adamax, AdamW, NAdam, RAdam
+from .adam import Adam, Adamax, AdamW, NAdam, RAdam, SparseAdam
 from .lbfgs import LBFGS
 from .optimizer import Optimizer
 from .sgd import ASGD, SGD, Muon

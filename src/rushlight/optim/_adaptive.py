@@ -14,7 +14,9 @@ from ._stepwise import (
     State,
     Stepwise,
     accumulate_square,
+    check_no_decay,
     number,
+    touched_by,
     wide_zeros_like,
     widened,
     with_decay,
@@ -68,6 +70,12 @@ class Adagrad(Stepwise):
         parameter.addcdiv_(
             grad, state["sum"].addcmul_(grad, grad).sqrt().add_(group["eps"]), value=-rate
         )
+
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        check_no_decay(group)
+        state, step = self._state_of(parameter, group)
+        with touched_by(grad, parameter, state["sum"]) as (values, part, total):
+            self._update(part, values, {"sum": total}, group, step)
 
 
 class Adadelta(Stepwise):

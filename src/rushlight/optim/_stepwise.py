@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from .. import _core
@@ -58,6 +59,27 @@ def with_decay(grad: Tensor, parameter: Tensor, group: Group) -> Tensor:
     return grad.add(parameter, alpha=decay)
 
 
+def check_no_decay(group: Group) -> None:
+    if decay := group["weight_decay"]:
+        raise RuntimeError(f"step(): weight_decay={decay} would make a sparse gradient dense")
+
+
+@contextmanager
+def touched_by(grad: Tensor, *tensors: Tensor) -> Iterator[list[Tensor]]:
+    """A sparse gradient's values, and the tensors' own there, which are then written back."""
+    grad = grad.to_sparse_coo().coalesce()
+    indices, values = grad.indices(), grad.values()
+    places = tuple(indices)
+    has_rows = len(places) == 1  # as for an embedding
+    parts = [whole.index_select(0, places[0]) if has_rows else whole[places] for whole in tensors]
+    yield [view_as_real(x) if x.is_complex() else x for x in (widened(values), *parts)]
+    for whole, part in zip(tensors, parts):
+        if has_rows:
+            whole.index_copy_(0, places[0], part)
+        else:
+            whole[places] = part
+
+
 def accumulate_square(average: Tensor, values: Tensor, kept: float) -> Tensor:
     return average.mul_(kept).addcmul_(values, values, value=1 - kept)
 
@@ -105,6 +127,11 @@ class Stepwise(Optimizer):
         """`step` counts from 1. Complex tensors come as pairs of real numbers."""
         raise NotImplementedError
 
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        raise RuntimeError(
+            f"{type(self).__name__} does not take sparse gradients; use SparseAdam, Adagrad or SGD"
+        )
+
     def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
         """The state, and the number of the step that is now due."""
         state = self.state[parameter]
@@ -130,6 +157,9 @@ class Stepwise(Optimizer):
             group = group | {"lr": group["lr"].item()}
         for parameter in group["params"]:
             if (grad := parameter.grad) is None:
+                continue
+            if grad.is_sparse or grad.is_sparse_csr:
+                self._update_sparsely(parameter, -grad if group.get("maximize") else grad, group)
                 continue
             state, step = self._state_of(parameter, group)
             if parameter.dtype.is_complex:

@@ -15,6 +15,7 @@ from ._stepwise import (
     Stepwise,
     accumulate_square,
     number,
+    touched_by,
     wide_zeros_like,
     with_decay,
 )
@@ -109,6 +110,39 @@ class AdamW(Adam):
         super().__setstate__(state)
         for group in self.param_groups:  # which may have been saved by Adam
             group["decoupled_weight_decay"] = True
+
+
+class SparseAdam(Stepwise):
+    """Adam for sparse gradients. Only the elements that one stores move, or change their means."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: Any = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        maximize: bool = False,
+    ) -> None:
+        if not (lr > 0 and eps > 0):
+            raise ValueError(f"SparseAdam(): lr={lr} and eps={eps} must be above 0")
+        super().__init__(**forwarded(locals()))
+        for index, parameter in enumerate(self._parameters()):
+            if parameter.is_sparse or parameter.is_complex():
+                raise ValueError(f"SparseAdam(): parameter {index} must be dense and real")
+
+    def _state_of(self, parameter: Tensor, group: Group) -> tuple[State, float]:
+        raise RuntimeError("SparseAdam does not take dense gradients; use Adam")
+
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        state = self.state[parameter]
+        if not state:
+            state.update(step=0, exp_avg=wide_zeros_like(parameter))
+            state.update(exp_avg_sq=wide_zeros_like(parameter))
+        state["step"] += 1
+        (first, second), step = group["betas"], int(state["step"])
+        rate = group["lr"] * math.sqrt(1 - second**step) / (1 - first**step)
+        with touched_by(grad, parameter, state["exp_avg"], state["exp_avg_sq"]) as (values, *parts):
+            _adam_step_(*parts, values, rate, 0, 1, 1 - first, second, 1 - second, 1, group["eps"])
 
 
 class Adamax(Stepwise):

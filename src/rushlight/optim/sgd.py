@@ -10,7 +10,16 @@ from .._base.forwarding import forwarded
 from .._core import Tensor
 from .._dispatch.declare import in_place
 from .._ops.fused import updates
-from ._stepwise import Group, State, Stepwise, number, wide_zeros_like, widened, with_decay
+from ._stepwise import (
+    Group,
+    State,
+    Stepwise,
+    check_no_decay,
+    number,
+    wide_zeros_like,
+    widened,
+    with_decay,
+)
 from .optimizer import ParamsT
 
 _descend_, _descend_with_momentum_ = in_place(updates.descent_step), in_place(updates.momentum_step)
@@ -46,6 +55,8 @@ class SGD(Stepwise):
         state = self.state[parameter]
         if is_first := state.get("momentum_buffer") is None:
             state["momentum_buffer"] = wide_zeros_like(parameter)
+        elif state["momentum_buffer"].is_sparse:
+            state["momentum_buffer"] = state["momentum_buffer"].to_dense()
         return state, 2 - is_first
 
     def _update(
@@ -66,6 +77,18 @@ class SGD(Stepwise):
             intake,
             group["nesterov"],
         )
+
+    def _update_sparsely(self, parameter: Tensor, grad: Tensor, group: Group) -> None:
+        """The velocity is sparse too, for as long as the gradients are."""
+        check_no_decay(group)
+        if momentum := group["momentum"]:
+            state, grad = self.state[parameter], widened(grad.to_sparse_coo().coalesce())
+            if (velocity := state.get("momentum_buffer")) is None:
+                velocity = state["momentum_buffer"] = grad.clone()
+            else:
+                velocity.mul_(momentum).add_(grad, alpha=1 - group["dampening"])
+            grad = grad.add(velocity, alpha=momentum) if group["nesterov"] else velocity
+        parameter.add_(grad, alpha=-group["lr"])
 
 
 class ASGD(Stepwise):

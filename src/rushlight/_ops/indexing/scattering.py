@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ... import _core
+from ..._base import late
 from ..._base.checks import check_same_device, check_same_dtype, wrap_dim
 from ..._base.dtypes import int32, int64
 from ..._core import launch, restride
@@ -115,13 +116,13 @@ def for_source(picked: Tensor, src_shape: Ints) -> Tensor:
 @primitive(COPIES | ALONG_DIMS | LINEAR)
 def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False) -> Tensor:
     """In `index`'s shape, the elements whose position along `dim` it gives."""
-    if sparse_grad:
-        raise NotImplementedError("sparse_grad=True needs sparse tensors")
     return restride(along(input, dim, index).read(), index.shape)
 
 
 @gather.derivative("input")
-def _(grad: Tensor, input_shape: Ints, dim: int, index: Tensor) -> Tensor:
+def _(grad: Tensor, input_shape: Ints, dim: int, index: Tensor, sparse_grad: bool) -> Tensor:
+    if sparse_grad:
+        return late.gradient_of_gather(grad, input_shape, dim, index)
     return scatter_add_(grad.new_zeros(input_shape), dim, index, grad)
 
 

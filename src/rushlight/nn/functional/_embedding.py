@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..._base import late
 from ..._base.checks import check_ndim
 from ..._base.dtypes import int32, int64
 from ..._dispatch.annotations import Flag, Ints, Tensor
@@ -39,21 +40,39 @@ def _(
     return total
 
 
+@primitive(INTERNAL | LINEAR)
+def look_up_sparsely(
+    weight: Tensor, indices: Tensor, padding_idx: int | None, scale_grad_by_freq: bool
+) -> Tensor:
+    """look_up(), with a gradient that holds only the rows in use."""
+    return look_up(weight, indices, padding_idx, scale_grad_by_freq)
+
+
+@look_up_sparsely.derivative("weight")
+def _(
+    grad: Tensor,
+    weight_shape: Ints,
+    indices: Tensor,
+    padding_idx: int | None,
+    scale_grad_by_freq: bool,
+) -> Tensor:
+    if scale_grad_by_freq:
+        grad = grad / indices.reshape(-1).bincount()[indices].unsqueeze(-1)
+    return late.gradient_of_rows(grad, weight_shape, indices, padding_idx)
+
+
 def _prepare(
     weight: Tensor,
     indices: Tensor,
     padding_idx: int | None,
     max_norm: float | None,
     norm_type: float,
-    sparse: bool,
 ) -> None:
     """Check the arguments, and shorten the rows in use to `max_norm`."""
     if weight.ndim != 2:
         check_ndim("weight", weight, 2)
     if padding_idx is not None and not -len(weight) <= padding_idx < len(weight):
         raise AssertionError(f"padding_idx={padding_idx} is not among the {len(weight)} rows")
-    if sparse and needs_gradient(weight):
-        raise NotImplementedError("sparse=True needs sparse gradients, which are out of scope")
     if max_norm is not None and not weight.is_meta:
         used, table = indices.unique().to(int64), weight.detach()
         table.index_copy_(0, used, table.index_select(0, used).renorm(norm_type, 0, max_norm))
@@ -73,8 +92,9 @@ def embedding(
 
     Rows longer than `max_norm` are first shortened, in `weight` itself.
     """
-    _prepare(weight, input, padding_idx, max_norm, norm_type, sparse)
-    return look_up(weight, input, padding_idx, scale_grad_by_freq)
+    _prepare(weight, input, padding_idx, max_norm, norm_type)
+    read = look_up_sparsely if sparse and needs_gradient(weight) else look_up
+    return read(weight, input, padding_idx, scale_grad_by_freq)
 
 
 def _bags(input: Tensor, offsets: Tensor | None, includes_end: bool) -> tuple[Tensor, int]:
@@ -140,9 +160,10 @@ def embedding_bag(
             f"{list(per_sample_weights.shape)}"
         )
     bags, count = _bags(input, offsets, include_last_offset)
-    _prepare(weight, input, padding_idx, max_norm, norm_type, sparse)
+    _prepare(weight, input, padding_idx, max_norm, norm_type)
     indices = input.flatten()
-    rows = widened(look_up(weight, indices, None, scale_grad_by_freq))
+    read = look_up_sparsely if sparse and needs_gradient(weight) else look_up
+    rows = widened(read(weight, indices, padding_idx, scale_grad_by_freq))
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.reshape(-1, 1)
     if padding_idx is not None:

@@ -28,7 +28,7 @@ class _Bucket:
 
     def start(self, group: Any) -> Any:
         """Dividing first keeps sums of float16 in range."""
-        grads = [zeros_like(x) if x.grad is None else x.grad for x in self.parameters]
+        grads = [zeros_like(x) if x.grad is None else x.grad.to_dense() for x in self.parameters]
         if self.flat is None:
             self.slots = grads
         for grad, slot in zip(grads, self.slots):
@@ -40,7 +40,9 @@ class _Bucket:
         for parameter, slot in zip(self.parameters, self.slots):
             if parameter.grad is slot or parameter not in used:
                 continue
-            if self.as_views or self.flat is None:
+            if parameter.grad is not None and parameter.grad.is_sparse:
+                parameter.grad = slot.to_sparse(parameter.grad.sparse_dim())
+            elif self.as_views or self.flat is None:
                 parameter.grad = slot
             elif parameter.grad is None:
                 parameter.grad = slot.clone()

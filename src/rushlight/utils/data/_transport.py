@@ -29,6 +29,8 @@ class _Writer(pickle.Pickler):
     def persistent_id(self, value: Any) -> Any:
         if type(value) is not Tensor or not value.is_cpu or value.requires_grad or vars(value):
             return None
+        if _core.unwrap(value) is not None:  # such as a sparse tensor, whose parts come here next
+            return None
         is_whole = _core.is_dense(value) and value.untyped_storage().nbytes() == value.nbytes
         is_reversed = min(value.stride(), default=0) < 0
         is_as_stored = is_whole and not (is_reversed or value.is_conj() or value.is_neg())
