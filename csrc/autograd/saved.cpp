@@ -11,14 +11,18 @@ namespace {
 Imported packed_class("Packed");
 
 // An alias, so that later changes to the tensor's history can neither reach the node nor close a
-// cycle through it. A leaf is kept itself, since its gradient must find it.
-Ref<> snapshot(Tensor* tensor, bool is_result) {
+// cycle through it. A leaf is kept itself, since its gradient must find it. A Function's
+// backward() may need the class and the attributes of what it was given.
+Ref<> snapshot(Tensor* tensor, bool is_result, bool for_function) {
   if (tensor->inference) {
     fail(ErrorKind::Runtime, "an inference tensor cannot be saved for backward; clone() it first");
   }
   Node* history = is_result ? nullptr : current_grad_fn(tensor);
   const bool is_leaf = !is_result && !history && tensor->leaf_requires_grad;
-  Ref<Tensor> kept = is_leaf ? share(tensor) : detached(tensor);
+  const bool is_twin = for_function && !is_result && !is_leaf;
+  Ref<Tensor> kept =
+      is_leaf ? share(tensor) : detached(tensor, is_twin ? Py_TYPE(tensor) : tensor_type);
+  if (is_twin) kept->dict = new_reference(tensor->dict);
   if (history) set_history(kept, history, tensor->output_index);
   if (!thread_state.pack_saved) return kept;
   return call(thread_state.pack_saved, kept);
@@ -79,7 +83,7 @@ void save(Node* node, Source source, PyObject* value) {
   bool is_data = false;
   Ref<> kept = map_tensors(value, [&](Tensor* tensor) -> Ref<> {
     is_data = source.what == Given::Argument || source.what == Given::Result;
-    return is_data ? snapshot(tensor, source.what == Given::Result)
+    return is_data ? snapshot(tensor, source.what == Given::Result, !node->declaration)
                    : fact_about(source.what, as_object(tensor));
   });
   // A number that stands where a tensor could is released as one would be.

@@ -134,8 +134,9 @@ void resize(Tensor* tensor, Geometry geometry) {
 void resize_out(Tensor* out, Geometry geometry) {
   if (same_dims(out->shape(), geometry.shape())) return;
   if (out->numel > 0) {
-    const std::string message = "out= had the shape " + text_of(out->shape()) +
-                                " and was resized to " + text_of(geometry.shape()) +
+    // Programs filter this warning by its first words.
+    const std::string message = "An output with one or more elements was resized, from " +
+                                text_of(out->shape()) + " to " + text_of(geometry.shape()) +
                                 "; call out.resize_(0) first to reuse it";
     check(PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1));
   }

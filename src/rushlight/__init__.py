@@ -110,7 +110,7 @@ from .storage import TypedStorage, is_storage
 
 short, int, long = int16, int32, int64
 half, float, double = float16, float32, float64
-cfloat, cdouble = complex64, complex128
+chalf, cfloat, cdouble = complex32, complex64, complex128
 newaxis = None
 Storage = TypedStorage
 globals().update({kind.__name__: kind for kind in storage.CLASSES.values()})

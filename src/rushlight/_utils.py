@@ -154,6 +154,10 @@ def _get_layout(name: str) -> layout:
     return found
 
 
+def _element_size(dtype: DType) -> int:
+    return dtype.itemsize
+
+
 def _get_thnn_function_backend() -> None:
     """PyTorch 1.0 kept the result in every layer, and nothing reads it."""
 

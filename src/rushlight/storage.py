@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import sys
+
 from . import _core
 from ._base import late
 from ._base.devices import device as Device
-from ._base.dtypes import BY_CODE, QUANTIZED, qint8, qint32, quint8, uint8
+from ._base.dtypes import BY_CODE, QUANTIZED, complex64, complex128, qint8, qint32, quint8, uint8
 from ._base.dtypes import dtype as DType
 from ._core import Tensor, UntypedStorage
 from ._dispatch.declare import as_members
-from ._tensor.functions import empty, tensor
+from ._ops.copies.memory import CAST_METHODS
+from ._tensor.functions import empty, frombuffer, tensor
 from ._tensor.typed import TYPE_WORDS
 
 TYPE_CHECKING = False
@@ -61,6 +64,8 @@ class _Elements:
         return getattr(self, "dtype", uint8).itemsize
 
     def __getitem__(self: Any, key: int | slice) -> Any:
+        if self.device.type == "meta":
+            raise NotImplementedError("a storage on the meta device has no elements to read")
         part = self._tensor()[key]
         if part.ndim == 0:
             return part.item()
@@ -113,6 +118,11 @@ class _Elements:
     @property
     def is_cuda(self: Any) -> bool:
         return self.device.type == "cuda"
+
+    @property
+    def _cdata(self: Any) -> int:
+        """The same for all that share the memory's one owner."""
+        return id(self.untyped())
 
     def is_shared(self: Any) -> bool:
         """Whether other processes can share the memory."""
@@ -208,8 +218,44 @@ class TypedStorage(_Elements):
         self._untyped.resize_(size * self.dtype.itemsize)
         return self
 
+    def type(self, dtype: Any = None, non_blocking: bool = False) -> Any:
+        """The name of the storage's class; or, given a class or its name, the storage cast."""
+        names = {f"torch.{kind.__name__}": kind for kind in CLASSES.values()}
+        if dtype is None:
+            return f"torch.{'cuda.' * self.is_cuda}{CLASSES.get(self.dtype, TypedStorage).__name__}"
+        if (kind := names.get(dtype, dtype)) not in names.values():
+            raise TypeError(f"type(): {dtype!r} is not a class of storage on the CPU")
+        return self._like(self._tensor().to("cpu", kind.dtype, non_blocking))
+
+    @classmethod
+    def from_file(cls, filename: Any, shared: bool = False, size: int = 0) -> TypedStorage:
+        """A file's first `size` elements, mapped. If `shared`, writes reach the file."""
+        return late.from_file(filename, shared, size, dtype=cls.dtype).storage()
+
+    @classmethod
+    def from_buffer(
+        cls, buffer: Any, byte_order: str = "native", count: int = -1, offset: int = 0
+    ) -> TypedStorage:
+        """A copy of `count` elements from the byte `offset` on. They may be "big" or "little"."""
+        if byte_order not in ("native", "big", "little"):
+            raise ValueError(f"from_buffer(): byte_order={byte_order!r} is not known")
+        elements = frombuffer(buffer, dtype=cls.dtype, count=count, offset=offset)
+        parts = elements.view(uint8).view(-1, cls.dtype.to_real().itemsize)
+        parts = parts.clone() if byte_order in ("native", sys.byteorder) else parts.flip(1)
+        return TypedStorage(wrap_storage=parts.untyped_storage(), dtype=cls.dtype)
+
     def __reduce__(self) -> tuple[object, ...]:
         return _wrap, (self._untyped, self.dtype.name)
+
+
+def _cast_to(dtype: DType) -> Any:
+    return lambda self: self._like(self._tensor().to(dtype, copy=True))
+
+
+for _name, _dtype in (
+    CAST_METHODS | {"complex_float": complex64, "complex_double": complex128}
+).items():
+    setattr(TypedStorage, _name, _cast_to(_dtype))
 
 
 def _wrap(untyped: UntypedStorage, dtype_name: str) -> TypedStorage:
@@ -231,6 +277,10 @@ CLASSES = {
     )
     for dtype, word in (TYPE_WORDS | {qint8: "QInt8", quint8: "QUInt8", qint32: "QInt32"}).items()
 }
+
+
+def _dtype_to_storage_type_map() -> dict[DType, str]:
+    return {dtype: kind.__name__ for dtype, kind in CLASSES.items()}
 
 
 def is_storage(obj: object, /) -> bool:

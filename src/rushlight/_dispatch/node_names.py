@@ -15,7 +15,7 @@ from __future__ import annotations
 from .._core import Op
 from .._formulas.flags import Kind
 
-_CASTS = "bool byte char short int long half bfloat16 float double cfloat cdouble"
+_CASTS = "bool byte char short int long half bfloat16 float double chalf cfloat cdouble"
 _VIEWS = """alias as_strided diagonal expand permute select slice squeeze t transpose unfold
 unsqueeze view view_as_real view_as_complex"""
 _FUNCTIONAL = """avg_pool1d avg_pool2d avg_pool3d binary_cross_entropy celu embedding_bag glu

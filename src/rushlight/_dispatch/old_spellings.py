@@ -138,6 +138,7 @@ _TABLE: dict[str, list[Rule]] = {
         _integer_parameter(0, "mean"),
         _integer_parameter(1, "std"),
     ],
+    "normal_": [],  # its first argument is the target, and no mean
     "sort": [_none_for_default("dim")],
     "split": [_renamed("split_size", "split_size_or_sections")],
     "squeeze": [_none_for_default("dim"), _view_into_out],
@@ -154,11 +155,13 @@ _TABLE: dict[str, list[Rule]] = {
 def call_respelled(op: Op, old_args: tuple[Any, ...], old_kwargs: dict[str, Any]) -> Any:
     """The result of the call in today's spelling, or None if it was not in an old one."""
     args, kwargs = list(old_args), dict(old_kwargs)
-    rules = _TABLE.get(op.declaration.name.rstrip("_"), ())
+    rules = _TABLE.get(op.declaration.name, _TABLE.get(op.declaration.name.rstrip("_"), ()))
     advice = [today for rule in rules if (today := rule(args, kwargs))]
     if not advice:
         return None
-    warn(f"{op.__name__}(): use {', and '.join(advice)}", DeprecationWarning)
+    # PyTorch still takes factors by position, and has this category for them.
+    category = UserWarning if advice[0].startswith("the keyword") else DeprecationWarning
+    warn(f"{op.__name__}(): use {', and '.join(advice)}", category)
     out = kwargs.pop(_COPY_INTO, None)
     result = op(*args, **kwargs)
     return result if out is None else out.resize_(result.shape).copy_(result)

@@ -39,6 +39,9 @@ class Facts:
         """The number of dims."""
         return self.ndim
 
+    def _is_view(self: Tensor) -> bool:
+        return self._base is not None
+
     def get_device(self: Tensor) -> int:
         """The index of the accelerator that holds the tensor, or -1."""
         return -1 if self.device.index is None else self.device.index

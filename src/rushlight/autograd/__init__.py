@@ -8,6 +8,7 @@ from .._base.stored_names import publish
 from .._core import Tensor
 from . import _node
 from ._engine import NOT_VOLATILE, backward, grad
+from ._engine import Engine as _Engine
 from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 
 __all__ = [
@@ -54,6 +55,8 @@ class _EveryTensor(type):
 
 class Variable(metaclass=_EveryTensor):
     """The wrapper that early PyTorch needed for gradients. It returns a plain tensor."""
+
+    _execution_engine = _Engine()
 
     def __new__(  # type: ignore[misc]
         cls, data: Tensor, requires_grad: bool = False, volatile: bool = False

@@ -151,6 +151,15 @@ def after_backward(callback: Callable[[], object]) -> None:
     _passes()[0].afterwards.append(callback)
 
 
+class Engine:
+    """Libraries reach it as Variable._execution_engine."""
+
+    @staticmethod
+    def queue_callback(callback: Callable[[], object]) -> None:
+        """Call it when the present pass has run its last node."""
+        current_pass().afterwards.append(callback)
+
+
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Tensor) or hasattr(value, "output_nr"):
         return (value,)

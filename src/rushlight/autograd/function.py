@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .. import _core
+from .._base.checks import warn
 from .._base.devices import CPU
 from .._base.dtypes import bool_
 from .._core import Node, Tensor
@@ -45,6 +46,12 @@ class FunctionCtx(Node):
     def saved_tensors(self) -> tuple[Any, ...]:
         """What save_for_backward() was given. Raises if one has since been overwritten."""
         return self._for_forward if self._is_in_jvp else self._saved()
+
+    @property
+    def saved_variables(self) -> tuple[Any, ...]:
+        """The old name of saved_tensors."""
+        warn("'saved_variables' is deprecated; use 'saved_tensors'", DeprecationWarning)
+        return self.saved_tensors
 
     def mark_dirty(self, *args: Tensor) -> None:
         """Declare the inputs that forward() wrote to. It must also return them."""
@@ -226,6 +233,10 @@ class Function:
     def apply(cls, *args: Any, **kwargs: Any) -> Any:
         """Run forward(), and record it in the graph."""
         return _apply_function.run(((cls, *args), kwargs))  # type: ignore[attr-defined]
+
+
+class InplaceFunction(Function):
+    """An old base class, which adds nothing."""
 
 
 @plain(INTERNAL | OWN_ERRORS)

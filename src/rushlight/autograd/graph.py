@@ -11,12 +11,14 @@ from .._base.stored_names import publish
 from .._core import Tensor
 from . import _engine
 from ._hooks import RemovableHandle
+from ._mutation import allow_mutation_on_saved_tensors
 from ._node import Node
 from ._saved import refusals, saved_tensors_hooks
 
 __all__ = [
     "GradientEdge",
     "Node",
+    "allow_mutation_on_saved_tensors",
     "disable_saved_tensors_hooks",
     "get_gradient_edge",
     "increment_version",
@@ -24,7 +26,7 @@ __all__ = [
     "save_on_cpu",
     "saved_tensors_hooks",
 ]
-publish(globals(), ["saved_tensors_hooks"])
+publish(globals(), ["allow_mutation_on_saved_tensors", "saved_tensors_hooks"])
 
 
 class GradientEdge(NamedTuple):

@@ -33,6 +33,13 @@ class _Products:
 matmul = _Products()
 
 
+def preferred_linalg_library(backend: str | None = None) -> str:
+    """The library in use, which is cuSOLVER whichever is preferred."""
+    if backend not in (None, "default", "cusolver", "magma"):
+        raise RuntimeError(f"preferred_linalg_library(): {backend!r} is not a library")
+    return "cusolver"
+
+
 def is_built() -> bool:
     """Whether CuPy is installed."""
     return find_spec("cupy") is not None

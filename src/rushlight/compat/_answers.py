@@ -176,6 +176,12 @@ ANSWERS: dict[str, dict[str, Any]] = {
             grad, result, dim
         ).to(dtype),
         "_check": _check,
+        "_check_index": lambda cond, message=None: _check(cond, message, IndexError),
+        "_check_value": lambda cond, message=None: _check(cond, message, ValueError),
+        "_check_type": lambda cond, message=None: _check(cond, message, TypeError),
+        "_check_not_implemented": lambda cond, message=None: _check(
+            cond, message, NotImplementedError
+        ),
         "_check_with": lambda error, cond, message=None: _check(cond, message, error),
         "_check_tensor_all": lambda cond, message=None: _check(cond.all(), message),
         "_check_tensor_all_with": lambda error, cond, message=None: _check(
@@ -215,6 +221,9 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_len_torch_dispatch_stack": lambda: len(
             utils._python_dispatch._get_current_dispatch_mode_stack()
         ),
+        "_infer_size": _core.broadcast_shapes,
+        "has_lapack": True,
+        "is_grad_enabled": lambda: _core.grad_enabled(),
         "_get_tracing_state": lambda: None,
         "_log_api_usage_once": _hint,
         "_set_math_sdp_allow_fp16_bf16_reduction": _hint,
@@ -236,6 +245,10 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "_inductor": {"cudagraph_mark_step_begin": _hint},
     "_inductor.config": {"patch": _Region},
     "_jit_internal": _TYPING | {"_copy_to_script_wrapper": _eagerly, "is_scripting": _no},
+    "_prims_common": {
+        "corresponding_complex_dtype": dtype.to_complex,
+        "corresponding_real_dtype": dtype.to_real,
+    },
     "backends.cpu": {
         "get_cpu_capability": lambda: _core.ISA.upper().replace("BASELINE", "DEFAULT")
     },
@@ -288,6 +301,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
 # By module: the module that has some of its names here, and those, as "name" or "theirs=ours".
 ELSEWHERE = {
     "": {"cuda": "Event Stream"},
+    "_C._functions": {"autograd._node": "AccumulateGrad"},
     "_custom_ops": {"library": "get_ctx"},
     "_tensor_str": {
         "_tensor.printing": """PRINT_OPTS _add_suffixes=with_suffixes _str_intern=describe

@@ -123,7 +123,9 @@ def _glorot(tensor: Tensor, gain: float) -> float:
 
 
 def _he(tensor: Tensor, slope: float, mode: str, nonlinearity: str) -> float:
-    fan = _calculate_correct_fan(tensor, mode) or 1  # an empty tensor has nothing to fill
+    if tensor.numel() == 0:
+        warn(f"a tensor of shape {list(tensor.shape)} has no elements to initialise")
+    fan = _calculate_correct_fan(tensor, mode) or 1
     return calculate_gain(nonlinearity, slope) / math.sqrt(fan)
 
 

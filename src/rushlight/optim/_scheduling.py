@@ -11,6 +11,8 @@ from .._base.checks import warn
 from .._core import Tensor
 from .optimizer import Optimizer
 
+EPOCH_DEPRECATION_WARNING = "passing 'epoch' to lr_scheduler.step() is deprecated"
+
 
 def per_group(name: str, value: Any, optimizer: Optimizer) -> list[Any]:
     count = len(optimizer.param_groups)
@@ -157,7 +159,7 @@ class LRScheduler:
         ):
             warn("lr_scheduler.step() came before optimizer.step(), so the first rate is skipped")
         if epoch is not None:
-            warn("passing 'epoch' to lr_scheduler.step() is deprecated")
+            warn(EPOCH_DEPRECATION_WARNING)
         self._go_to(epoch)
 
     def state_dict(self) -> dict[str, Any]:

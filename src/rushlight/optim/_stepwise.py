@@ -11,8 +11,10 @@ from .. import _core
 from .._base.dtypes import computed_in, float32, float64
 from .._base.settings import changed
 from .._core import Tensor
+from .._dispatch.layers import needs_gradient
 from .._tensor.functions import tensor, view_as_real, zeros_like
 from ..autograd import enable_grad
+from ..autograd._saved import saved_tensors_hooks
 from .optimizer import Optimizer, ParamsT
 
 Group = dict[str, Any]
@@ -30,6 +32,14 @@ _NOT_NEGATIVE = [
     "momentum_decay",
     "initial_accumulator_value",
 ]
+
+
+@contextmanager
+def _differentiably() -> Iterator[None]:
+    """The rules write over their own intermediates, so nodes keep copies."""
+    copying = saved_tensors_hooks(Tensor.clone, lambda kept: kept)
+    with changed((_core.grad_enabled, True), (_core.casts, None)), copying:
+        yield
 
 
 def number(value: float) -> Tensor:
@@ -100,11 +110,10 @@ class Stepwise(Optimizer):
                 for x in (values if isinstance(values, (tuple, list)) else [values])
             ):
                 raise ValueError(f"{type(self).__name__}(): {name}={values} is not in [0, {limit})")
-        for name in ("capturable", "differentiable"):
-            if settings.get(name):
-                raise NotImplementedError(
-                    f"{type(self).__name__}(): {name}=True is not implemented"
-                )
+        if settings.get("capturable"):
+            raise NotImplementedError(
+                f"{type(self).__name__}(): capturable=True is not implemented"
+            )
         super().__init__(params, settings)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -147,13 +156,13 @@ class Stepwise(Optimizer):
         if closure is not None:
             with enable_grad():
                 loss = closure()
-        with _UPDATING:
+        with _differentiably() if self.defaults.get("differentiable") else _UPDATING:
             for group in self.param_groups:
                 self._update_group(group)
         return loss
 
     def _update_group(self, group: Group) -> None:
-        if isinstance(group["lr"], Tensor):
+        if isinstance(group["lr"], Tensor) and not needs_gradient(group["lr"]):
             group = group | {"lr": group["lr"].item()}
         for parameter in group["params"]:
             if (grad := parameter.grad) is None:

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from .._base.forwarding import forwarded
-from .._core import Tensor
+from .._core import Tensor, grad_enabled
 from .._dispatch.declare import in_place
 from .._ops.fused import updates
 from ._stepwise import (
@@ -65,9 +65,12 @@ class Adam(Stepwise):
     ) -> None:
         (first, second), decay, eps = group["betas"], group["weight_decay"], group["eps"]
         rate, correction = group["lr"] / (1 - first**step), (1 - second**step) ** -0.5
-        if group["amsgrad"]:
+        if group["amsgrad"] or grad_enabled():  # the fused step has no derivative
             _, mean, square = _averages(parameter, grad, state, group)
-            spread = state["max_exp_avg_sq"].clamp_min_(square).sqrt().mul_(correction).add_(eps)
+            square = state["max_exp_avg_sq"].clamp_min_(square) if group["amsgrad"] else square
+            spread = square.sqrt().mul_(correction).add_(eps)
+            if isinstance(rate, Tensor):
+                mean, rate = mean * rate, 1
             parameter.addcdiv_(mean, spread, value=-rate)
             return
         decays = (0, 1 - group["lr"] * decay) if group["decoupled_weight_decay"] else (decay, 1)

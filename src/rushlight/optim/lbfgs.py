@@ -183,7 +183,7 @@ class LBFGS(Optimizer):
             state["n_iter"] += 1
             direction = self._direction(state, grad)
             step = float(settings["lr"]) * (
-                min(1 / float(grad.abs().sum()), 1) if state["n_iter"] == 1 else 1
+                1 / max(float(grad.abs().sum()), 1) if state["n_iter"] == 1 else 1
             )
             state.update(d=direction, t=step, prev_flat_grad=grad, prev_loss=loss)
             if (slope := float(grad.dot(direction))) > -finest:

@@ -19,6 +19,7 @@ from ._cycles import (
     restore_callable,
     state_of_callable,
 )
+from ._scheduling import EPOCH_DEPRECATION_WARNING as EPOCH_DEPRECATION_WARNING
 from ._scheduling import ChainedScheduler, LRScheduler, SequentialLR, per_group
 from .optimizer import Optimizer
 

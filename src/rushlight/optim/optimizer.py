@@ -32,6 +32,18 @@ class _Required:
 
 
 required = _Required()  # as a default, it makes each group give its own value
+_BEFORE_EVERY_STEP: OrderedDict[int, Hook] = OrderedDict()
+_AFTER_EVERY_STEP: OrderedDict[int, Hook] = OrderedDict()
+
+
+def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:
+    """Optimizer.register_step_pre_hook() for every optimizer. It runs before their own."""
+    return RemovableHandle(_BEFORE_EVERY_STEP, hook)
+
+
+def register_optimizer_step_post_hook(hook: Hook) -> RemovableHandle:
+    """Optimizer.register_step_post_hook() for every optimizer. It runs after their own."""
+    return RemovableHandle(_AFTER_EVERY_STEP, hook)
 
 
 def _label(optimizer: Optimizer, method: str) -> record_function:
@@ -42,11 +54,11 @@ def _with_hooks(step: Hook) -> Hook:
     @functools.wraps(step)
     def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
         whole = (self, *args)
-        for hook in self._optimizer_step_pre_hooks.values():
+        for hook in (*_BEFORE_EVERY_STEP.values(), *self._optimizer_step_pre_hooks.values()):
             whole, kwargs = hook(self, whole, kwargs) or (whole, kwargs)
         self._opt_called = True
         loss = (_label(self, "step")(step) if TRACERS else step)(*whole, **kwargs)
-        for hook in self._optimizer_step_post_hooks.values():
+        for hook in (*self._optimizer_step_post_hooks.values(), *_AFTER_EVERY_STEP.values()):
             hook(self, whole, kwargs)
         return loss
 
@@ -124,7 +136,7 @@ class Optimizer:
         for tensor in tensors:
             if not isinstance(tensor, Tensor):
                 raise TypeError(f"only Tensors can be optimised, not a {type_name(tensor)}")
-            if not (tensor.is_leaf or tensor.retains_grad):
+            if not (tensor.is_leaf or tensor.retains_grad or self.defaults.get("differentiable")):
                 raise ValueError(
                     f"can't optimize a non-leaf Tensor, here of shape {list(tensor.shape)}"
                 )

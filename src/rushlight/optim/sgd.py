@@ -7,7 +7,7 @@ from typing import Any
 
 from .._base.dtypes import bfloat16
 from .._base.forwarding import forwarded
-from .._core import Tensor
+from .._core import Tensor, grad_enabled
 from .._dispatch.declare import in_place
 from .._ops.fused import updates
 from ._stepwise import (
@@ -63,6 +63,14 @@ class SGD(Stepwise):
         self, parameter: Tensor, grad: Tensor, state: State, group: Group, step: float
     ) -> None:
         rate, decay, momentum = group["lr"], group["weight_decay"], group["momentum"]
+        if grad_enabled():  # the fused steps have no derivative
+            grad = with_decay(grad, parameter, group)
+            if momentum:
+                intake = 1 - group["dampening"] * (step > 1)
+                velocity = state["momentum_buffer"].mul_(momentum).add_(grad * intake)
+                grad = grad + velocity * momentum if group["nesterov"] else velocity
+            parameter.sub_(grad * rate)
+            return
         if not momentum:
             _descend_(parameter, grad, rate, decay)
             return

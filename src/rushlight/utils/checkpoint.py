@@ -6,6 +6,7 @@ import contextlib
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Any
 
 from .._base.checks import warn
@@ -16,7 +17,7 @@ from ..autograd import Function, _engine, backward, enable_grad
 from ..autograd._saved import saved_tensors_hooks
 from ..random import Positions, fork_rng
 
-__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential"]
+__all__ = ["CheckpointError", "checkpoint", "checkpoint_sequential", "set_checkpoint_early_stop"]
 
 Contexts = Callable[[], tuple[AbstractContextManager[Any], AbstractContextManager[Any]]]
 __getattr__, __dir__ = on_first_use(__name__)
@@ -24,6 +25,19 @@ __getattr__, __dir__ = on_first_use(__name__)
 
 class CheckpointError(RuntimeError):
     """The second run of a function did not save what the first did."""
+
+
+_early_stop: ContextVar[bool] = ContextVar("early_stop")
+
+
+@contextlib.contextmanager
+def set_checkpoint_early_stop(enable: bool) -> Iterator[None]:
+    """Within this context, `enable` takes the place of checkpoint()'s `early_stop`."""
+    token = _early_stop.set(enable)
+    try:
+        yield
+    finally:
+        _early_stop.reset(token)
 
 
 @contextlib.contextmanager
@@ -107,6 +121,7 @@ class _Rerun:
     def __init__(self, run: Callable[[], object], checks_forms: bool, early_stop: bool) -> None:
         self.run, self.checks_forms, self.early_stop = run, checks_forms, early_stop
         self.gaps: list[weakref.ref[_Gap]] = []
+        self.is_first_over = False
 
     def leave_gap(self, tensor: Tensor) -> _Gap:
         gap = _Gap(tensor)
@@ -126,6 +141,8 @@ class _Rerun:
         return gap.tensor
 
     def fill(self, waiting: list[weakref.ref[_Gap]], tensor: Tensor) -> Tensor:
+        if not waiting and not self.is_first_over:  # the function itself ran a backward pass
+            return tensor
         if not waiting:
             raise CheckpointError("checkpoint(): the second run saved more tensors than the first")
         if (gap := waiting.pop()()) is not None:
@@ -179,10 +196,12 @@ def checkpoint(
         with _as_at_first(rng_state, casts), second:
             function(*_saved_arguments(kept), **kwargs)
 
-    rerun = _Rerun(run_again, determinism_check == "default", early_stop)
+    rerun = _Rerun(run_again, determinism_check == "default", _early_stop.get(early_stop))
     hooks = saved_tensors_hooks(rerun.leave_gap, rerun.tensor_for)
     with contextlib.nullcontext() if kept is None else hooks, first:
-        return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+    rerun.is_first_over = True
+    return result
 
 
 def checkpoint_sequential(

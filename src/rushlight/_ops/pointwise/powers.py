@@ -116,13 +116,20 @@ def complex_power(input: Operand, exponent: Operand) -> Tensor:
     return libm.pow(input, exponent)
 
 
+def _like_grad(operand: TensorOrScalar, grad: Tensor) -> Tensor:
+    """A negative real base has a logarithm, and powers, only as a complex number."""
+    return operand.to(grad.dtype) if isinstance(operand, Tensor) else grad.new_full((), operand)
+
+
 @complex_power.derivative("input", fused=False)
 def _(grad: Tensor, input: Tensor, exponent: Tensor) -> Tensor:
+    input, exponent = _like_grad(input, grad), _like_grad(exponent, grad)
     return where(exponent == 0, 0, grad * (exponent * complex_power(input, exponent - 1)).conj())
 
 
 @complex_power.derivative("exponent", fused=False)
 def _(grad: Tensor, input: Tensor, exponent: Tensor, result: Tensor) -> Tensor:
+    input = _like_grad(input, grad)
     is_flat = (input == 0) & (exponent == exponent.abs())
     return grad * where(is_flat, 0, (result * log(input)).conj())
 

@@ -97,3 +97,9 @@ def imag(input: Tensor) -> Tensor:
     if input.is_conj():
         return negated(imag(conjugated(input)))
     return stored_parts(input).select(-1, 1)
+
+
+@composite()
+def _neg_view(input: Tensor) -> Tensor:
+    """The negated elements, as a view."""
+    return negated(input)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._base.checks import warn
 from ..._core import Tensor
 from .. import functional as F
 from ._layer import check_dims
@@ -38,14 +39,18 @@ class _InstanceNorm(_NormBase):
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
 
+    def _get_no_batch_dim(self) -> int:
+        return self._rank + 1
+
     def forward(self, input: Tensor) -> Tensor:
         check_dims(self, input, self._rank + 1, self._rank + 2)
         if input.ndim == self._rank + 1:
             return _InstanceNorm.forward(self, input.unsqueeze(0)).squeeze(0)
-        if self.affine and input.size(1) != self.num_features:
-            raise ValueError(
-                f"expected {self.num_features} channels, but the shape is {list(input.shape)}"
-            )
+        if input.size(1) != self.num_features:
+            found = f"the input has {input.size(1)} channels, but num_features={self.num_features}"
+            if self.affine:
+                raise ValueError(found)
+            warn(f"{found}, which is not used because affine=False")
         return F.instance_norm(
             input,
             self.running_mean,
