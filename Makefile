@@ -51,7 +51,8 @@ test-libraries: build
 
 # Each sanitizer gets a copy of the package. The tests run there, so that they import that copy.
 SANITIZED_TESTS ?= tests/conformance tests/ops tests/robustness tests/autograd/test_random_programs.py \
-	tests/ops/reductions/test_long_rows.py tests/fft/test_transforms.py tests/linalg/test_factorizations.py tests/files tests/nn
+	tests/ops/reductions/test_long_rows.py tests/fft/test_transforms.py tests/linalg/test_factorizations.py tests/files tests/nn \
+	tests/sparse
 runtime = $(shell $(CXX) -print-file-name=lib$(1).so) $(shell $(CXX) -print-file-name=libstdc++.so)
 define build_sanitized
 	rm -rf build/$(1)/src && mkdir -p build/$(1)/src

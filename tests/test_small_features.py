@@ -26,6 +26,7 @@ def test_agrees(code):
 @table("""
     torch.empty(3, device="meta").untyped_storage()[0]
     torch._check_value(False)
+    torch.utils.data.RandomSampler(range(9), 3)
     torch.randn(2, dtype=torch.int64)
     ints(3, 2).normal_()
 """)

@@ -44,6 +44,11 @@ for options in ({}, {"gradient_as_bucket_view": True, "bucket_cap_mb": 0.002}):
         )
         torch.testing.assert_close(part.module.state_dict(), whole.state_dict())
 
+table = DistributedDataParallel(nn.Embedding(size + 1, 1, sparse=True))
+table(torch.tensor([rank])).sum().backward()
+assert table.module.weight.grad.indices().tolist() == [[*range(size)]]
+torch.testing.assert_close(table.module.weight.grad.values(), torch.full((size, 1), 1 / size))
+
 counter = DistributedDataParallel(nn.BatchNorm1d(1))
 for _ in range(2):
     counter(torch.full((2, 1), 10.0 * (rank + 1))).sum().backward()

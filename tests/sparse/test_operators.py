@@ -4,6 +4,7 @@ import pytest
 
 import rushlight
 from tests.oracle import table
+from tests.processes import printed_by
 from tests.sparse.cases import SparseInputs, agrees, agrees_with_dense, evaluate
 
 
@@ -46,6 +47,7 @@ from tests.sparse.cases import SparseInputs, agrees, agrees_with_dense, evaluate
     [torch.sparse.mm(csr(6, 4, grad=True), leaf(4, 3), reduce) for reduce in ("sum", "mean", "amax", "amin")]
     x = floats(4, 3).double(); torch.hspmm(coo(5, 4), x), torch.smm(coo(5, 4), x), torch.sspaddmm(coo(5, 3), coo(5, 4), x, beta=2)
     [csr(9, 30).float() @ floats(30, width) for width in (0, 1, 2, 7, 8, 17, 48, 64, 100, 129, 300)]
+    csr(300, 30).float() @ floats(30), csr(700, 9) @ floats(9, 2).double()[:, 1], csr(4, 900) @ floats(900).double()
     csr(3, 2000) @ floats(2000, 21).double(), loose(900, 70) @ leaf(33, 70).t(), torch.zeros(3, 0).to_sparse() @ floats(0, 2)
 """)
 def test_agrees(code):
@@ -59,7 +61,7 @@ def test_agrees(code):
     loose(6, 5)[1:5:2], csr(6, 5)[:, -3:], coo(6, 5)[[0, 5, 0]], coo(4, 5)[:, mask(5)], coo(4, 5)[None, ..., 1], coo(5, 4).narrow(0, -3, 2)
     loose(6, 4).reshape(2, -1), coo(6, 1, 4, dense=1).squeeze(), coo(3, 4).flatten(), coo(2, 3, 4, dense=2).transpose(0, 1), coo(3, 1).expand(2, 3, 4), torch.cat([csr(2, 3), csr(2, 3)], 1)
     loose(3, 4).mean(1), csc(3, 4).sum(0), coo(3, 4).any(0), loose(3, 4).count_nonzero(), coo(3, 4).abs().min(), loose(3, 4).max(), coo(3, 4).all()
-    torch.linalg.vector_norm(loose(3, 4), 1), csr(3, 4).norm(inf), coo(3, 4).amax(keepdim=True)
+    torch.linalg.vector_norm(loose(3, 4), 1), csr(3, 4).norm(inf), coo(3, 4).amax(keepdim=True), coo(0, 2).mean(0), coo(3, dtype=torch.int8).byte().any()
     coo(5, 4) @ leaf(2, 4, 3), leaf(2, 3, 5) @ coo(5, 4), csr(2, 5, 4) @ leaf(4, 3), bsr(4, 6) @ leaf(6, 2), leaf(5) @ csc(5, 4)
     coo(5, 4, dense=1) @ leaf(4, 2), coo(4) @ leaf(4), coo(3, 4) * leaf(4)
 """)
@@ -109,3 +111,24 @@ def test_transforms():
         return rushlight.sparse.mm(built, dense[0]).sum()
 
     close(func.grad(total)(dense[0, 0]), dense[0, [1, 3]].sum(1))
+
+
+def test_an_infinite_term_stays_in_its_row():
+    rows = rushlight.tensor([[1.0, 0], [0, float("inf")], [0, 0], [2, 0]]).to_sparse_csr()
+    assert (rows @ rushlight.ones(2)).tolist() == [1, float("inf"), 0, 2]
+
+
+@pytest.mark.parametrize("isa", ["baseline", "avx2"])
+def test_lower_instruction_sets(isa, monkeypatch):
+    monkeypatch.setenv("RUSHLIGHT_ISA", isa)
+    code = """import rushlight as torch
+for dtype in (torch.float32, torch.float64):
+    for width in (1, 2, 5, 8, 19, 33, 70, 150):
+        values, dense = torch.randn(400, dtype=dtype), torch.randn(40, width, dtype=dtype)
+        leaves = values.requires_grad_(), dense.requires_grad_()
+        matrix = torch.sparse_coo_tensor(torch.randint(30, (2, 400)), values, (30, 40))
+        products = matrix @ dense, matrix.to_dense() @ dense
+        grads = [torch.autograd.grad(x.square().mean(), leaves, retain_graph=True) for x in products]
+        torch.testing.assert_close(*zip(products, grads), rtol=1e-4, atol=1e-4)
+print("same")"""
+    assert printed_by(code).strip() == "same"

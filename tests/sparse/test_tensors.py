@@ -47,6 +47,9 @@ from tests.sparse.cases import SparseInputs, agrees, agrees_with_dense, evaluate
     torch.zeros(4, 2, out=coo(2)), floats(2).to_sparse(layout=torch.strided)
     coo(2, 3).sparse_resize_((4, 3), 2, 0), coo(2, 3).sparse_resize_and_clear_((5, 1), 1, 1).dense_dim()
     torch.sparse_coo_tensor([[0, 0]], [1.0, 2], (1,)).item(), isinstance(coo(2).float(), torch.FloatTensor)
+    i = ints(3, 1, 1); x = torch.sparse_coo_tensor(i, [1.0], (4,)); y = x * 2, x.sin(), torch.sparse.softmax(x, 0); i += 1; x, y
+    m = torch.nn.Module(); m.register_buffer("a", coo(3, 3)); m.load_state_dict({"a": loose(3, 3)}); m.float().state_dict()["a"]
+    x = torch.inference_mode()(lambda x: (x * 2).to_sparse_csr())(coo(3, 3)); x @ floats(3).double(), x.is_inference()
     x = torch.nn.Parameter(coo(3, 3)); x.is_sparse, x.data, repr(x)
     repr(coo(3, 4)), repr(loose(2, 3, 2, dense=1).float()), repr(torch.sparse_coo_tensor((2, 3))), repr(coo(40, 90).long())
     repr(csr(3, 4).float()), repr(csc(2, 2, grad=True)), repr(bsr(2, 4).abs()), repr(torch.zeros(2, 2).to_sparse_csr())

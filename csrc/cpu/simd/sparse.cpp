@@ -94,16 +94,50 @@ struct Product {
     if constexpr (kCount > 1) sum_row<kCount / 2>(out, begin, end, done);
   }
 
-  RL_INLINE void sum_one_column(char* out, int64_t begin, int64_t end) const {
-    double sum = 0;
-    for (int64_t i = begin; i < end; ++i) sum += values[i] * read<T>(dense.at(columns, i));
-    write(out, T(sum));
-  }
-
   Indices columns;
   Elements<T> values;
   Rows dense;
   int64_t width;
+};
+
+// The product with one column. A loop over a short row would mispredict its end, so the terms of
+// many rows are formed first, and each row then adds a fixed number of lanes under a mask.
+template <class T>
+class ColumnSums {
+ public:
+  explicit ColumnSums(const Product<T>& product) : product_(product) {}
+
+  RL_INLINE T of_row(int64_t begin, int64_t end) {
+    if (uint64_t(end - begin) > kShort) {
+      double sum = 0;
+      for (int64_t i = begin; i < end; ++i) sum += term(i);
+      return T(sum);
+    }
+    if (begin < first_ || end > last_) {
+      first_ = begin;
+      last_ = std::min(begin + kHeld, product_.columns.count);
+#pragma GCC unroll 4
+      for (int64_t i = first_; i < last_; ++i) terms_[i - first_] = term(i);
+    }
+    Vec<T> sums{};
+#pragma GCC unroll 8
+    for (int at = 0; at < kShort; at += kLanes<Vec<T>>) {
+      const auto is_own = lane_numbers<Vec<T>>() + T(at) < T(end - begin);
+      sums += is_own ? load<Vec<T>>(terms_ + (begin - first_) + at) : Vec<T>{};
+    }
+    return sum_lanes(sums);
+  }
+
+ private:
+  static constexpr int kShort = 16, kHeld = 512;
+
+  RL_INLINE T term(int64_t i) const {
+    return product_.values[i] * read<T>(product_.dense.at(product_.columns, i));
+  }
+
+  const Product<T> product_;
+  int64_t first_ = 0, last_ = 0;
+  T terms_[kHeld + kShort] = {};
 };
 
 // Arrays: the result (n, width); the n + 1 offsets at which the sparse rows start, the elements'
@@ -126,8 +160,9 @@ RL_KERNEL(sparse_product) {
           body(result.data + row * result.pitch, begin, end);
         }
       };
-      if (width == 1) return for_rows([&](auto... row) { product.sum_one_column(row...); });
-      for_rows([&](auto... row) { product.sum_row(row...); });
+      if (width > 1) return for_rows([&](auto... row) { product.sum_row(row...); });
+      ColumnSums<T> sums(product);
+      for_rows([&](char* out, int64_t begin, int64_t end) { write(out, sums.of_row(begin, end)); });
     });
   });
 }

@@ -44,8 +44,8 @@ BINDINGS = {
     "_utils": "copy_deeply current_reader reduce_tensor",
     "storage": "new_storage=from_arguments",
     "linalg": "matrix_norm",
-    "sparse._construction": """make_in_layout old_sparse_tensor=from_old_arguments
-        rebuild_sparse=rebuild""",
+    "sparse._construction": "rebuild_sparse=rebuild",
+    "sparse._factories": "make_in_layout old_sparse_tensor=from_old_arguments",
     "sparse._copies": "describe_sparse=describe reduce_sparse=reduce",
     "sparse._gradients": "as_dense_function gradient_of_gather gradient_of_rows",
     "cuda": "current_stream on_gpu=device",

@@ -327,7 +327,7 @@ class Members:
     def cauchy_(self, median: _float = ..., sigma: _float = ..., *, generator: Generator | None = ...) -> Tensor:
         """Fill from the Cauchy distribution."""
     def ccol_indices(self) -> Tensor:
-        """Where each column's start, and the end."""
+        """Where each column starts, and the end."""
     def cdouble(self, *, memory_format: _memory_format | None = ...) -> Tensor:
         """The tensor as torch.complex128."""
     def ceil(self) -> Tensor:
@@ -406,7 +406,7 @@ class Members:
     def cross(self, other: Tensor, dim: _int | None = ...) -> Tensor:
         """linalg.cross(), by default along the first dim of size 3."""
     def crow_indices(self) -> Tensor:
-        """Where each row's elements start, and the end."""
+        """Where each row starts, and the end."""
     def cuda(self, device: Any = ..., non_blocking: _bool = ..., memory_format: Any = ...) -> Tensor:
         """The tensor on a GPU."""
     def cummax(self, dim: _int) -> _ValuesIndices:

@@ -81,7 +81,7 @@ class AccumulateGrad(Node):
                 # Asked before a local variable adds a reference.
                 is_unshared = not _core.grad_enabled() and _core.is_unshared(grads, 0)
                 leaf.grad = _in_layout_of(leaf, grads[0], is_unshared)
-            elif _core.grad_enabled() or _is_denser(grads[0], leaf.grad):
+            elif _core.grad_enabled() or (_core.unwrap(leaf.grad) and _is_denser(grads[0], leaf)):
                 leaf.grad = leaf.grad + grads[0]
             else:
                 leaf.grad.add_(grads[0])
@@ -90,8 +90,9 @@ class AccumulateGrad(Node):
         return ()
 
 
-def _is_denser(grad: Tensor, total: Tensor) -> bool:
-    return _core.unwrap(total) is not None and total.layout is not grad.layout
+def _is_denser(grad: Tensor, leaf: Any) -> bool:
+    """A sparse `.grad` cannot take it in place."""
+    return leaf.grad.layout not in (strided, grad.layout)
 
 
 def _in_layout_of(leaf: Tensor, grad: Tensor, is_unshared: bool) -> Tensor:

@@ -69,6 +69,11 @@ def with_values(parts: Stored, values: Tensor) -> Tensor:
     return put(_pattern_of(parts), values)
 
 
+def in_pattern_of(parts: Stored, values: Tensor) -> Tensor:
+    """with_values() for an operator's result, which later writes to the indices must not reach."""
+    return with_values(parts.with_each(Tensor.clone, values), values)
+
+
 def from_entries(shape: Ints, indices: Tensor, values: Tensor, is_ordered: bool = False) -> Tensor:
     return with_values(coo(shape, indices, values, is_ordered), values)
 

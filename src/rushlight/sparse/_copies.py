@@ -13,8 +13,8 @@ from .._formulas.flags import INEXACT
 from .._ops.copies.memory import CAST_METHODS
 from .._tensor import printing
 from .._tensor.typed import type_method
-from ._construction import emptied
 from ._conversion import densify, ordered
+from ._factories import emptied
 from ._indices import check_indices
 from ._stored import BY_ROWS, LAYER, Stored, is_sparse, replace, rule, stored, wrap
 

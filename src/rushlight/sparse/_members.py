@@ -13,7 +13,7 @@ from .._dispatch.declare import as_members, composite
 from .._dispatch.layers import needs_gradient
 from .._formulas.flags import FUNCTION, METHOD
 from ._construction import nothing_stored
-from ._conversion import densify, in_layout, ordered, values_at, values_of, with_values
+from ._conversion import densify, in_layout, in_pattern_of, ordered, values_at, values_of
 from ._stored import (
     BLOCKED,
     BY_COLUMNS,
@@ -87,9 +87,9 @@ def _declare_index(name: str, layouts: tuple[Layout, ...], part: str, doc: str) 
     composite(METHOD, name=name)(read)
 
 
-_declare_index("crow_indices", BY_ROWS, "offsets", "Where each row's elements start, and the end.")
+_declare_index("crow_indices", BY_ROWS, "offsets", "Where each row starts, and the end.")
 _declare_index("col_indices", BY_ROWS, "indices", "The column of each element.")
-_declare_index("ccol_indices", BY_COLUMNS, "offsets", "Where each column's start, and the end.")
+_declare_index("ccol_indices", BY_COLUMNS, "offsets", "Where each column starts, and the end.")
 _declare_index("row_indices", BY_COLUMNS, "indices", "The row of each element.")
 
 
@@ -210,7 +210,7 @@ def sparse_mask(input: Tensor, mask: Tensor) -> Tensor:
     if input.shape != mask.shape:
         raise RuntimeError(f"'mask' has the shape {list(mask.shape)}, not {list(input.shape)}")
     parts = stored(ordered(mask.detach()))
-    return with_values(parts, values_at(input, parts))
+    return in_pattern_of(parts, values_at(input, parts))
 
 
 def _check_resizable(input: Tensor, size: Ints, sparse_dim: int, dense_dim: int) -> None:

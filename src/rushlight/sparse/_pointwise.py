@@ -12,6 +12,7 @@ from .._dispatch.declare import in_form
 from .._formulas.flags import Form
 from .._tensor import functions as ops
 from ._conversion import (
+    in_pattern_of,
     laid_out_like,
     ordered,
     values_at,
@@ -85,7 +86,7 @@ def _scale(op: Op, arguments: tuple[Any, ...]) -> Tensor:
     """A linear function of one sparse tensor."""
     input = _terms(next(filter(is_sparse, arguments)))
     values = op.run([stored(input).values if is_sparse(x) else x for x in arguments])
-    return wrap(stored(input).holding(values))
+    return in_pattern_of(stored(input), values)
 
 
 def _multiply(input: Tensor, other: Tensor) -> Tensor:
@@ -94,7 +95,7 @@ def _multiply(input: Tensor, other: Tensor) -> Tensor:
     input, other = (x if x.shape == shape else x.expand(shape) for x in (input, other))
     if not is_sparse(other):
         parts = stored(input := ordered(input))
-        return with_values(parts, values_of(input) * values_at(other, parts))
+        return in_pattern_of(parts, values_of(input) * values_at(other, parts))
     ndim = max(stored(input).indexed_ndim, stored(other).indexed_ndim)
     left, right = (merged(stored(with_sparse_dims(x, ndim))) for x in (input, other))
     marks = wrap(right.holding(right.values.new_ones(len(right.values), dtype=bool_)))
@@ -115,7 +116,7 @@ def _on_stored(op: Op, arguments: tuple[Any, ...]) -> Tensor:
             refuse(f"the result would be dense, with {zero.item()} wherever nothing is stored")
     if len(operands) == 1:
         parts = stored(input := ordered(operands[0]))
-        return with_values(
+        return in_pattern_of(
             parts, op.run([values_of(input) if is_sparse(x) else x for x in arguments])
         )
     ndim = max(stored(x).indexed_ndim for x in operands)
@@ -166,7 +167,7 @@ def _pointwise(op: Op, *arguments: Any) -> Tensor:
 
 @rule("_conjugated", "_negated", takes_op=True)
 def _with_bit(op: Op, input: Tensor) -> Tensor:
-    return wrap(stored(input).holding(op.run((stored(input).values,)).clone()))
+    return in_pattern_of(stored(input), op.run((stored(input).values,)).clone())
 
 
 @rule("_stored_parts", records=True)

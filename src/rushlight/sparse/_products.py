@@ -25,12 +25,12 @@ from ._conversion import (
     entries,
     from_entries,
     has_whole_gradient,
+    in_pattern_of,
     laid_out_like,
     ordered,
     summands,
     values_of,
     with_sparse_dims,
-    with_values,
 )
 from ._indices import coordinates, keys_of
 from ._kernels import sampled, times_dense
@@ -202,7 +202,7 @@ def sampled_addmm(
     parts = stored(input := ordered(input if input.shape == shape else input.expand(shape)))
     places = _through_batch(coordinates(parts), shape)
     products = sampled(*places, mat1.flatten(0, -2), mat2.mT.flatten(0, -2))
-    return with_values(
+    return in_pattern_of(
         parts, _added(values_of(input), products.view(parts.values.shape), beta, alpha)
     )
 

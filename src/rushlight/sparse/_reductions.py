@@ -6,7 +6,7 @@ from math import inf, prod
 from typing import Any
 
 from .._base.checks import check_category, reduced_dims, wrap_dim
-from .._base.dtypes import bool_, computed_in, int64
+from .._base.dtypes import bool_, computed_in, int64, uint8
 from .._base.layouts import sparse_coo
 from .._core import Op, Tensor
 from .._dispatch.annotations import Dims, DType, Ints
@@ -17,10 +17,10 @@ from ._conversion import (
     entries,
     from_entries,
     has_whole_gradient,
+    in_pattern_of,
     ordered,
     summands,
     values_of,
-    with_values,
 )
 from ._indices import coordinates, indices_of, keys_of, listed
 from ._stored import NOT_RECORDING, refuse, rule, stored
@@ -76,13 +76,17 @@ def sum(input: Tensor, dim: Dims | None = None, dtype: DType | None = None) -> T
 def _mean(input: Tensor, dim: Dims | None, keepdim: bool, dtype: DType | None) -> Tensor:
     check_category(dtype or input.dtype, INEXACT, RuntimeError)
     count = prod(input.size(dim) for dim in reduced_dims(dim, input.ndim))
+    if count == 0:
+        return input.to_dense().mean(dim, keepdim, dtype=dtype)
     return input.sum(dim, keepdim, dtype=dtype) / float(count)
 
 
 @rule("any", "count_nonzero", takes_op=True)
 def _count(op: Op, input: Tensor, dim: Dims | None, keepdim: bool = False) -> Tensor:
     counts = _sum(input.to(bool_), reduced_dims(dim, input.ndim), keepdim, int64)
-    return counts.to(bool_) if op.key == "any" else counts
+    if op.key == "count_nonzero":
+        return counts
+    return counts.to(bool_).to(uint8 if input.dtype is uint8 else bool_)
 
 
 @rule(
@@ -125,7 +129,7 @@ def _softmax(input: Tensor, dim: int, dtype: DType | None, is_log: bool) -> Tens
         powers = values.exp()
         totals = values.new_zeros(peaks.shape).index_add(0, groups, powers).index_select(0, groups)
         shares = values - totals.log() if is_log else powers / totals
-    return with_values(parts, shares.to(dtype).reshape(parts.values.shape))
+    return in_pattern_of(parts, shares.to(dtype).reshape(parts.values.shape))
 
 
 @composite(FUNCTION, name="sparse.softmax")

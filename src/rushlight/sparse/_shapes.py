@@ -86,7 +86,7 @@ def _along(
     """Changes one dim, by the function for its kind."""
     indices, values = summands(input)
     if dim >= len(indices):
-        values = of_dense(values, dim - len(indices) + 1).clone()
+        indices, values = indices.clone(), of_dense(values, dim - len(indices) + 1).clone()
     else:
         indices, values = of_sparse(indices, values)
     if len(indices) == 0:
@@ -170,7 +170,9 @@ def _unsqueeze(input: Tensor, dim: int) -> Tensor:
     shape, dim = _form(input).unsqueeze(dim).shape, wrap_dim(dim, input.ndim + 1)
     indices, values = summands(input)
     if dim > len(indices):
-        return from_entries(shape, indices, values.unsqueeze(dim - len(indices) + 1).clone())
+        return from_entries(
+            shape, indices.clone(), values.unsqueeze(dim - len(indices) + 1).clone()
+        )
     indices = ops.cat([indices[:dim], indices.new_zeros(1, len(values)), indices[dim:]])
     return from_entries(shape, indices, values.clone())
 

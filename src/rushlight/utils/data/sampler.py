@@ -57,6 +57,8 @@ class RandomSampler(Sampler[int]):
         num_samples: int | None = None,
         generator: Generator | None = None,
     ) -> None:
+        if not isinstance(replacement, bool):  # such as a count, given in its place
+            raise TypeError(f"RandomSampler(): 'replacement' must be a bool, not {replacement!r}")
         self.data_source, self.replacement = data_source, replacement
         self._num_samples, self.generator = num_samples, generator
         _check_count("num_samples", self.num_samples)
