@@ -16,6 +16,7 @@ nav:
   - Several processes: distributed.md
   - GPUs: gpu.md
   - Files: files.md
+  - Moving models in and out: graphs.md
   - Profiling: profiling.md
   - Performance: performance.md
   - Limits: limits.md

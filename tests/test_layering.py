@@ -31,7 +31,8 @@ LAYERS = [
     "nn.utils distributions",
     """optim serialization hub quasirandom utils distributed multiprocessing nn.parallel accelerator
     backends""",
-    "ao quantization",
+    "ao quantization _graph",
+    "fx export jit onnx",
     "_namespace compat version __main__ __init__",
 ]
 

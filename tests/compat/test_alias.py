@@ -61,12 +61,7 @@ def test_whole_models_pass_between_the_libraries(tmp_path):
 
 def test_compiling_returns_the_eager_function():
     model = rushlight.nn.Linear(1, 1)
-    assert (
-        rushlight.compile(model)
-        is rushlight.compile(mode="max-autotune")(model)
-        is rushlight.jit.script(model)
-        is model
-    )
+    assert rushlight.compile(model) is rushlight.compile(mode="max-autotune")(model) is model
     assert rushlight.jit.unused(member := property(len)) is member
 
 
@@ -117,8 +112,9 @@ def test_every_reason_has_advice_and_no_message_cites_a_page():
 
 
 def test_stand_ins_need_no_alias():
-    from rushlight.jit import is_scripting
     from rushlight.utils.model_zoo import load_url
+
+    from rushlight.jit import is_scripting
 
     assert not is_scripting() and load_url is rushlight.hub.load_state_dict_from_url
 

@@ -28,7 +28,7 @@ NAMESPACES = ["", ".special", ".linalg", ".fft", ".signal.windows", ".nn.functio
 # They ask about, or set, something other than a tensor; or take a file, an array or a function.
 WITHOUT_TENSORS = """are_* can_cast clear_autocast_cache from_dlpack from_file from_numpy get_*
     initial_seed is_*_enabled is_storage is_tensor load manual_seed save seed set_* to_dlpack
-    typename use_deterministic_algorithms vmap"""
+    sym_* typename use_deterministic_algorithms vmap"""
 # Their work is done by other members, which are seen.
 THROUGH_OTHERS = {"__iter__", "as_subclass", "__torch_function__", "__new__", "__hash__"}
 THROUGH_OTHERS |= {"__init_subclass__"}

@@ -124,7 +124,7 @@ def public_values():
             is_named = is_plain or (
                 isinstance(value, (type, types.FunctionType)) and "<" not in value.__qualname__
             )
-            is_borrowed = name in ("Op", "warn")  # a module imported it for its own use
+            is_borrowed = name in ("Method", "Op", "warn")  # a module imported it for its own use
             if is_ours and is_named and not is_borrowed and "_inert_path" not in dir(value):
                 found[f"{path}.{name}".lstrip(".")] = value
     return found

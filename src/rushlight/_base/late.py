@@ -61,6 +61,8 @@ BINDINGS = {
     "nn.modules.batchnorm": "BatchNorm=_BatchNorm",
     "nn.parameter": "Parameter",
     "ao._tensors": "from_codes",
+    "jit": "trace",
+    "jit._archives": "save_archive=save",
     "distributed": "all_reduce is_distributed=is_initialized",
     "serialization": "from_file",
     "utils.checkpoint": "checkpoint",

@@ -22,7 +22,8 @@ class Size(Sizes):
         for position, size in enumerate(sizes):
             if not hasattr(size, "__index__"):
                 raise TypeError(f"torch.Size(): item {position} is {size!r}, which is not an int")
-        return tuple.__new__(cls, [size.__index__() for size in sizes])
+        # A size that is being traced stays as it is.
+        return tuple.__new__(cls, [x if hasattr(x, "recorder") else x.__index__() for x in sizes])
 
     def __add__(self, other: Any) -> Size:
         return Size(tuple.__add__(self, other))

@@ -157,3 +157,16 @@ def keep_subclass(
         return NotImplemented
     result = disabled(func, types, args, kwargs)
     return result if func in UNCONVERTED else _as_class(result, cls)
+
+
+def capturing() -> str | None:
+    """Which of "jit", "export" and "onnx" is recording this thread's calls."""
+    modes = _core.function_modes()
+    while modes is not None and not hasattr(modes[0], "captures_for"):
+        modes = modes[1]
+    return modes and modes[0].captures_for
+
+
+def is_exporting() -> bool:
+    """Whether export() or onnx.export() is recording, so that code should not branch on data."""
+    return capturing() in ("export", "onnx")

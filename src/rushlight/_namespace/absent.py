@@ -28,7 +28,7 @@ OUT_OF_SCOPE = {
 INSTEAD = {
     "static quantization": "use torch.ao.quantization.quantize_dynamic()",
     "nested and masked tensors": "pad with nn.utils.rnn.pad_sequence(), and keep a mask",
-    "compilation and tracing": "call the model itself, and save its state_dict()",
+    "compilation and tracing": "use jit.trace(), export.export() or fx.symbolic_trace()",
     "other accelerators and back ends": "use the device 'cpu' or 'cuda'",
     "sharded training": "use nn.parallel.DistributedDataParallel",
     "remote calls": "use torch.distributed.send() and recv()",
@@ -60,7 +60,7 @@ ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() i
 
 # By module: names that libraries import, and that raise NotImplementedError when they are used.
 INERT = {
-    "": "PyTorchFileReader ScriptFunction ScriptModule SymBool SymFloat SymInt",
+    "": "PyTorchFileReader",
     "_C._distributed_c10d": "Reducer",
     "_dynamo": "OptimizedModule",
     "_dynamo.exc": "TensorifyScalarRestartAnalysis",
@@ -94,16 +94,8 @@ INERT = {
     "distributed.tensor._utils": "compute_local_shape_and_global_offset",
     "distributed.tensor.parallel": "ColwiseParallel RowwiseParallel parallelize_module",
     "distributed.tensor.placement_types": "Placement _StridedShard",
-    "export": "Dim ExportedProgram export",
     "futures": "Future collect_all",
-    "fx": "Graph GraphModule Interpreter Node Proxy Tracer symbolic_trace",
-    "fx._symbolic_trace": "Tracer",
-    "fx.graph_module": "GraphModule _CodeOnlyModule _USER_PRESERVED_ATTRIBUTES_KEY _copy_attr",
-    "fx.node": "Node Target",
-    "fx.proxy": "Proxy",
-    "jit": "ScriptFunction ScriptModule load save trace trace_module",
     "nn.attention.flex_attention": "AuxRequest BlockMask create_block_mask flex_attention",
-    "onnx": "ONNXProgram OperatorExportTypes TensorProtoDataType TrainingMode export",
     "onnx.symbolic_opset11": "select squeeze unsqueeze",
     "ops.aten": "_sparse_addmm _sparse_mm_reduce_impl",
     "xpu": "current_device get_device_capability get_device_name get_device_properties synchronize",

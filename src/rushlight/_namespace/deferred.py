@@ -65,6 +65,11 @@ DEFERRED = {
     ),
     "_utils": ("", "ScriptObject"),
     "func": ("", "vmap"),
+    "_graph.symbols": (
+        "",
+        "SymBool SymFloat SymInt sym_float sym_int sym_max sym_min sym_not sym_sqrt",
+    ),
+    "jit": ("", "ScriptFunction ScriptModule"),
     "serialization": ("", "from_file load save"),
     "utils.dlpack": ("", "from_dlpack to_dlpack"),
     "_base.limits": ("", "finfo iinfo"),

@@ -19,7 +19,7 @@ from .._base.devices import device as Device
 from .._base.dtypes import dtype
 from .._base.layouts import contiguous_format, layout
 from .._base.sizes import Size
-from .._dispatch.overrides import disabled
+from .._dispatch.overrides import capturing, disabled, is_exporting
 from .._ops.reductions.softmax import softmax_gradient
 from .._tensor.construction import tensor
 from ..autograd.grad_mode import no_grad
@@ -109,8 +109,17 @@ def _description() -> str:
 
 def _check(cond: Any, message: Any = None, error: type[Exception] = RuntimeError) -> None:
     """Raise unless `cond` holds."""
-    if not cond:
+    if hasattr(type(cond), "take_as_true") and cond.value:  # it is being traced
+        cond.take_as_true()
+    elif not cond:
         raise error(message() if callable(message) else message or "a check failed")
+
+
+def _assert(condition: Any, message: str) -> Any:
+    """An `assert` that fx can record."""
+    if not isinstance(condition, _core.Tensor) and hasattr(type(condition), "__torch_function__"):
+        return overrides.handle_torch_function(_assert, (condition,), condition, message)
+    return _check(condition, message, AssertionError)
 
 
 def _device_module(device: Any = None) -> Any:
@@ -136,7 +145,8 @@ class Partial:
 
 _PLACEMENTS = {"Shard": Shard, "Replicate": Replicate, "Partial": Partial}
 _COMPILER = {
-    **dict.fromkeys(["is_compiling", "is_dynamo_compiling", "is_exporting"], _no),
+    **dict.fromkeys(["is_compiling", "is_exporting"], is_exporting),
+    "is_dynamo_compiling": _no,
     **dict.fromkeys(["allow_in_graph", "assume_constant_result", "compile", "disable"], _eagerly),
     **dict.fromkeys(
         [
@@ -168,10 +178,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "compile": _eagerly,
         "get_device_module": _device_module,
         "legacy_contiguous_format": contiguous_format,
-        "sym_float": float,
-        "sym_int": int,
-        "sym_max": max,
-        "sym_min": min,
         "_softmax_backward_data": lambda grad, result, dim, dtype: softmax_gradient(
             grad, result, dim
         ).to(dtype),
@@ -187,7 +193,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_check_tensor_all_with": lambda error, cond, message=None: _check(
             cond.all(), message, error
         ),
-        "_assert": lambda cond, message: _check(cond, message, AssertionError),
+        "_assert": _assert,
         "_assert_async": lambda cond, message=None: _check(cond, message),
         "_shape_as_tensor": _shape_as_tensor,
         "get_autocast_cpu_dtype": lambda: amp.autocast_mode.get_autocast_dtype("cpu"),
@@ -224,7 +230,7 @@ ANSWERS: dict[str, dict[str, Any]] = {
         "_infer_size": _core.broadcast_shapes,
         "has_lapack": True,
         "is_grad_enabled": lambda: _core.grad_enabled(),
-        "_get_tracing_state": lambda: None,
+        "_get_tracing_state": lambda: capturing() == "jit" or None,
         "_log_api_usage_once": _hint,
         "_set_math_sdp_allow_fp16_bf16_reduction": _hint,
     },
@@ -271,23 +277,11 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "distributed.rpc": {"is_available": _no},
     "distributed.tensor": _PLACEMENTS,
     "distributed.tensor.placement_types": _PLACEMENTS,
-    "fx": {"wrap": lambda target: target},
-    "jit": {
-        **dict.fromkeys(["is_scripting", "is_tracing"], _no),
-        **dict.fromkeys(
-            ["script", "script_if_tracing", "export", "ignore", "unused", "interface"], _eagerly
-        ),
-        **dict.fromkeys(["_overload", "_overload_method", "_script_if_tracing"], _eagerly),
-        "Attribute": lambda value, type: value,
-        "annotate": lambda kind, value: value,
-        "Final": typing.Final,
-        "TracerWarning": type("TracerWarning", (Warning,), {}),
-    },
     "jit.annotations": _TYPING,
     "mps": _NO_DEVICE,
     "mtia": _NO_DEVICE,
     "nn.attention.flex_attention": {"_DEFAULT_SPARSE_BLOCK_SIZE": 128},
-    "onnx": {"is_in_onnx_export": _no, "register_custom_op_symbolic": _hint},
+    "onnx": {"register_custom_op_symbolic": _hint},
     "onnx.operators": {"shape_as_tensor": _shape_as_tensor},
     "onnx.symbolic_helper": {"parse_args": _accept},
     "types": {

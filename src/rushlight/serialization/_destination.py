@@ -16,7 +16,7 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 # A draft's name tells its host, since not every network file system shares its locks.
 _HOST = f"{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"
@@ -188,3 +188,9 @@ def writing_to(path: str) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(FileNotFoundError):
             os.remove(draft.name)
+
+
+def opened_for_writing(f: Any) -> contextlib.AbstractContextManager[Any]:
+    """writing_to() a path, or else the file that was given."""
+    is_path = isinstance(f, (str, bytes, os.PathLike))
+    return writing_to(os.fsdecode(f)) if is_path else contextlib.nullcontext(f)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import pickle
 import struct
@@ -12,14 +11,14 @@ from typing import IO, Any
 
 from .._base.checks import name_error
 from ._bytes import LEGACY_MAGIC, LEGACY_VERSION
-from ._destination import writing_to
+from ._destination import opened_for_writing
 from ._pickling import Stored, pickled
 from ._streams import Sink
 
 _ALIGNMENT = 64
 
 
-def _aligned_record(archive: zipfile.ZipFile, name: str, size: int) -> IO[bytes]:
+def aligned_record(archive: zipfile.ZipFile, name: str, size: int) -> IO[bytes]:
     """The padding lets a mapped file's tensors be aligned."""
     info, is_large = zipfile.ZipInfo(name), size * 1.05 > zipfile.ZIP64_LIMIT
     info.file_size, info.compress_size, info.CRC = size, size, 0
@@ -31,10 +30,10 @@ def _aligned_record(archive: zipfile.ZipFile, name: str, size: int) -> IO[bytes]
 def _write_zip(sink: Any, data: bytes, storages: list[Stored], protocol: int) -> None:
     with zipfile.ZipFile(sink, "w") as archive:
         for name, text in (("data.pkl", data), ("byteorder", sys.byteorder.encode())):
-            with _aligned_record(archive, f"archive/{name}", len(text)) as record:
+            with aligned_record(archive, f"archive/{name}", len(text)) as record:
                 record.write(text)
         for stored in storages:
-            with _aligned_record(archive, f"archive/data/{stored.key}", stored.nbytes) as record:
+            with aligned_record(archive, f"archive/data/{stored.key}", stored.nbytes) as record:
                 stored.write_with(record.write)
         # It comes last, and both libraries need it, so a save that fails leaves no valid file.
         archive.writestr(zipfile.ZipInfo("archive/version"), "3\n")
@@ -70,8 +69,7 @@ def save(
     write = _write_zip if _use_new_zipfile_serialization else _write_legacy
     try:
         data, storages = pickled(obj, pickle_module, pickle_protocol, write is _write_legacy)
-        target: Any = writing_to(os.fsdecode(f)) if is_path else contextlib.nullcontext(f)  # type: ignore[arg-type]
-        with target as file:
+        with opened_for_writing(f) as file:
             write(Sink(file), data, storages, pickle_protocol)
     except Exception as error:
         name_error(error, "save")

@@ -62,6 +62,8 @@ def _first_archive(source: Source) -> zipfile.ZipFile:
 
 
 class ZipReader(Reader):
+    storage_folder = "data"
+
     def read(self) -> Any:
         self.swapped: set[UntypedStorage] = set()
         try:
@@ -77,21 +79,25 @@ class ZipReader(Reader):
         pickles = [e.filename for e in entries if e.filename.rpartition("/")[2] == "data.pkl"]
         folder = min(pickles, key=len, default="").removesuffix("data.pkl")
         self.records = {entry.filename.removeprefix(folder): entry for entry in entries}
-        if "constants.pkl" in self.records:
-            raise RuntimeError("this is a TorchScript archive, which only PyTorch's jit can load")
         if not pickles:
             raise RuntimeError("this zip archive is not a checkpoint: it has no data.pkl")
         if sum(entry.compress_size for entry in entries) > self.source.size:
             raise zipfile.BadZipFile("its records claim more bytes than it has")
         version = self.text(".data/version" if ".data/version" in self.records else "version")
-        if not 1 <= int(version) <= _NEWEST_VERSION:
+        self.version = int(version)
+        if not 1 <= self.version <= _NEWEST_VERSION:
             raise RuntimeError(
-                f"the file has version {int(version)}; {_NEWEST_VERSION} is the last"
+                f"the file has version {self.version}; {_NEWEST_VERSION} is the last"
             )
         order = self.text("byteorder").decode() if "byteorder" in self.records else "little"
         if order not in ("little", "big"):
             raise ValueError(f"the file names the unknown byte order {order!r}")
         self.is_swapped = order != sys.byteorder
+        return self.read_contents()
+
+    def read_contents(self) -> Any:
+        if "constants.pkl" in self.records:
+            raise RuntimeError("this is a TorchScript archive; use torch.jit.load()")
         return self.unpickle(io.BytesIO(self.text("data.pkl")))
 
     def record(self, name: str) -> zipfile.ZipInfo:
@@ -108,7 +114,7 @@ class ZipReader(Reader):
         return self.archive.read(self.record(name))
 
     def obtain(self, key: str, nbytes: int, dtype: DType, device: Device) -> UntypedStorage:
-        entry = self.record(f"data/{key}")
+        entry = self.record(f"{self.storage_folder}/{key}")
         if entry.file_size != nbytes:
             raise zipfile.BadZipFile(f"storage {key} has {entry.file_size} bytes, not {nbytes}")
         if device.type == "meta":

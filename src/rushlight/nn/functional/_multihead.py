@@ -113,7 +113,7 @@ def multi_head_attention_forward(
     batch, head = 1 if is_single else query.size(1), (num_heads, width // num_heads)
 
     def by_head(sequence: Tensor) -> Tensor:
-        return sequence.view(len(sequence), batch, *head).permute(1, 2, 0, 3)
+        return sequence.view(sequence.size(0), batch, *head).permute(1, 2, 0, 3)
 
     weights = (
         (q_proj_weight, k_proj_weight, v_proj_weight)

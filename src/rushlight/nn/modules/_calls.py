@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from _thread import _local as local
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -127,6 +129,7 @@ vars(_common).update(
     {name: OrderedDict() for name in Calls.__annotations__}, _is_full_backward_hook=True
 )
 common_ids: dict[int, bool] = {}
+_handlers = local()
 
 
 def _for_all(handle: RemovableHandle) -> RemovableHandle:
@@ -163,7 +166,25 @@ def _table(module: Calls, name: str) -> dict[int, Any]:
     return {**getattr(_common, name), **getattr(module, name)}
 
 
+@contextmanager
+def intercepting(handler: Hook) -> Iterator[None]:
+    """Give this thread's calls of modules to handler(module, forward, args, kwargs)."""
+    outer, _handlers.current = getattr(_handlers, "current", None), handler
+    common_ids[key := -id(handler)] = True  # no hook's id is negative
+    try:
+        yield
+    finally:
+        del common_ids[key]
+        _handlers.current = outer
+
+
 def _call_with_hooks(module: Calls, args: Any, kwargs: dict[str, Any]) -> Any:
+    if (handler := getattr(_handlers, "current", None)) is None:
+        return _run_hooked(module, args, kwargs)
+    return handler(module, lambda *args, **kwargs: _run_hooked(module, args, kwargs), args, kwargs)
+
+
+def _run_hooked(module: Calls, args: Any, kwargs: dict[str, Any]) -> Any:
     waiting, output = _table(module, "_forward_hooks"), None
 
     def run_next() -> Any:
@@ -290,8 +311,9 @@ class _BackwardWatch:
         first = output
         while self.on_last_node and not isinstance(first, Tensor):
             first = next(iter(first.values() if isinstance(first, dict) else first))
-        for hook in self.on_last_node if getattr(first, "grad_fn", None) else ():
-            first.grad_fn.register_hook(partial(hook, self.module))
+        for hook in self.on_last_node:
+            if first.grad_fn:
+                first.grad_fn.register_hook(partial(hook, self.module))
         if not self.before and not self.after:
             return output
         return (

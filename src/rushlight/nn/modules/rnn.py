@@ -8,11 +8,10 @@ from ... import _core
 from ..._base.checks import warn
 from ..._base.forwarding import forwarded
 from ..._core import Tensor
-from ..._dispatch.layers import transforms
-from ..._tensor.functions import cat, stack
 from .. import functional as F
 from .._packing import PackedSequence
-from ..functional._recurrent import GATES, State, cell_of, lstm_layer, scan
+from ..functional import _recurrent_layers as _layers
+from ..functional._recurrent import GATES, State, cell_of
 from ._layer import Layer, check_dims, reset_uniformly
 
 __all__ = ["GRU", "LSTM", "RNN", "GRUCell", "LSTMCell", "RNNBase", "RNNCell", "RNNCellBase"]
@@ -132,39 +131,26 @@ class RNNBase(Layer):
         self, input: Tensor, batch_sizes: list[int] | None, state: State, suffix: str
     ) -> tuple[Tensor, State]:
         """One layer in one direction, on (time, batch, features) or on packed rows."""
-        input_weight, weight, input_bias, bias, projection = self._weights(suffix)
-        if input.dtype is not input_weight.dtype and _core.casts() is None:
-            raise ValueError(
-                f"the input is {input.dtype}, but the weights are {input_weight.dtype}"
-            )
+        weights = self._weights(suffix)
+        if input.dtype is not weights[0].dtype and _core.casts() is None:
+            raise ValueError(f"the input is {input.dtype}, but the weights are {weights[0].dtype}")
         backwards = suffix.endswith("reverse")
-        is_plain_lstm = self.mode == "LSTM" and batch_sizes is None and projection is None
-        may_fuse = _core.casts() is None and _core.shortcuts_enabled() and not transforms()
-        if is_plain_lstm and may_fuse and input.is_floating_point():
-            both = bias if bias is None else bias + input_bias
-            output, cell, *_ = lstm_layer(
-                input.flip(0) if backwards else input, input_weight, both, *state, weight
-            )
-            return output.flip(0) if backwards else output, (output[-1], cell)
-        drives = F.linear(input, input_weight, input_bias)
-        steps = drives.unbind() if batch_sizes is None else drives.split(batch_sizes)
-        outputs, state = scan(cell_of(self.mode, weight, bias, projection), steps, state, backwards)
-        return (stack if batch_sizes is None else cat)(outputs), state
+        output, *last = _layers.recurrent_layer(
+            input, state, weights, self.mode, backwards, batch_sizes
+        )
+        return output, tuple(last)
 
     def _run_all(
         self, input: Tensor, batch_sizes: list[int] | None, state: State
     ) -> tuple[Tensor, State]:
-        finals, outputs = [], []
-        for (layer, suffix), start in zip(self._suffixes(), zip(*state)):
-            output, final = self._run(input, batch_sizes, start, suffix)
-            finals.append(final)
-            outputs.append(output)
-            if self.bidirectional and len(outputs) == 1:
-                continue  # the reverse direction reads the same input
-            input, outputs = cat(outputs, -1) if self.bidirectional else output, []
-            if layer < self.num_layers - 1:
-                input = F.dropout(input, self.dropout, self.training)
-        return input, tuple(map(stack, zip(*finals)))
+        suffixes = self._suffixes()
+
+        def run(place: int, input: Tensor, start: State) -> tuple[Tensor, State]:
+            return self._run(input, batch_sizes, start, suffixes[place][1])
+
+        return _layers.through_layers(
+            run, input, state, self.bidirectional, self.dropout, self.training
+        )
 
     def _start(self, given: Any, input: Tensor, batch: tuple[int, ...]) -> State:
         stacked = (len(self._suffixes()), *batch)
@@ -185,7 +171,7 @@ class RNNBase(Layer):
             check_dims(self, input, 2, 3)
             is_single, is_turned = input.ndim == 2, self.batch_first and input.ndim == 3
             input = input.transpose(0, 1) if is_turned else input
-            if len(input) == 0:
+            if input.size(0) == 0:
                 raise RuntimeError(f"the sequences of shape {list(input.shape)} have no steps")
             state = self._start(hx, input, input.shape[1:-1])
             if is_single:

@@ -11,7 +11,9 @@ import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
+from ..._base import late
 from . import _projector, summary
+from ._graphs import graph_def
 from ._pictures import rendered
 
 Step = int | None
@@ -249,14 +251,22 @@ class SummaryWriter:
         """Markdown."""
         self._add(summary.text(tag, text_string), global_step, walltime)
 
-    def add_graph(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Not implemented, since it traces the model."""
-        raise NotImplementedError(
-            "add_graph() is not implemented, since rushlight has no tracer; use add_text() with "
-            "str(model)"
-        )
+    def add_graph(
+        self,
+        model: Any,
+        input_to_model: Any = None,
+        verbose: bool = False,
+        use_strict_trace: bool = True,
+    ) -> None:
+        """Show the operators that jit.trace() finds in `model`."""
+        traced = late.trace(model, input_to_model, strict=use_strict_trace)
+        if verbose:
+            print(traced.graph)
+        self._get_file_writer().add_event(Event(graph_def=graph_def(traced.graph)))
 
-    add_onnx_graph = add_graph
+    def add_onnx_graph(self, prototxt: Any) -> NoReturn:
+        """Not implemented."""
+        raise NotImplementedError("add_onnx_graph() is not implemented; use add_graph()")
 
     def add_embedding(
         self,
