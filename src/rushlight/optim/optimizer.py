@@ -54,12 +54,14 @@ def _with_hooks(step: Hook) -> Hook:
     @functools.wraps(step)
     def hooked(self: Optimizer, *args: Any, **kwargs: Any) -> Any:
         whole = (self, *args)
-        for hook in (*_BEFORE_EVERY_STEP.values(), *self._optimizer_step_pre_hooks.values()):
-            whole, kwargs = hook(self, whole, kwargs) or (whole, kwargs)
+        if _BEFORE_EVERY_STEP or self._optimizer_step_pre_hooks:
+            for hook in (*_BEFORE_EVERY_STEP.values(), *self._optimizer_step_pre_hooks.values()):
+                whole, kwargs = hook(self, whole, kwargs) or (whole, kwargs)
         self._opt_called = True
         loss = (_label(self, "step")(step) if TRACERS else step)(*whole, **kwargs)
-        for hook in (*self._optimizer_step_post_hooks.values(), *_AFTER_EVERY_STEP.values()):
-            hook(self, whole, kwargs)
+        if _AFTER_EVERY_STEP or self._optimizer_step_post_hooks:
+            for hook in (*self._optimizer_step_post_hooks.values(), *_AFTER_EVERY_STEP.values()):
+                hook(self, whole, kwargs)
         return loss
 
     vars(hooked)["hooked"] = True
