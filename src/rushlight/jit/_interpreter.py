@@ -1,4 +1,4 @@
-"""Runs TorchScript's statements, as closures over a list of variables. Python never runs the text.
+"""Turns TorchScript's statements into instructions for _frames.py. Python never runs the text.
 
 These are the constructs that PyTorch writes. Any other is refused when the file is loaded.
 """
@@ -8,17 +8,17 @@ from __future__ import annotations
 import ast
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .._base.devices import device
 from .._core import Tensor
+from . import _frames
 from ._builtins import CASTS
-from ._objects import ScriptObject, assign, attribute_of, method_of
-from ._operators import as_of_version, operator_named
+from ._frames import Block, Function
+from ._objects import ScriptClass, ScriptObject, assign, attribute_of
+from ._operators import as_of_version, operator_named, takes_tuples
 
-Frame = list[Any]
-Step = Callable[[Frame], Any]
-_REQUIRED = object()
 _ARITHMETIC = {f"torch.{name}" for name in ("add", "sub", "rsub", "mul", "div", "floor_divide")}
 _TYPES: dict[str, Any] = {
     "Tensor": Tensor,
@@ -63,276 +63,229 @@ def _is_of_type(value: Any, kind: ast.expr) -> bool:
     return all(_is_of_type(x, parts[-1]) for x in (value.values() if name == "Dict" else value))
 
 
-def _applying(function: Callable[..., Any], args: list[Step], named: dict[str, Step]) -> Step:
-    if named:
-        return lambda f: function(*[x(f) for x in args], **{k: x(f) for k, x in named.items()})
-    match args:
-        case [a]:
-            return lambda f: function(a(f))
-        case [a, b]:
-            return lambda f: function(a(f), b(f))
-        case [a, b, c]:
-            return lambda f: function(a(f), b(f), c(f))
-    return lambda f: function(*[x(f) for x in args])
-
-
 def _as_written(constant: Any) -> Any:
     """A trace stores a number in arithmetic as a tensor, but it still promotes as a number."""
     is_number = type(constant) is Tensor and constant.ndim == 0 and constant.itemsize == 8
     return constant.item() if is_number else constant
 
 
-def _call_method(owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    if name == "tolist" and isinstance(owner, Tensor):
-        return owner.tolist()
-    return method_of(owner, name)(owner, *args, **kwargs)
+def _listed(*items: Any) -> list[Any]:
+    return list(items)
 
 
-class Function:
-    """A function or method of an archive."""
+def _paired(*items: Any) -> dict[Any, Any]:
+    return dict(zip(items[::2], items[1::2]))
 
-    def __init__(self, definition: ast.FunctionDef, program: Any) -> None:
-        self.name, self.program, formal = definition.name, program, definition.args
-        if definition.decorator_list or formal.vararg or formal.kwarg or formal.posonlyargs:
-            raise refusal(definition, "a decorator or a starred parameter")
-        self.names = [each.arg for each in (*formal.args, *formal.kwonlyargs)]
-        self.template: Frame = [_REQUIRED] * len(self.names)  # the variables, and the literals
-        self.slots = {name: place for place, name in enumerate(self.names)}
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _unpacked(values: Any, count: int) -> Any:
+    if len(values) != count:
+        raise RuntimeError(f"expected {count} values, but there are {len(values)}")
+    return tuple(values)
+
+
+def _refuse(message: str) -> None:
+    raise NotImplementedError(message)
+
+
+def _with_keywords(function: Callable[..., Any], names: list[Any]) -> Callable[..., Any]:
+    cut = -len(names)
+    return lambda *values: function(*values[:cut], **dict(zip(names, values[cut:])))
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return isinstance(node.operand if isinstance(node, ast.UnaryOp) else node, ast.Constant)
+
+
+class _Reader:
+    """Each expression is read into the place in the frame that will hold its value."""
+
+    def __init__(self, made: Function) -> None:
+        self.made, self.program, self.block = made, made.program, made.body
+        self.variables = {name: place for place, name in enumerate(made.names)}
+        self.named: set[int] = set()  # the places of the other variables
         self.aliases: dict[str, str] = {}  # short names for the archive's functions
         self.depth = 0  # of the branches around the statement that is being read
-        given = [None] * (len(formal.args) - len(formal.defaults)) + formal.defaults
-        self.defaults: list[Any] = [
-            each and self.expression(each) for each in (*given, *formal.kw_defaults)
-        ]
-        *body, last = definition.body
-        self.body = self.block(body if isinstance(last, ast.Return) else definition.body)
-        self.result = self.expression(
-            getattr(last, "value", None)
-            if isinstance(last, ast.Return) and last.value
-            else ast.Constant(None)
-        )
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        self.program.spend()
-        frame = self.template.copy()
-        frame[: len(args)] = args
-        if kwargs or len(args) != len(self.names):
-            self._bind(frame, len(args), kwargs)
-        for step in self.body:
-            step(frame)
-        return self.result(frame)
+    def constant(self, value: Any = None) -> int:
+        self.made.rest.append(value)
+        return self.made.count + len(self.made.rest) - 1
 
-    def _bind(self, frame: Frame, count: int, kwargs: dict[str, Any]) -> None:
-        if count > len(self.names) or not kwargs.keys() <= set(self.names[count:]):
-            raise RuntimeError(
-                f"{self.name}() takes {self.names}, not {count} arguments and {list(kwargs)}"
-            )
-        for place, name in list(enumerate(self.names))[count:]:
-            if name not in kwargs and not self.defaults[place]:
-                raise RuntimeError(f"{self.name}() is missing its argument {name!r}")
-            frame[place] = kwargs[name] if name in kwargs else self.defaults[place](frame)
+    def variable(self, name: str) -> int:
+        if name not in self.variables:
+            self.variables[name] = self.constant()
+            self.named.add(self.variables[name])
+        return self.variables[name]
 
-    def slot(self, value: Any = None) -> int:
-        self.template.append(value)
-        return len(self.template) - 1
+    def emit(self, function: Any, *places: int, into: int | None = None) -> int:
+        short = slice(places[0], places[0] + 1) if places else slice(0)
+        arguments = operator.itemgetter(*places) if len(places) > 1 else operator.itemgetter(short)
+        self.block.append((function, arguments, into := self.constant() if into is None else into))
+        return into
 
-    def constant(self, value: Any) -> Step:
-        return operator.itemgetter(self.slot(value))
+    def nested(self, read: Callable[[], Any], depth: int = 1) -> tuple[Block, Any]:
+        outer, self.block, self.depth = self.block, [], self.depth + depth
+        result = read()
+        inner, self.block, self.depth = self.block, outer, self.depth - depth
+        return inner, result
 
-    def expression(self, node: Any) -> Step:
+    def expression(self, node: Any) -> int:
+        program = self.program
         match node:
             case ast.Constant(value) if not isinstance(value, bytes):
                 return self.constant(value)
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
                 return self.constant(-value)
-            case ast.Name(name) if name in self.slots:
-                return operator.itemgetter(self.slots[name])
-            case ast.Name("inf" | "nan" as name):
-                return self.constant(float(name))
-            case ast.UnaryOp(ast.USub(), ast.Name("inf")):
-                return self.constant(float("-inf"))
-            case ast.List(items) | ast.Tuple(items):
-                parts = list(map(self.expression, items))
-                if isinstance(node, ast.Tuple):
-                    return lambda f: tuple([part(f) for part in parts])
-                return lambda f: [part(f) for part in parts]
+            case ast.Name(name) if name in self.variables:
+                return self.variables[name]
+            case ast.Name("inf" | "nan") | ast.UnaryOp(ast.USub(), ast.Name("inf")):
+                return self.constant(float(ast.unparse(node)))
+            case ast.List(items):
+                return self.emit(_listed, *map(self.expression, items))
+            case ast.Tuple(items):
+                return self.emit(lambda *items: items, *map(self.expression, items))
             case ast.Dict(keys, values) if None not in keys:
-                pairs = list(zip(map(self.expression, keys), map(self.expression, values)))
-                return lambda f: {key(f): value(f) for key, value in pairs}
-            case ast.Subscript(owner, key):
-                return _applying(
-                    operator.getitem, [self.expression(owner), self.expression(key)], {}
+                return self.emit(
+                    _paired, *(self.expression(x) for pair in zip(keys, values) for x in pair)
                 )
+            case ast.Subscript(owner, key):
+                return self.emit(operator.getitem, self.expression(owner), self.expression(key))
             case ast.Attribute(ast.Name("CONSTANTS"), name) if name[1:].isdigit():
-                constants, place = self.program.constants, int(name[1:])
-                return lambda f: constants[place]
+                return self.emit(program.constants.__getitem__, self.constant(int(name[1:])))
             case ast.Attribute(owner, name) if (path := dotted(node)).startswith("__torch__."):
-                known, scope = self.program.definitions, dotted(owner)  # it may be an Enum
-                return lambda f: known.get(path) or self.program.find(scope).constants[name]
+                known, scope = program.definitions, dotted(owner)  # which may be an Enum
+                return self.emit(lambda: known.get(path) or program.find(scope).constants[name])
             case ast.Attribute(owner, name) | ast.Call(
                 ast.Name("getattr"), [owner, ast.Constant(str(name))], []
             ):
-                source = self.expression(owner)
-                return lambda f: attribute_of(source(f), name)
-            case ast.Call():
+                return self.emit(attribute_of, self.expression(owner), self.constant(name))
+            case ast.Call(
+                ast.Name("annotate"), [ast.Name("int" | "float" | "number" as kind), inner], []
+            ):
+                return self.emit(CASTS[kind], self.expression(inner))
+            case ast.Call(ast.Name("annotate" | "unchecked_cast"), [_, inner], []):
+                return self.expression(inner)
+            case ast.Call(ast.Name("uninitialized"), [_], []):
+                return self.constant()
+            case ast.Call(ast.Name("isinstance"), [inner, tested], []):
+                return self.emit(_is_of_type, self.expression(inner), self.constant(tested))
+            case ast.Call(ast.Attribute(owner, "__new__")) if (path := dotted(owner)).startswith(
+                "__torch__."
+            ):
+                return self.emit(lambda: ScriptObject(program.find(path, ScriptClass)))
+            case ast.Call(_, _, keywords) if all(each.arg for each in keywords):
                 return self.call(node)
         raise refusal(node, f"the name {node.id!r}" if isinstance(node, ast.Name) else "")
 
-    def call(self, node: ast.Call) -> Step:
-        path, program = self.aliases.get(dotted(node.func), dotted(node.func)), self.program
-        match path, node.args:
-            case "annotate", [ast.Name("int" | "float" | "number" as kind), value]:
-                return _applying(CASTS[kind], [self.expression(value)], {})
-            case "annotate" | "unchecked_cast", [_, value]:
-                return self.expression(value)
-            case "uninitialized", [_]:
-                return self.constant(None)
-            case "isinstance", [value, kind]:
-                return _applying(_is_of_type, [self.expression(value), self.constant(kind)], {})
-            case _, [_] if path.startswith("__torch__.") and path.endswith(".__new__"):
-                return lambda f: ScriptObject(program.find(path.removesuffix(".__new__")))
-        if any(each.arg is None for each in node.keywords):
-            raise refusal(node, "a starred argument")
-        root = path.partition(".")[0]
-        function: Any
-        if root in ("torch", "ops") and root not in self.slots:
-            function = operator_named(
-                path, len(node.args), [str(each.arg) for each in node.keywords]
-            )
-            function = as_of_version(path, program.version, function)
-            if function is None and self.depth == 0 and self.name == "forward":
-                raise refusal(node, f"the operator {path}")
-            function = function or _refusing(refusal(node, f"the operator {path}"))
+    def call(self, node: ast.Call) -> int:
+        path, names = (
+            self.aliases.get(dotted(node.func), dotted(node.func)),
+            [x.arg for x in node.keywords],
+        )
+        root, given = path.partition(".")[0], [*node.args, *(each.value for each in node.keywords)]
+        function: Any = operator.call
+        if root in ("torch", "ops") and root not in self.variables:
+            if (function := operator_named(path, len(node.args), names)) is None:
+                error = refusal(node, f"the operator {path}")
+                if self.depth == 0 and self.made.name == "forward":
+                    raise error
+                return self.emit(_refuse, self.constant(str(error)))  # it may never be reached
+            function = as_of_version(path, self.program.version, function)
+            places = [self.operand(path, each, index) for index, each in enumerate(given)]
         elif path in CASTS:
-            function = CASTS[path]
+            function, places = CASTS[path], list(map(self.expression, given))
         elif root == "__torch__":
-            function = _finding(program, path)
-        elif not isinstance(node.func, ast.Attribute):
-            raise refusal(node, f"the function {path!r}")
+            places = [
+                self.emit(self.program.callable_at, self.constant(path)),
+                *map(self.expression, given),
+            ]
+        elif isinstance(node.func, ast.Attribute):
+            owner = self.expression(node.func.value)
+            method = self.emit(_frames.method_named, owner, self.constant(node.func.attr))
+            places = [method, owner, *map(self.expression, given)]
         else:
-            function = None
-        args = list(map(self.expression, node.args))
-        if path in _ARITHMETIC and len(args) > 1 and dotted(node.args[1]).startswith("CONSTANTS."):
-            args[1] = _applying(_as_written, args[1:2], {})
-        named = {str(each.arg): self.expression(each.value) for each in node.keywords}
-        if function is None and isinstance(node.func, ast.Attribute):
-            function, args = (
-                _call_method,
-                [self.expression(node.func.value), self.constant(node.func.attr), *args],
-            )
-        return _applying(function, args, named)
+            raise refusal(node, f"the function {path!r}")
+        return self.emit(_with_keywords(function, names) if names else function, *places)
 
-    def target(self, node: ast.expr) -> Callable[[Frame, Any], None]:
-        match node:
+    def operand(self, path: str, node: ast.expr, index: int) -> int:
+        if (
+            isinstance(node, ast.List)
+            and node.elts
+            and all(map(_is_literal, node.elts))
+            and takes_tuples(path)
+        ):
+            return self.constant(tuple(ast.literal_eval(node)))
+        if index == 1 and path in _ARITHMETIC and dotted(node).startswith("CONSTANTS."):
+            return self.emit(_as_written, self.expression(node))
+        return self.expression(node)
+
+    def store(self, target: ast.expr, source: int) -> None:
+        match target:
             case ast.Name(name):
-                place = self.variable(name)
-                return lambda f, value: f.__setitem__(place, value)
+                is_temporary = source >= self.made.count and source not in self.named
+                if is_temporary and self.block and self.block[-1][2] == source:
+                    self.block[-1] = (*self.block[-1][:2], self.variable(name))
+                else:
+                    self.emit(_same, source, into=self.variable(name))
             case ast.Attribute(owner, name):
-                source = self.expression(owner)
-                return lambda f, value: assign(source(f), name, value)
+                self.emit(assign, self.expression(owner), self.constant(name), source)
             case ast.Tuple(items):
-                targets = list(map(self.target, items))
+                whole = self.emit(_unpacked, source, self.constant(len(items)))
+                for index, item in enumerate(items):
+                    self.store(item, self.emit(operator.getitem, whole, self.constant(index)))
+            case _:
+                raise refusal(target, "this target of an assignment")
 
-                def unpack(f: Frame, values: Any) -> None:
-                    if len(values) != len(targets):
-                        raise RuntimeError(
-                            f"expected {len(targets)} values, but there are {len(values)}"
-                        )
-                    for target, value in zip(targets, values):
-                        target(f, value)
+    def statements(self, nodes: list[ast.stmt], depth: int = 1) -> Block:
+        return self.nested(lambda: list(map(self.statement, nodes)), depth)[0]
 
-                return unpack
-        raise refusal(node, "this target of an assignment")
-
-    def variable(self, name: str) -> int:
-        if name not in self.slots:
-            self.slots[name] = self.slot()
-        return self.slots[name]
-
-    def block(self, nodes: list[ast.stmt], is_branch: bool = False) -> list[Step]:
-        self.depth += is_branch
-        steps = [self.statement(node) for node in nodes if not isinstance(node, ast.Pass)]
-        self.depth -= is_branch
-        return steps
-
-    def statement(self, node: ast.stmt) -> Step:
-        spend = self.program.spend
+    def statement(self, node: ast.stmt) -> None:
         match node:
-            case ast.Assign([ast.Name(name)], value) if dotted(value).startswith("__torch__."):
-                self.aliases[name] = dotted(value)
-                source, place = self.expression(value), self.variable(name)
-                return lambda f: f.__setitem__(place, source(f))
+            case ast.Pass():
+                return None
             case ast.Expr(value):
-                return self.expression(value)
-            case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, value) if (
-                value
-            ):
-                source, place = self.expression(value), self.variable(name)
-
-                def run(f: Frame) -> None:
-                    f[place] = source(f)
-
-            case ast.Assign([target], value):
-                source, store = self.expression(value), self.target(target)
-                return lambda f: store(f, source(f))
+                self.expression(value)
+                return None
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, value) if value:
+                if isinstance(target, ast.Name) and dotted(value).startswith("__torch__."):
+                    self.aliases[target.id] = dotted(value)
+                return self.store(target, self.expression(value))
             case ast.If(test, body, orelse):
-                source = self.expression(test)
-                steps, otherwise = self.block(body, True), self.block(orelse, True)
-
-                def run(f: Frame) -> None:
-                    for step in steps if source(f) else otherwise:
-                        step(f)
-
+                run = _frames.branch(
+                    self.expression(test), self.statements(body), self.statements(orelse)
+                )
             case ast.For(ast.Name(name), ast.Call(ast.Name("range"), [count], []), body, []):
-                source, place = self.expression(count), self.variable(name)
-                steps = self.block(body, True)
-
-                def run(f: Frame) -> None:
-                    for index in range(source(f)):
-                        f[place] = index
-                        spend()
-                        for step in steps:
-                            step(f)
-
+                places = self.expression(count), self.variable(name)
+                run = _frames.counted_loop(*places, self.statements(body), self.program)
             case ast.While(test, body, []):
-                source, steps = self.expression(test), self.block(body, True)
-
-                def run(f: Frame) -> None:
-                    while source(f):
-                        spend()
-                        for step in steps:
-                            step(f)
-
-            case ast.With([ast.withitem(context, named)], body):
-                source, store = self.expression(context), self.target(named or ast.Name("_"))
-                steps = self.block(body)
-
-                def run(f: Frame) -> None:
-                    store(f, _call_method(manager := source(f), "__enter__"))
-                    try:
-                        for step in steps:
-                            step(f)
-                    finally:
-                        _call_method(manager, "__exit__", None, None, None)
-
+                first, place = self.nested(lambda: self.expression(test), 0)
+                self.block += first
+                run = _frames.conditional_loop(place, self.statements(body) + first, self.program)
+            case ast.With([ast.withitem(context, None | ast.Name() as named)], body):
+                places = self.expression(context), self.variable(named.id if named else "")
+                run = _frames.managed(*places, self.statements(body, 0))
             case _:
                 raise refusal(node)
-        return run
+        return self.block.append((run, _frames.whole_frame, self.constant()))
 
 
-def _refusing(error: Exception) -> Callable[..., Any]:
-    """For an operator in a branch, which may never be taken."""
-
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        raise type(error)(*error.args)
-
-    return refuse
-
-
-def _finding(program: Any, path: str) -> Callable[..., Any]:
-    def call(*args: Any, **kwargs: Any) -> Any:
-        found = program.find(path)
-        function = found if isinstance(found, Function) else found.tuple_class
-        return function(*args, **kwargs)
-
-    return call
+def function_of(definition: ast.FunctionDef, program: Any) -> Function:
+    formal = definition.args
+    if definition.decorator_list or formal.vararg or formal.kwarg or formal.posonlyargs:
+        raise refusal(definition, "a decorator or a starred parameter")
+    made = Function(
+        definition.name, [each.arg for each in (*formal.args, *formal.kwonlyargs)], program
+    )
+    reader, defaults = _Reader(made), [*formal.defaults, *formal.kw_defaults]
+    for name, default in zip(reversed(made.names), reversed(defaults)):
+        if default is not None:
+            made.defaults[name] = reader.nested(partial(reader.expression, default))
+    *body, last = definition.body
+    result = last.value if isinstance(last, ast.Return) else None
+    for node in body if isinstance(last, ast.Return) else definition.body:
+        reader.statement(node)
+    made.result = reader.expression(result or ast.Constant(None))
+    return made

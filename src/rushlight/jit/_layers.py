@@ -38,7 +38,7 @@ def _pool(function: Any, **fixed: Any) -> Callable[..., Any]:
 def _resampling(mode: str, antialias: bool = False) -> Callable[..., Tensor]:
     def resample(x: Tensor, size: Any, *rest: Any) -> Tensor:
         aligns, *scales = (None, *rest) if "nearest" in mode else rest
-        scales = scales[0] if scales and isinstance(scales[0], list) else scales
+        scales = scales[0] if scales and isinstance(scales[0], (list, tuple)) else scales
         by = {"scale_factor": scales} if scales and None not in scales else {"size": size}
         return F.interpolate(x, mode=mode, align_corners=aligns, antialias=antialias, **by)
 

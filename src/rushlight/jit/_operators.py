@@ -30,6 +30,8 @@ def _decoded(name: str, value: Any) -> Any:
 
 
 def _to(input: Tensor, *args: Any, **named: Any) -> Tensor:
+    if len(args) == 1 and not named:
+        return input.to(DTYPES[args[0]] if type(args[0]) is int else args[0])
     rest = [args[0].device, None, *args[1:]] if args and isinstance(args[0], Tensor) else [*args]
     is_placed = (
         rest
@@ -169,7 +171,7 @@ def _declared(name: str) -> Any:
     )
 
 
-def _adapted(op: Any, count: int, keywords: list[str]) -> Callable[..., Any]:
+def _adapted(op: Any, count: int, keywords: list[Any]) -> Callable[..., Any]:
     """aten has ints for dtypes, and takes by position some of what we take by name."""
     if not is_operator(op) or op.declaration.kind == Kind.PLAIN:
         return op
@@ -187,7 +189,13 @@ def _adapted(op: Any, count: int, keywords: list[str]) -> Callable[..., Any]:
     return call
 
 
-def operator_named(path: str, count: int, keywords: list[str]) -> Callable[..., Any] | None:
+def takes_tuples(path: str) -> bool:
+    """Whether the operator is one on tensors, which neither changes nor returns a list."""
+    name = path.removeprefix("torch.")
+    return "." not in name and not any(name in table for table in (BUILTINS, BINARY, OF_VALUES))
+
+
+def operator_named(path: str, count: int, keywords: list[Any]) -> Callable[..., Any] | None:
     """For a call of `torch.name` or `ops.namespace.name` with `count` positional arguments."""
     match path.split("."):
         case ["ops", "prim", name]:

@@ -9,7 +9,8 @@ import textwrap
 import warnings
 from typing import Any
 
-from ._interpreter import Function, dotted, refusal
+from ._frames import Function
+from ._interpreter import dotted, function_of, refusal
 from ._objects import ScriptClass, ScriptObject
 
 _KINDS = ("", "Module", "NamedTuple", "Enum", "Interface", "ModuleInterface")
@@ -29,7 +30,7 @@ class Program:
             for node in nodes:
                 path = f"{file.removesuffix('.py').replace('/', '.')}.{getattr(node, 'name', '')}"
                 if isinstance(node, ast.FunctionDef):
-                    self.definitions[path] = Function(node, self)
+                    self.definitions[path] = function_of(node, self)
                 elif isinstance(node, ast.ClassDef):
                     self.definitions[path] = self._class(path, node, lines)
                 elif not (
@@ -46,10 +47,14 @@ class Program:
             if self.steps_left < 0:
                 raise RuntimeError("the archive's __setstate__ methods take too many steps")
 
-    def find(self, path: str) -> Any:
-        if path not in self.definitions:
-            raise RuntimeError(f"the archive uses {path}, which it does not define")
-        return self.definitions[path]
+    def find(self, path: str, kind: type = object) -> Any:
+        if (found := self.definitions.get(path)) is None or not isinstance(found, kind):
+            raise RuntimeError(f"the archive uses {path}, which it does not define as such")
+        return found
+
+    def callable_at(self, path: str) -> Any:
+        found = self.find(path)
+        return found.run if type(found) is Function else found.tuple_class
 
     def _class(self, path: str, node: ast.ClassDef, lines: list[str]) -> ScriptClass:
         made = ScriptClass(path, " ".join(map(dotted, node.bases)))
@@ -58,7 +63,7 @@ class Program:
         for part in node.body:
             match part:
                 case ast.FunctionDef(name):
-                    made.methods[name] = Function(part, self)
+                    made.methods[name] = function_of(part, self).run
                     source = lines[part.lineno - 1 : part.end_lineno]
                     made.sources[name] = textwrap.dedent("\n".join(source)) + "\n"
                 case ast.AnnAssign(ast.Name(name), kind, value) if (
