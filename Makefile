@@ -123,6 +123,8 @@ bench: build
 	$(BIN)/pip install --quiet gguf onnx onnxruntime
 	test -x ~/.cache/rushlight-benchmarks/llama-bench || bash benchmarks/build_llama_bench.sh
 	-$(BIN)/python benchmarks/inference.py
+	$(BIN)/pip install --quiet onnxscript
+	$(BIN)/python benchmarks/graphs.py
 	$(BIN)/python benchmarks/ranks.py
 
 # These three install nothing, since a machine with a GPU may be offline. $(PYTHON) must have CMake,

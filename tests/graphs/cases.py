@@ -41,7 +41,8 @@ EXPRESSIONS = """
     F.grid_sample(x[:, None], x.view(-1, 4, 3, 2), align_corners=False), F.pixel_shuffle(x[..., None], 2)
     q = x[:, None]; F.scaled_dot_product_attention(q, q, q, is_causal=True), F.scaled_dot_product_attention(q, q, q, q[..., :4] > 0), F.scaled_dot_product_attention(x, x, x, x[..., :4], scale=0.3)
     torch.hstack([x, x]), *torch.meshgrid(x[:, 0, 0], x[0, 0], indexing="ij"), x.tile(2), x.diff(), x + torch.from_numpy(np.ones(6, "f"))
-    [onnx] F.mse_loss(x, -x), F.cross_entropy(x, x.argmax(1)), x.cumprod(1), x.lgamma(), torch.linalg.det(x[..., :4]), torch.fft.rfft(x).abs()
+    F.cross_entropy(x, x.argmax(1)), F.pixel_unshuffle(x[:, None], 2), F.channel_shuffle(x, 2), x.diagonal(1, 2, 1), x.scatter_reduce(1, (x > 0).long(), x, "amax", include_self=False)
+    [onnx] F.mse_loss(x, -x), torch.cdist(x, x + 1, 3), torch.tensordot(x, x[0]), x.cumprod(1), x.lgamma(), torch.linalg.det(x[..., :4]), torch.fft.rfft(x).abs()
 """
 MODELS = """
     3, 9, 9: nn.Sequential(nn.Conv2d(3, 4, 3, 2, 1), nn.BatchNorm2d(4), nn.ReLU(True), nn.MaxPool2d(2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Dropout(), nn.Linear(4, 2))

@@ -48,6 +48,7 @@ def archive(body="return x", data=ROOT, more=""):
         ("return ops.os.system('true')", "os.system"),
         ("return ops._os.system('true')", "os.system"),
         ("return ops.late.imported('hub')", "imported"),
+        ("return torch.soft_margin_loss(x, x, 2)", "soft_margin_loss"),  # ours has other arguments
         ("return ops.quantized.linear(x)", "quantized.linear"),
     ],
 )

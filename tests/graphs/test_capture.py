@@ -31,6 +31,7 @@ def module(code):
         "x if x.sum() > 0 else -x",
         "x * float(x[0, 0])",
         "x + x.numpy().sum()",
+        "torch.from_numpy(torch.zeros(3).numpy().copy()).add_(x[0])",
         "x / len(x)",
         "x.view(4, 3)",
         "sum(row for row in x)",
@@ -147,3 +148,15 @@ def test_what_onnx_lacks_is_named_and_leaves_no_file(code, name, tmp_path):
     with pytest.raises(rushlight.onnx.OnnxExporterError, match=f'(?s){name}.*"model.py", line 2'):
         rushlight.onnx.export(module(code), X, tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_capture_leaves_the_state_as_it_was():
+    class Counting(nn.BatchNorm1d):
+        def forward(self, x):
+            return super().forward(x) + self.total.add_(1)
+
+    model = nn.Sequential(Counting(3)).eval()
+    model[0].train().total = rushlight.zeros(())
+    exported = export(model, (X,)).module()
+    assert model[0].total == model[0].num_batches_tracked == 0 and not model[0].running_mean.any()
+    assert [exported(X).mean().round().item() for _ in range(2)] == [1, 2]

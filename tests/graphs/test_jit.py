@@ -127,3 +127,23 @@ def test_script_runs_python_with_a_mode_of_its_own(tmp_path):
     with pytest.raises(NotImplementedError, match=r"jit\.trace"):
         scripted.save(tmp_path / "model.pt")
     assert not list(tmp_path.iterdir())
+
+
+def test_tied_weights_stay_one_parameter():
+    model = nn.Sequential(nn.Embedding(5, 3), nn.Linear(3, 5, bias=False))
+    model[1].weight = model[0].weight
+    file = archive(jit.trace(model, rushlight.tensor([1])), rushlight).getvalue()
+    for library in (rushlight, torch):
+        assert len(list(library.jit.load(io.BytesIO(file)).parameters())) == 1
+
+
+def test_sparse_tensors_and_atens_names_are_traced_and_transforms_refused():
+    matrix = rushlight.eye(2).to_sparse()
+    traced = jit.trace(
+        lambda x: rushlight.ops.aten.add.Tensor(matrix @ x, x, alpha=x.size(1)),
+        rushlight.ones(2, 2),
+    )
+    assert traced(rushlight.ones(2, 3)).tolist() == [[4] * 3] * 2
+    for transform in (rushlight.vmap, rushlight.func.grad):
+        with pytest.raises(NotImplementedError, match="cannot be recorded"):
+            jit.trace(transform(lambda x: x.sum()), rushlight.ones(2))

@@ -169,3 +169,9 @@ def stored_operator(key: str) -> Any:
         if key not in OPERATORS:
             late.imported(module)
     return OPERATORS[key] if key in OPERATORS and may_be_stored(OPERATORS[key]) else None
+
+
+def each(value: Any, count: int) -> list[Any]:
+    """A setting for each of `count` dims."""
+    values = list(value) if isinstance(value, (tuple, list)) else [value]
+    return values * count if len(values) == 1 else values

@@ -114,7 +114,13 @@ def capture(
 ) -> Capture:
     """Without `free` every size is symbolic, and none is checked. `owner` keeps its buffers."""
     owner = owner if isinstance(owner, Module) else Module()
-    paths = {id(x): path for path, x in (*owner.named_buffers(), *owner.named_parameters())}
+    loose = [
+        (f"{path}.{name}".lstrip("."), x)
+        for path, m in owner.named_modules()
+        for name, x in vars(m).items()
+        if isinstance(x, Tensor)
+    ]
+    paths = {id(x): path for path, x in (*loose, *owner.named_buffers(), *owner.named_parameters())}
     recorder = Recorder(purpose, paths, vocabulary)
     leaves, inputs = tree_flatten((args, kwargs))
     _check_leaves(leaves, "inputs")
@@ -134,7 +140,11 @@ def capture(
             recorder.track(leaves[place], node, INPUTS)
             node.meta.update({} if free is None else {"free_dims": dict(free[place])})
     held = [(m._buffers, name, x) for m in owner.modules() for name, x in m._buffers.items()]
-    copies = [(x, x._version, x.detach().clone()) for _, _, x in held if x is not None]
+    copies = [
+        (x, x._version, x.detach().clone())
+        for *_, x in (*held, *loose)
+        if x is not None and not x.is_inference()
+    ]
     args, kwargs = inputs.unflatten(leaves)
     try:
         with recorder:
@@ -159,9 +169,10 @@ def capture(
         recorder.is_on = False
         for table, name, before in held:
             table[name] = before
+        may_train = any(m.training for m in owner.modules())  # running statistics have no version
         with no_grad():
             for buffer, version, copy in copies:
-                if buffer._version != version or owner.training:
+                if buffer._version != version or may_train:
                     buffer.copy_(copy)
     names = [*argument_names(function, len(args)), *kwargs]
     return Capture(recorder.graph, recorder.attributes, inputs, outputs, fixed, names)

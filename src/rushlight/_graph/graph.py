@@ -28,6 +28,8 @@ class _Nodes:
     def __iter__(self) -> Iterator[Node]:
         return self._walk("_next")
 
+    __call__ = __iter__  # as in TorchScript's graph.nodes()
+
     def __reversed__(self) -> Iterator[Node]:
         return self._walk("_prev")
 

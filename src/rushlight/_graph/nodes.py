@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from .._base.sizes import Size
 from .._base.trees import is_namedtuple_class
+from .._core import Tensor
+from .._dispatch.signatures import Description
+from .._formulas.flags import RANDOM
 
 if TYPE_CHECKING:
     from .graph import Graph
@@ -166,9 +169,17 @@ class Node:
         name = name_of(self.target).partition(".")[0]
         if (name[-1:] == "_" and name[-2:] != "__") or name in ("setitem", "_assert"):
             return name not in ("and_", "or_", "not_", "is_")
-        is_random = name.startswith(("rand", "bernoulli", "multinomial")) or name == "normal"
         writes = self._kwargs.get("inplace") is True or self._kwargs.get("out") is not None
-        return writes or self.target in EFFECTS or (impure_random and is_random)
+        return writes or self.target in EFFECTS or (impure_random and self.isNondeterministic())
+
+    def kind(self) -> str:
+        """As TorchScript's nodes say it, such as "aten::relu"."""
+        return f"aten::{name_of(self.target)}" if self.op[:4] == "call" else f"prim::{self.op}"
+
+    def isNondeterministic(self) -> bool:
+        """Whether the node calls an operator that takes a generator."""
+        op: Any = getattr(Tensor, self.target, None) if self.op == "call_method" else self.target
+        return hasattr(op, "declaration") and bool(Description(op.declaration).traits & RANDOM)
 
     def format_node(self) -> str:
         """The node's line in its graph's text."""

@@ -5,18 +5,17 @@ It is a mode and not a layer, because binding turns a symbolic size into its num
 
 from __future__ import annotations
 
-import linecache
 import operator
-import sys
 import weakref
 from collections.abc import Callable, Container
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._base.checks import PACKAGE_FOLDER, warn
+from .._base.checks import warn
 from .._base.dtypes import dtype
 from .._base.sizes import Size
 from .._core import Tensor
+from .._dispatch.layers import Transform
 from .._formulas.flags import OPAQUE, QUERY, Kind
 from .._tensor.functions import detach, tensor
 from ..overrides import TorchFunctionMode
@@ -24,6 +23,7 @@ from . import steps
 from .calls import call_of, expanded, is_operator, operator_name, writes_to_first
 from .graph import Graph
 from .nodes import Node, map_aggregate, name_of
+from .places import current_place, users_frame
 from .symbols import Symbol
 
 # What a tensor's values may depend on.
@@ -36,6 +36,7 @@ _THROUGH_ITEMS = {"__bool__", "__int__", "__float__", "__complex__", "__index__"
 _THROUGH_ITEMS |= {"nelement", "is_nonzero", "is_same_size"}
 _UNRECORDED = {"__repr__", "__format__", "register_hook", "retain_grad", "requires_grad_"}
 _UNRECORDED |= {"untyped_storage", "data_ptr", "__set__"}
+_ELEMENTS = {"data", "real", "imag"}
 _FROM_DATA = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
@@ -54,26 +55,13 @@ class _Memory:
     def __init__(self, storage: Any) -> None:
         self.storage, self.depends = weakref.ref(storage), NOTHING
         self.nodes: dict[Any, Node] = {}
+        self.is_foreign = False  # neither the model's, nor made by an operator
 
 
 def _layout(value: Tensor) -> Any:
+    if _core.unwrap(value):
+        return None
     return value.shape, value.stride(), value.storage_offset(), value.dtype
-
-
-def _users_frame() -> tuple[Any, bool]:
-    """The innermost frame outside the package, and whether any but the recorder's lie within."""
-    frame, is_inside = sys._getframe(1), False
-    while frame.f_back and (file := frame.f_code.co_filename).startswith(PACKAGE_FOLDER):
-        is_inside |= not file.startswith(("_graph", "_dispatch", "_tensor"), len(PACKAGE_FOLDER))
-        frame = frame.f_back
-    return frame, is_inside
-
-
-def current_place() -> str:
-    frame = _users_frame()[0]
-    file, line = frame.f_code.co_filename, frame.f_lineno
-    source = linecache.getline(file, line).strip()
-    return f'  File "{file}", line {line}, in {frame.f_code.co_name}\n    {source}'
 
 
 class Recorder(TorchFunctionMode):
@@ -93,7 +81,9 @@ class Recorder(TorchFunctionMode):
         self._opened: list[str] = []
 
     def _memory(self, value: Tensor) -> _Memory:
-        storage = value.untyped_storage()
+        if (parts := _core.unwrap(value)) and isinstance(parts[0], Transform):
+            raise NotImplementedError(f"{parts[0].name}() cannot be recorded:\n{current_place()}")
+        storage = value if parts else value.untyped_storage()  # a sparse tensor has none
         if (memory := self._memories.get(id(storage))) is None or memory.storage() is not storage:
             memory = self._memories[id(storage)] = _Memory(storage)
         return memory
@@ -118,7 +108,7 @@ class Recorder(TorchFunctionMode):
                 f"{current_place()}"
             )
         node = self.graph.get_attr(path or f"_tensor_constant{len(self.attributes)}")
-        self.attributes[node.target] = value
+        self.attributes[node.target], memory.is_foreign = value, path is None
         self.track(value, node, STATE if path else NOTHING)
         return node
 
@@ -152,7 +142,7 @@ class Recorder(TorchFunctionMode):
             return
         reads_inputs = symbol.node.meta["reads"] == INPUTS
         if self.captures_for == "jit":
-            if not is_promised and (reads_inputs or not _users_frame()[1]):
+            if not is_promised and (reads_inputs or not users_frame()[1]):
                 self._lose(f"Converting a {'tensor' if reads_inputs else 'size'} to a Python value")
         elif reads_inputs and not is_promised:
             self._lose("Branching on a tensor's data, or taking a Python number from it,")
@@ -223,6 +213,10 @@ class Recorder(TorchFunctionMode):
             with self:
                 result = op.declaration.body(*args, **kwargs)
                 return result.fixed() if type(result) is Symbol and name[0] == "_" else result
+        if not op and hasattr(func, "_choose") and str(func).startswith("aten."):
+            overload, values = func._choose(args, kwargs)
+            with self:  # so the graph gets the operators that it stands for
+                return overload._run(values)
         if op and (steps_of := self._opening(op, args, kwargs)):
             self._opened.append(f"{name}()")
             try:
@@ -239,8 +233,13 @@ class Recorder(TorchFunctionMode):
         traits = op.declaration.forms if op else 0
         if name in ("shape", "size", "stride", "numel", "__len__"):
             return self._query(name, args[0], (*values[1:], *named.values()), result)
-        if name == "__set__" and getattr(func.__self__, "__name__", "") == "data":
-            raise NotImplementedError(f"assigning to .data cannot be recorded:\n{current_place()}")
+        if (
+            name == "__set__"
+            and (member := getattr(func.__self__, "fset", func.__self__).__name__) in _ELEMENTS
+        ):
+            raise NotImplementedError(
+                f"assigning to .{member} cannot be recorded:\n{current_place()}"
+            )
         if name in _UNRECORDED or traits & QUERY or result is NotImplemented:
             return result
         if name in ("item", "tolist", "equal", "allclose", "__array__") or traits & OPAQUE:
@@ -296,6 +295,8 @@ class Recorder(TorchFunctionMode):
             return found
 
         node = self._add(target, *map_aggregate((args, kwargs), argument))
+        if sources and writes_to_first(target, kwargs) and self._memory(sources[0]).is_foreign:
+            self._lose("Writing to a tensor that is not the model's, and that no operator made,")
         if target is operator.setitem:
             self.track(args[0], self.node_of(args[0]), depends)
         elif isinstance(result, Tensor):

@@ -38,7 +38,7 @@ def _pool(function: Any, **fixed: Any) -> Callable[..., Any]:
 def _resampling(mode: str, antialias: bool = False) -> Callable[..., Tensor]:
     def resample(x: Tensor, size: Any, *rest: Any) -> Tensor:
         aligns, *scales = (None, *rest) if "nearest" in mode else rest
-        scales = scales[0] if scales and isinstance(scales[0], (list, tuple)) else scales
+        scales = list(scales[0]) if scales and isinstance(scales[0], (list, tuple)) else scales
         by = {"scale_factor": scales} if scales and None not in scales else {"size": size}
         return F.interpolate(x, mode=mode, align_corners=aligns, antialias=antialias, **by)
 
@@ -139,6 +139,24 @@ def _embedding(weight: Tensor, indices: Tensor, padding: int = -1, *rest: bool) 
     return F.embedding(indices, weight, None if padding < 0 else padding, None, 2.0, *rest)
 
 
+def _bags(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scales: bool = False,
+    mode: int = 0,
+    *rest: Any,
+) -> Any:
+    """The other three results serve only PyTorch's own derivative."""
+    how = ("sum", "mean", "max")[mode]
+    return (
+        F.embedding_bag(indices, weight, offsets, None, 2.0, scales, how, *rest),
+        None,
+        None,
+        None,
+    )
+
+
 def _elu(x: Tensor, alpha: float = 1.0, scale: float = 1, rate: float = 1) -> Tensor:
     return (
         F.elu(x, alpha)
@@ -162,6 +180,8 @@ LAYERS: Table = {
     "group_norm": lambda *args: F.group_norm(*args[:5]),
     "embedding": _embedding,
     "elu": _elu,
+    "embedding_bag": _bags,
+    "rrelu": lambda x, lower=1 / 8, upper=1 / 3, training=False: F.rrelu(x, lower, upper, training),
     "feature_dropout": lambda x, p, train: (
         getattr(F, f"dropout{min(max(x.ndim - 2, 1), 3)}d")(x, p, train) if train else x
     ),

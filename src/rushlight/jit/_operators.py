@@ -14,7 +14,16 @@ from .._graph.calls import described, is_operator, may_be_stored, stored_operato
 from .._tensor import functions
 from ..nn import functional as F
 from ._builtins import BINARY, BUILTINS, OF_VALUES, PRIMITIVES, Table
-from ._codes import BORDERS, DTYPES, FORMATS, INTERPOLATIONS, LAYOUTS, REDUCTIONS
+from ._codes import (
+    ALIKE,
+    BORDERS,
+    DISTANCE_MODES,
+    DTYPES,
+    FORMATS,
+    INTERPOLATIONS,
+    LAYOUTS,
+    REDUCTIONS,
+)
 from ._layers import LAYERS
 
 _DECODED = {"dtype": DTYPES, "out_dtype": DTYPES, "memory_format": FORMATS, "layout": LAYOUTS}
@@ -60,8 +69,8 @@ def _spread(name: str) -> Callable[..., Any]:
 
 
 def _loss(function: Any, *names: str) -> Callable[..., Any]:
-    def loss(input: Tensor, target: Tensor, *args: Any) -> Tensor:
-        named = dict(zip(names, args))
+    def loss(input: Tensor, target: Tensor, *args: Any, **named: Any) -> Tensor:
+        named |= dict(zip(names, args))
         return function(
             input, target, **named | {"reduction": REDUCTIONS[named.get("reduction", 1)]}
         )
@@ -126,6 +135,13 @@ _OTHER_ORDER: Table = {
         *(() if len(rest) > 1 and type(rest[1]) is str else (False, "reflect")),
         *rest,
     ),
+    "unique_consecutive": lambda x, inverse=False, counts=False, dim=None: x.unique_consecutive(
+        True, True, dim
+    ),
+    "block_diag": lambda tensors: functions.block_diag(*tensors),
+    "cartesian_prod": lambda tensors: functions.cartesian_prod(*tensors),
+    "cdist": lambda a, b, p=2.0, mode=None: functions.cdist(a, b, p, DISTANCE_MODES[mode or 0]),
+    "kl_div": _loss(F.kl_div, "reduction", "log_target"),
     "log_sigmoid": F.logsigmoid,
     "grid_sampler": lambda x, grid, mode, border, aligns: F.grid_sample(
         x, grid, INTERPOLATIONS[mode], BORDERS[border], aligns
@@ -152,14 +168,16 @@ def _declared(name: str) -> Any:
     """Our operator of that name. Most take aten's arguments in aten's order."""
     module, _, rest = name.partition("_")
     if module in ("linalg", "fft", "special"):
-        return stored_operator(f"{module}.{rest}")
+        return stored_operator(f"{module}.{rest}") if name in ALIKE or module == "special" else None
     method = vars(Tensor).get(name) if name[-1:] == "_" != name[-2:-1] else None
     if is_operator(method) and may_be_stored(method):
         return method
-    keys = name, f"Tensor.{name}", f"nn.functional.{name}"
+    is_layer = name.removesuffix("_") in ALIKE
+    keys = name, f"Tensor.{name}", *[f"nn.functional.{name}"] * is_layer
     found = next(filter(None, map(stored_operator, keys * (name[:1] != "_"))), None)
     if (
         found is None
+        and is_layer
         and name[-1:] == "_"
         and (plain := stored_operator(f"nn.functional.{name[:-1]}"))
     ):

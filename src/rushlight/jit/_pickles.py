@@ -82,7 +82,10 @@ def revived(value: Any, program: Program, made: dict[int, Any]) -> Any:
             kind.methods["__setstate__"](result, state)
         else:
             for name, item in state.items():
-                assign(result, name, item)
+                # A tensor that two modules share becomes one parameter.
+                assign(result, name, made.get(id(item), item) if isinstance(item, Tensor) else item)
+                if name in getattr(result, "_parameters", ()):
+                    made[id(item)] = result._parameters[name]
     return made.setdefault(id(value), result)
 
 

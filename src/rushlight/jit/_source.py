@@ -15,6 +15,7 @@ from .._graph.capture import Capture
 from .._graph.indexing import subscript_steps
 from .._graph.names import Names, is_identifier
 from .._graph.nodes import Node, name_of
+from . import _rules  # noqa: F401 - it adds to the spellings
 from ._codes import CODES
 from ._spellings import Code, spelled
 

@@ -9,6 +9,7 @@ from .._base import dtypes
 from .._base.dtypes import bool_, int64
 from .._base.dtypes import dtype as DType
 from .._core import Tensor
+from .._graph.calls import each
 from .._tensor.functions import tensor
 from ._sizes import inferred
 
@@ -48,12 +49,6 @@ class Value:
 
     def __repr__(self) -> str:
         return "<a value that varies>"
-
-
-def each(value: Any, count: int) -> list[Any]:
-    """A setting for each of `count` dims."""
-    values = list(value) if isinstance(value, (tuple, list)) else [value]
-    return values * count if len(values) == 1 else values
 
 
 class Builder:

@@ -70,6 +70,28 @@ def _(g: Builder, input: Value, dim: int, index: Value, src: Value) -> Value:
     return _scattered(g, input, dim, index, src, "add")
 
 
+@rule("scatter_reduce")
+def _(
+    g: Builder, input: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool
+) -> Value:
+    if reduce == "mean":
+        raise NotImplementedError("its argument reduce='mean'")
+    g.needs(18)
+    kind = {"sum": "add", "prod": "mul"}.get(reduce, reduce[1:])
+    if not include_self:  # any of an element's own sources is a fair start for its extreme
+        input = _scattered(g, input, dim, index, {"add": 0, "mul": 1}.get(kind, src), None)
+    return _scattered(g, input, dim, index, src, kind)
+
+
+@rule("diagonal")
+def _(g: Builder, input: Value, offset: int, dim1: int, dim2: int) -> Value:
+    dims = [dim1 % input.rank, dim2 % input.rank]
+    x = g.Transpose(input, perm=[*dims, *(dim for dim in range(input.rank) if dim not in dims)])
+    x = g.slice(g.slice(x, 0, max(-offset, 0), None), 1, max(offset, 0), None)
+    steps = g.Unsqueeze(g.count_up(g.Min(g.size(x, 0), g.size(x, 1))), g.ints(1))
+    return g.Transpose(g.GatherND(x, g.Concat(steps, steps, axis=1)), perm=[*range(1, g.rank), 0])
+
+
 def _along(g: Builder, index: Value, dim: int, source: Value) -> Value:
     sizes = [-1 if each == dim % source.rank else 1 for each in range(source.rank)]
     return g.Expand(g.reshape(g.cast(index, int64), sizes), g.shape(source))

@@ -12,7 +12,7 @@ from .._graph.calls import call_of, example_of
 from .._graph.capture import Capture
 from .._graph.indexing import subscript_steps
 from .._graph.nodes import Node, map_arg, name_of
-from . import OnnxExporterError, _layers, _pointwise, _tensors  # noqa: F401 - they add the rules
+from . import OnnxExporterError, _layers, _norms, _pointwise, _windows  # noqa: F401 - their rules
 from ._builder import RULES, Builder, Value
 from ._indexing import places_of, subscripted, written
 
