@@ -102,3 +102,17 @@ class Restoring(torch.nn.Module):
 
     def forward(self, x):
         return x * self.weight
+
+
+class Padding(torch.nn.Module):
+    """Packed and masked sequences."""
+
+    def __init__(self):
+        super().__init__()
+        layer = torch.nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+        self.encoder, self.recurrent = torch.nn.TransformerEncoder(layer, 2), torch.nn.GRU(4, 3)
+
+    def forward(self, x, lengths):
+        encoded = self.encoder(x, src_key_padding_mask=torch.arange(x.size(1)) >= lengths[:, None])
+        packed = torch.nn.utils.rnn.pack_padded_sequence(x, lengths, True, False)
+        return encoded, torch.nn.utils.rnn.pad_packed_sequence(self.recurrent(packed)[0], True)[0]

@@ -1,6 +1,7 @@
 import copy
 import io
 import pickle
+import weakref
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ import torch
 import rushlight
 from rushlight import jit, nn
 from tests.graphs.cases import assert_same
-from tests.graphs.scripted import Restoring, Stateful
+from tests.graphs.scripted import Padding, Restoring, Stateful
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -147,3 +148,38 @@ def test_sparse_tensors_and_atens_names_are_traced_and_transforms_refused():
     for transform in (rushlight.vmap, rushlight.func.grad):
         with pytest.raises(NotImplementedError, match="cannot be recorded"):
             jit.trace(transform(lambda x: x.sum()), rushlight.ones(2))
+
+
+def test_temporaries_die_while_an_archive_runs():
+    loaded, alive, counts = (
+        jit.load(
+            archive(
+                jit.trace(lambda x: x.sin().cos().exp().neg().abs(), rushlight.ones(2)), rushlight
+            )
+        ),
+        weakref.WeakSet(),
+        [],
+    )
+
+    class Watch(rushlight.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            counts.append(len(alive))
+            alive.add(result := func(*args))
+            return result
+
+    x = rushlight.ones(2)
+    with Watch():
+        loaded(x)
+    assert counts == [0, 1, 1, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("grad", [True, False])
+def test_packed_and_masked_sequences(grad):
+    theirs, inputs = (
+        torch.jit.script(Padding().eval()),
+        (torch.randn(3, 5, 4), torch.tensor([2, 4, 3])),
+    )
+    ours = jit.load(archive(theirs))
+    with torch.set_grad_enabled(grad), rushlight.set_grad_enabled(grad):
+        assert_same(ours(*(rushlight.tensor(x.numpy()) for x in inputs)), theirs(*inputs))

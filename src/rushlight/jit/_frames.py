@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -104,3 +105,10 @@ def managed(context: int, variable: int, body: Block) -> Callable[[Frame], None]
             method_of(manager, "__exit__")(manager, None, None, None)
 
     return run
+
+
+def freeing(body: Block, ends: dict[int, int]) -> Block:
+    """With each place emptied once `ends` instructions have run, so that tensors die early."""
+    nothing = operator.itemgetter(slice(0))
+    steps = list(enumerate(body, 1)) + [(end, (type(None), nothing, x)) for x, end in ends.items()]
+    return [step for _, step in sorted(steps, key=operator.itemgetter(0))]

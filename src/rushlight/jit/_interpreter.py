@@ -107,6 +107,8 @@ class _Reader:
         self.made, self.program, self.block = made, made.program, made.body
         self.variables = {name: place for place, name in enumerate(made.names)}
         self.named: set[int] = set()  # the places of the other variables
+        self.touched: list[int] = []  # the places that the present statement reads or writes
+        self.computed: set[int] = set()  # those that may hold the only reference to a tensor
         self.aliases: dict[str, str] = {}  # short names for the archive's functions
         self.depth = 0  # of the branches around the statement that is being read
 
@@ -124,6 +126,8 @@ class _Reader:
         short = slice(places[0], places[0] + 1) if places else slice(0)
         arguments = operator.itemgetter(*places) if len(places) > 1 else operator.itemgetter(short)
         self.block.append((function, arguments, into := self.constant() if into is None else into))
+        self.touched += (*places, into)
+        self.computed |= set() if function in (attribute_of, _frames.method_named) else {into}
         return into
 
     def nested(self, read: Callable[[], Any], depth: int = 1) -> tuple[Block, Any]:
@@ -140,6 +144,7 @@ class _Reader:
             case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
                 return self.constant(-value)
             case ast.Name(name) if name in self.variables:
+                self.touched.append(self.variables[name])
                 return self.variables[name]
             case ast.Name("inf" | "nan") | ast.UnaryOp(ast.USub(), ast.Name("inf")):
                 return self.constant(float(ast.unparse(node)))
@@ -227,7 +232,10 @@ class _Reader:
             case ast.Name(name):
                 is_temporary = source >= self.made.count and source not in self.named
                 if is_temporary and self.block and self.block[-1][2] == source:
-                    self.block[-1] = (*self.block[-1][:2], self.variable(name))
+                    self.block[-1] = (*self.block[-1][:2], place := self.variable(name))
+                    self.touched.append(place)
+                    self.computed |= {place} if source in self.computed else set()
+                    self.computed.discard(source)
                 else:
                     self.emit(_same, source, into=self.variable(name))
             case ast.Attribute(owner, name):
@@ -285,7 +293,12 @@ def function_of(definition: ast.FunctionDef, program: Any) -> Function:
             made.defaults[name] = reader.nested(partial(reader.expression, default))
     *body, last = definition.body
     result = last.value if isinstance(last, ast.Return) else None
+    ends: dict[int, int] = {}  # for each place, where in the body its last statement ends
     for node in body if isinstance(last, ast.Return) else definition.body:
         reader.statement(node)
+        ends |= dict.fromkeys(reader.touched, len(made.body))
+        reader.touched.clear()
     made.result = reader.expression(result or ast.Constant(None))
+    freed = (reader.computed & ends.keys()) - set(reader.touched)
+    made.body = _frames.freeing(made.body, {place: ends[place] for place in freed})
     return made

@@ -10,8 +10,10 @@ from .._core import Tensor
 from ..nn import functional as F
 from ..nn.functional._recurrent import State, cell_of
 from ..nn.functional._recurrent_layers import recurrent_layer, through_layers
+from ..nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 from ._builtins import Table
 
+_PADDING = "_padding_of_nested"
 _CONVOLUTIONS = [(getattr(F, f"conv{n}d"), getattr(F, f"conv_transpose{n}d")) for n in (1, 2, 3)]
 
 
@@ -121,7 +123,8 @@ def _encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
         rest[7:11],
         rest[11:15],
     )
-    mask, mask_type = (*rest[15:], None, None)[:2]
+    padding = vars(x).get(_PADDING)
+    mask, mask_type = (*rest[15:], None, None)[:2] if padding is None else (padding, 1)
 
     def attend(x: Tensor) -> Tensor:
         return _attention(x, x, x, width, heads, *projections, mask, False, True, mask_type)[0]  # type: ignore[call-arg]
@@ -132,7 +135,23 @@ def _encoder_layer(x: Tensor, width: int, heads: int, *rest: Any) -> Tensor:
     for branch, (weight, bias) in ((attend, norms[:2]), (feed, norms[2:])):
         norm = partial(F.layer_norm, normalized_shape=[width], weight=weight, bias=bias, eps=eps)
         x = x + branch(norm(x)) if norm_first else norm(x + branch(x))
-    return x
+    return x if padding is None else _with_padding(x, padding)
+
+
+def _with_padding(x: Tensor, padding: Tensor) -> Tensor:
+    """Stands for the nested tensor that PyTorch's encoder hands from layer to layer."""
+    vars(marked := x[...])[_PADDING] = padding
+    return marked
+
+
+def _padded(x: Tensor, value: float, size: Any = None) -> Tensor:
+    if _PADDING not in vars(x) or list(size or ()) != list(x.shape):
+        raise NotImplementedError("the archive uses nested tensors outside a TransformerEncoder")
+    return x.masked_fill(vars(x)[_PADDING].unsqueeze(-1), value)
+
+
+def _unpacked(rows: Tensor, sizes: Tensor, batch_first: bool, value: float, length: int) -> Any:
+    return pad_packed_sequence(PackedSequence(rows, sizes), batch_first, value, length)
 
 
 def _embedding(weight: Tensor, indices: Tensor, padding: int = -1, *rest: bool) -> Tensor:
@@ -190,6 +209,13 @@ LAYERS: Table = {
     "_upsample_bilinear2d_aa": _resampling("bilinear", True),
     "_upsample_bicubic2d_aa": _resampling("bicubic", True),
     "upsample_bicubic2d": _resampling("bicubic"),
+    "_pack_padded_sequence": lambda *args: pack_padded_sequence(*args)[:2],
+    "_pad_packed_sequence": _unpacked,
+    "_nested_tensor_from_mask_left_aligned": lambda x, kept: bool(
+        (kept[:, :-1] >= kept[:, 1:]).all()
+    ),
+    "_nested_tensor_from_mask": lambda x, kept, mask_check=True: _with_padding(x, ~kept),
+    "to_padded_tensor": _padded,
     "_native_multi_head_attention": _attention,
     "_transformer_encoder_layer_fwd": _encoder_layer,
 }
