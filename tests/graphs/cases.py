@@ -27,6 +27,7 @@ EXPRESSIONS = """
     x[0], x[-1, 1:], x[..., ::2], x[:, None, 1], x[: x.size(0) // 2], x[x.size(0) - 1], x.narrow(1, 1, 2), x.select(2, -1)
     i = torch.tensor([0, 2]); x[:, i], x[:, [3, 1]], x[:, i, i], x[i * 0, :, i], x[x > 0], x[:, i[:, None], i], x.index_select(1, i)
     i = x.argsort(1); x.gather(1, i), x.scatter(1, i, x), x.scatter(1, i[:, :1], 2.0), x.scatter_add(1, i, x), F.one_hot(i, 4)
+    x.clone().unsqueeze_(0), x.clone().transpose_(0, 2), x[:1, :1].squeeze(), x.new(x.size(0), 2).fill_(3)
     (x > 0).nonzero(), x.masked_select(x > 0), *torch.where(x > 1)
     y = x.clone(); y[:, 0] = 1; y[0, 1:] += x[1, :3]; y[y > 1] = 0; y[:, [2, 3], 1] = x[:, :2, 0]; y
     y = x * 2; v = y.transpose(1, 2); y.relu_(); v[:, 1].mul_(3); F.hardtanh(y, inplace=True); y.chunk(2, 1)[1].zero_(); y, v

@@ -160,3 +160,8 @@ def test_capture_leaves_the_state_as_it_was():
     exported = export(model, (X,)).module()
     assert model[0].total == model[0].num_batches_tracked == 0 and not model[0].running_mean.any()
     assert [exported(X).mean().round().item() for _ in range(2)] == [1, 2]
+
+
+def test_a_squeeze_that_may_drop_a_free_dim_is_warned_of():
+    with pytest.warns(rushlight.jit.TracerWarning, match="line 2"):
+        rushlight.onnx.export(module("x.squeeze()"), X, dynamic_shapes=[{0: "n"}])

@@ -93,7 +93,9 @@ def _bound(op: Any, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
     arguments = {}
     for parameter in parameters:
         value = given.get(parameter.name, parameter.default)
-        if isinstance(value, list) and parameter.accepts != Accepts.ANYTHING:
+        if parameter.accepts == Accepts.DIMS and value is parameter.default is ...:
+            value = None
+        elif isinstance(value, list) and parameter.accepts != Accepts.ANYTHING:
             value = tuple(value)
         elif parameter.accepts == Accepts.DIMS and not isinstance(value, (tuple, type(None))):
             value = (value,)

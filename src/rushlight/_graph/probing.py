@@ -20,6 +20,7 @@ from .nodes import Node, map_aggregate
 from .recording import TracerWarning
 
 _UNKNOWN: Any = object()  # it depends on data
+_OTHER_RANK = "its result has another number of dims"
 _NUMBER_STEPS = {*steps.ARITHMETIC.values(), steps.sym_size, steps.item}
 _FOLDED = {*_NUMBER_STEPS, *steps.ASSUMPTIONS}
 Axis = tuple[Node, int]
@@ -59,7 +60,7 @@ def _replay(
             try:
                 value = values[node] = _planned(node, values)
                 if "tensor_meta" in node.meta and value.ndim != len(node.meta["tensor_meta"].shape):
-                    raise RuntimeError("its result has another number of dims")
+                    raise RuntimeError(_OTHER_RANK)
             except Exception as error:
                 if base:
                     is_assumed = isinstance(error, steps.AssumptionError)
@@ -180,12 +181,14 @@ def settle(
                     f"where {_describe(sizes)}, since {fault[1]}:\n{fault[0].stack_trace}"
                 )
     doubts = {
-        fault[0]: f"where {_describe(sizes)}" for sizes, alone, _, fault in runs if fault and alone
+        fault[0]: f"where {_describe(sizes)}"
+        for sizes, alone, _, fault in runs
+        if fault and alone and (fault[0].target in steps.ASSUMPTIONS or fault[1] == _OTHER_RANK)
     }
     for node in graph.nodes:
         if node.target is steps.assume and base[node] is _UNKNOWN and not node.meta["is_promised"]:
             doubts[node] = "for other data"
-        if node in doubts and node.target in steps.ASSUMPTIONS and not keeps_checks:
+        if node in doubts and not keeps_checks:
             message = f"Python relies on a size or value, so the graph may be wrong {doubts[node]}"
             warn(f"{message}:\n{node.stack_trace}", TracerWarning)
         if "tensor_meta" in node.meta:

@@ -30,7 +30,7 @@ from .symbols import Symbol
 NOTHING, STATE, INPUTS = range(3)
 _NATIVE = {"__getitem__": operator.getitem, "__setitem__": operator.setitem, "detach": detach}
 # No file format has these, so their bodies are recorded.
-_OPENED = {"multi_head_attention_forward", "atleast_2d"}
+_OPENED = {"multi_head_attention_forward", "atleast_2d", "new"}
 # Their bodies only ask for what is recorded, or they change no value.
 _THROUGH_ITEMS = {"__bool__", "__int__", "__float__", "__complex__", "__index__", "__contains__"}
 _THROUGH_ITEMS |= {"nelement", "is_nonzero", "is_same_size"}

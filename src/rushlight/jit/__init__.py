@@ -22,6 +22,7 @@ from ._marks import (
     isinstance,
     optimized_execution,
     script_if_tracing,
+    script_method,
     set_fusion_strategy,
     unused,
     wait,

@@ -31,6 +31,7 @@ def ignore(drop: Any = False, **options: Any) -> Any:
     return export if builtins.isinstance(drop, bool) else drop
 
 
+script_method = export
 unused = interface = script_if_tracing = _script_if_tracing = _overload = _overload_method = export
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._base.checks import warn
 from .._base.dtypes import OF_PYTHON_TYPE, bool_
+from .._formulas.flags import Kind
 from .._graph import steps
 from .._graph.calls import call_of, example_of
 from .._graph.capture import Capture
@@ -125,7 +126,8 @@ class Translation:
         g.name, g.rank, g.is_view = call.name, len(shape), shown.get("is_view", False)
         g.parts = node.meta.get("count", 0)
         g.spatial = int(call.name[-2]) if call.name[-2:-1].isdigit() else 0
-        return RULES[call.name](g, **given), call.writes
+        reshapes = call.writes and call.op.declaration.kind == Kind.VIEW  # as unsqueeze_ does
+        return RULES[call.name](g, **given), call.writes and not reshapes
 
     def _add(self, node: Node) -> None:
         self.g.prefix = f"/{node.name}/"
