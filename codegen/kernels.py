@@ -17,9 +17,9 @@ TYPES = {
 # A type that an instruction set lacks uses the loop of the next lower one.
 LEVELS = {
     "defined(__AVX512F__)": {"float", "double", "int64_t"},
-    "defined(__AVX2__)": {"float", "double", "bool", *INTEGERS},
+    "defined(__AVX2__)": {"float", "double", "bool", *INTEGERS, *TYPES[flags.COMPLEX]},
 }
-# A formula that branches runs an element at a time, so it may as well be precise.
+# The formulas that branch are series and special functions, whose tables are for double precision.
 SKIPPED_WHEN_BRANCHING = {"float", "Complex<float>"}
 
 HEADER = """// Generated from {family}.py in src/rushlight/_ops. Do not edit.
@@ -31,12 +31,18 @@ namespace {{
 FOOTER = "}  // namespace\n}  // namespace rl::RL_ISA\n"
 
 
+def is_vectorised(formula: Any) -> bool:
+    return not formula.branches or formula.dtypes == flags.FLOAT
+
+
 def registration(formula: Any, allowed: set[str] | None) -> str:
     """The line that registers a formula's loops for the `allowed` types, or for all."""
     types = [name for bit, names in TYPES.items() if formula.dtypes & bit for name in names]
     if formula.branches and not formula.combine:
         types = [name for name in types if name not in SKIPPED_WHEN_BRANCHING]
     types = [name for name in types if allowed is None or name in allowed]
+    if allowed and (formula.combine or not formula.is_polynomial):  # as no others have lanes
+        types = [name for name in types if name not in TYPES[flags.COMPLEX]]
     # The 16-bit floats get loops of their own only where casting them a block at a time would
     # be much of the work. The baseline has no instructions for that.
     if (
@@ -50,7 +56,7 @@ def registration(formula: Any, allowed: set[str] | None) -> str:
         return ""
     table = "kReductionLoops" if formula.combine else "kPointwiseLoops"
     name = f"reduce:{formula.name}" if formula.combine else formula.name
-    vectorised, listed = str(not formula.branches).lower(), ", ".join(types)
+    vectorised, listed = str(is_vectorised(formula)).lower(), ", ".join(types)
     return (
         f'const Registration {formula.identifier}_entry("{name}", Isa::RL_ISA, '
         f"&{table}<{formula.identifier}_kernel, {vectorised}, {listed}>, kDTypeSet<{listed}>);\n"
@@ -73,7 +79,7 @@ def generate() -> dict[str, str]:
     library = formulas.Library(PACKAGE / "_ops", vars(flags))
     groups = defaultdict(list)
     for kernel in library.kernels():
-        groups[kernel.family, not kernel.branches].append(kernel)
+        groups[kernel.family, is_vectorised(kernel)].append(kernel)
     files = {
         f"{'simd/' * vectorised}{family}.cpp": source_file(family, kernels, vectorised)
         for (family, vectorised), kernels in groups.items()

@@ -13,6 +13,44 @@ namespace rl::RL_ISA {
 
 // ---- Pointwise ----
 
+// Sums and products work on a vector of real parts beside one of imaginary parts. Both are in the
+// order that shuffles within 16 bytes give. Returns how many elements it did.
+template <class Formula, class Part, size_t... kIndex>
+RL_INLINE int64_t complex_lanes(char* const* pointers, uint32_t repeated, int64_t count,
+                                std::index_sequence<kIndex...>) {
+  using V = Vec<Part>;
+  constexpr int kPiece = 16 / sizeof(Part), kHalf = kPiece / 2;
+  constexpr auto kReal = [](int i) {
+    return i / kPiece * kPiece + i % kHalf * 2 + i % kPiece / kHalf * kLanes<V>;
+  };
+  constexpr auto kImag = [](int i) {
+    return i / kPiece * kPiece + i % kHalf * 2 + i % kPiece / kHalf * kLanes<V> + 1;
+  };
+  constexpr auto kLow = [](int i) {
+    return i / kPiece * kPiece + i % kPiece / 2 + i % 2 * kLanes<V>;
+  };
+  constexpr auto kHigh = [](int i) {
+    return i / kPiece * kPiece + i % kPiece / 2 + i % 2 * kLanes<V> + kHalf;
+  };
+  const char* const inputs[] = {pointers[kIndex + 1]...};
+  char* const output = pointers[0];
+  int64_t i = 0;
+  for (; i + kLanes<V> <= count; i += kLanes<V>) {
+    const int64_t at = i * 2 * sizeof(Part);
+    const auto input = [&](size_t k) -> Complex<V> {
+      const char* data = inputs[k];
+      if (repeated >> (k + 1) & 1)
+        return {splat<V>(read<Part>(data)), splat<V>(read<Part>(data + sizeof(Part)))};
+      const V front = load<V>(data + at), back = load<V>(data + at + sizeof(V));
+      return {pick_lanes<kReal>(front, back), pick_lanes<kImag>(front, back)};
+    };
+    const auto [real, imag] = Formula::template apply<Complex<V>>(input(kIndex)...);
+    store(output + at, pick_lanes<kLow>(real, imag));
+    store(output + at + sizeof(V), pick_lanes<kHigh>(real, imag));
+  }
+  return i;
+}
+
 template <class Formula, class T, bool kVectorised>
 void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
   using V = typename WorkingType<T, kVectorised>::type;
@@ -35,6 +73,10 @@ void pointwise_loop(char* const* pointers, uint32_t repeated, int64_t count) {
     for (; i + 2 * kLanes<V> <= count; i += 2 * kLanes<V>) {
       compute(i, kLanes<V>), compute(i + kLanes<V>, kLanes<V>);
     }
+  }
+  if constexpr (kIsComplex<V> && Formula::kIsPolynomial) {
+    i = complex_lanes<Formula, decltype(V::real)>(pointers, repeated, count,
+                                                  std::make_index_sequence<Formula::kInputs>{});
   }
   for (; i < count; i += kLanes<V>) compute(i, count - i);
 }

@@ -85,7 +85,8 @@ void pointwise_kernel(const Launch& launch) {
       if (staged >> k & 1) conversions[k].store(blocks[k], tile_buffer(k), columns, rows);
     }
   };
-  tiling.for_each(in_order ? INT64_MAX : plan.costly ? kGrain / 8 : kGrain, run_tile);
+  const int64_t grain = plan.costly ? kGrain / 8 : kGrain * std::max(4 / widest, 1);
+  tiling.for_each(in_order ? INT64_MAX : grain, run_tile);
 }
 
 // Arrays: (divisor). Scalars: the integer dtype that it is cast to. Raises if it holds a zero.

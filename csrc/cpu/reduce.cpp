@@ -53,10 +53,14 @@ class Reducer {
     }
     area_ = kTileBytes / widest;
     const int64_t run = reduced_.sizes[0], neighbours = kept_.sizes[0];
-    along_ = std::abs(reduced_.strides[0][0]) <= std::abs(kept_.strides[0][0]);
+    // An input that is expanded along either has no preference, unless none has.
+    int judge = 0;
+    while (judge < inputs_ && !(reduced_.strides[0][judge] && kept_.strides[0][judge])) ++judge;
+    judge %= inputs_;
+    along_ = std::abs(reduced_.strides[0][judge]) <= std::abs(kept_.strides[0][judge]);
     if (along_ ? run < Tiling::kShortRow : neighbours < Tiling::kShortRow)
       along_ = run >= neighbours;
-    const bool is_direct = along_ || kept_.strides[0][0] == size_;
+    const bool is_direct = along_ || kept_.strides[0][judge] == size_;
     const int64_t wanted = along_ ? kTaskElements / std::max<int64_t>(reduced_.numel, 1) : area_;
     group_ = std::max<int64_t>(1, std::min({neighbours, wanted, is_direct ? area_ : area_ / 16}));
   }

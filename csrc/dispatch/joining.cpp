@@ -26,14 +26,6 @@ bool follows_channels_last(Geometry geometry) {
   return true;
 }
 
-int wrapped(int64_t dim, int ndim) {
-  if (dim < -ndim || dim >= ndim) {
-    fail(ErrorKind::Index, "Dimension out of range (expected to be in range of [", -ndim, ", ",
-         ndim - 1, "], but got ", dim, ")");
-  }
-  return int(dim < 0 ? dim + ndim : dim);
-}
-
 // With `is_stack`, the parts get a dim of size 1 first.
 class Join {
  public:
@@ -51,7 +43,7 @@ class Join {
       }
       if (!first && !is_passed_over(i)) first = part(i);
     }
-    if (first) dim_ = wrapped(to_int64(call.values[1]), first->ndim + is_stack);
+    if (first) dim_ = wrap_dim(to_int64(call.values[1]), first->ndim + is_stack);
     lay_out(first ? first : part(0));
   }
 
@@ -100,14 +92,7 @@ class Join {
   }
 
   Layout with_joined_dim(const Tensor* tensor) const {
-    Layout layout;
-    for (int dim = 0; dim <= tensor->ndim; ++dim) {
-      const bool is_last = dim == tensor->ndim;
-      if (is_stack_ && dim == dim_)
-        layout.push_back(1, is_last ? 1 : tensor->sizes[dim] * tensor->strides()[dim]);
-      if (!is_last) layout.push_back(tensor->sizes[dim], tensor->strides()[dim]);
-    }
-    return layout;
+    return with_new_dim(tensor->geometry(), is_stack_ ? dim_ : -1);
   }
 
   void lay_out(const Tensor* first) {

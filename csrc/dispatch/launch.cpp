@@ -225,14 +225,30 @@ void launch_copy(Arguments args) {
   launch(copy, given.operands, given.scalars);
 }
 
-void launch_reduction(Arguments args) {
+Ref<> launch_reduction(Arguments args) {
   const char* name = intern(text_of(args[0]));
-  const DType common = expect_dtype(args[1]), computed = compute_dtype(common);
+  const Tensor* input = expect_tensor(args[5]);
+  const Layout dims = wrap_dims(args[1], input->ndim);
+  const bool keeps_dims = args.flag(2);
+  const DType common = expect_dtype(args[3]), computed = compute_dtype(common);
   const auto* loops = static_cast<const ReductionLoops*>(find_loops(name, computed));
   if (!loops) refuse_dtype(common);
+  Layout kept, remaining;
+  for (int dim = 0; dim < input->ndim; ++dim) {
+    const bool is_reduced = std::ranges::count(dims.shape(), dim);
+    kept.push_back(is_reduced ? 1 : input->sizes[dim], 0);
+    if (!is_reduced) remaining.push_back(input->sizes[dim], 0);
+  }
+  kept.make_contiguous(), remaining.make_contiguous();
+  Ref<Tensor> result = allocate_tensor(expect_dtype(args[4]), input->device(), kept);
+  SmallVector<PyObject*, 12> arguments;
+  arguments.push_back(as_object(result.get()));
+  arguments.append({args.values + 5, args.values + args.count});
+  FromPython given(arguments, false);
   const ReductionPlan plan{&loops->by_dtype[int(computed)], common, computed};
-  FromPython given({args.values + 2, args.values + args.count}, false);
   launch({name, reduce_kernel}, given.operands, given.scalars, Context::of(plan));
+  if (!keeps_dims) set_geometry(result, 0, remaining);
+  return result;
 }
 
 Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry) {

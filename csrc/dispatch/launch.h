@@ -91,7 +91,7 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
 // For Python; rushlight/_core.pyi has their arguments.
 void launch_by_name(Arguments args);
 void launch_copy(Arguments args);
-void launch_reduction(Arguments args);
+Ref<> launch_reduction(Arguments args);
 NamedKernel find_kernel(std::string_view name);
 // A formula's table for the best instruction set that has a loop for `dtype`, or null.
 const void* find_loops(std::string_view name, DType dtype);

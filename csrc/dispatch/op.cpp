@@ -34,8 +34,10 @@ Ref<> choose(const Call& call) {
       !key.build(&call.declaration, call.arguments())) {
     return run_front(call);
   }
-  if (Ref<> choice = RecordingCache::replay(key)) return choice;
-  if (thread_state.recorder) return run_front(call);
+  uint32_t& misses = call.declaration.misses;
+  if (Ref<> choice = RecordingCache::replay(key)) return misses = 0, std::move(choice);
+  if (thread_state.recorder || !RecordingCache::is_worth_recording(key, misses))
+    return run_front(call);
   Recorder recorder(key);
   const Override recording(thread_state.recorder, &recorder);
   Ref<> choice = run_front(call);

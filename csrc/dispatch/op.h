@@ -82,6 +82,7 @@ struct Declaration {
   int arity, positional;
   int out_index, dtype_index, requires_grad_index;     // or -1; pin_memory follows the last
   std::vector<std::optional<Derivative>> derivatives;  // by parameter
+  mutable uint32_t misses;                             // of recordings, in a row
   bool differentiable;
   bool differentiates_all_results;
 

@@ -12,10 +12,16 @@ Plan find_plan(std::string_view name);
 // 0 for contiguous, or the number of dims of the channels-last format that the strides follow.
 int suggested_format(const Tensor* tensor);
 
+// With a dim of size 1 at `place`, unless that is negative.
+Layout with_new_dim(Geometry geometry, int place);
+
 Ref<> plan_cat(const Call& call);
 Ref<> plan_stack(const Call& call);
 Ref<> plan_view(const Call& call);
 Ref<> plan_reshape(const Call& call);
 Ref<> plan_expand(const Call& call);
+Ref<> plan_transpose(const Call& call);
+Ref<> plan_permute(const Call& call);
+Ref<> plan_unsqueeze(const Call& call);
 
 }  // namespace rl

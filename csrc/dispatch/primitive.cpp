@@ -55,9 +55,11 @@ Ref<> run_or_replay(const Call& call) {
   RecordingKey key;
   if (!shortcuts_enabled || !key.build(&call.declaration, call.arguments()))
     return run_body(call, nullptr);
-  if (Ref<> result = RecordingCache::replay(key)) return result;
+  uint32_t& misses = call.declaration.misses;
+  if (Ref<> result = RecordingCache::replay(key)) return misses = 0, std::move(result);
   // Inside another recording, the body's launches simply become part of that one.
-  return run_body(call, thread_state.recorder ? nullptr : &key);
+  const bool records = !thread_state.recorder && RecordingCache::is_worth_recording(key, misses);
+  return run_body(call, records ? &key : nullptr);
 }
 
 bool has_lazy_bits(const Tensor* tensor) { return tensor->conj || tensor->neg; }

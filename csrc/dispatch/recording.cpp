@@ -290,6 +290,14 @@ Ref<> RecordingCache::replay(const RecordingKey& key) {
   return {};
 }
 
+bool RecordingCache::is_worth_recording(const RecordingKey& key, uint32_t& misses) {
+  constexpr uint32_t kPatience = 256;
+  static uint16_t seen[1 << kSetBits];
+  if (misses < kPatience) return ++misses;
+  const auto mark = uint16_t(key.hash >> 32);
+  return std::exchange(seen[key.hash >> (64 - kSetBits)], mark) == mark;
+}
+
 void RecordingCache::clear() {
   for (Set& set : sets) {
     for (Recording*& recording : set.recordings) let_go(std::exchange(recording, nullptr));

@@ -110,6 +110,8 @@ class RecordingCache {
  public:
   // Null if nothing is remembered for `key`.
   static Ref<> replay(const RecordingKey& key);
+  // After a miss. An operator that keeps missing is recorded only for a key that comes again.
+  static bool is_worth_recording(const RecordingKey& key, uint32_t& misses);
   static void insert(const RecordingKey& key, std::unique_ptr<Recording> recording);
   // For a change in a setting that bodies read and keys lack.
   static void clear();

@@ -1,4 +1,4 @@
-// The plans of view, reshape and expand.
+// The plans of the commonest views.
 #include "dispatch/launch.h"
 #include "dispatch/plans.h"
 
@@ -113,6 +113,47 @@ Ref<> plan_expand(const Call& call) {
   }
   checked_numel(layout.shape());
   return view_of(input, layout);
+}
+
+Ref<> plan_transpose(const Call& call) {
+  const Tensor* input = as_tensor(call.values[0]);
+  const int first = wrap_dim(to_int64(call.values[1]), input->ndim);
+  const int second = wrap_dim(to_int64(call.values[2]), input->ndim);
+  Layout layout;
+  for (int dim = 0; dim < input->ndim; ++dim) {
+    const int source = dim == first ? second : dim == second ? first : dim;
+    layout.push_back(input->sizes[source], input->strides()[source]);
+  }
+  return view_of(input, layout);
+}
+
+Ref<> plan_permute(const Call& call) {
+  const Tensor* input = as_tensor(call.values[0]);
+  if (items(call.values[1]).size() != input->ndim) {
+    fail(ErrorKind::Runtime, text_of(sizes_in(call.values[1]).shape()),
+         " is not an order of the dims of shape ", text_of(input->shape()));
+  }
+  const Layout order = wrap_dims(call.values[1], input->ndim);
+  Layout layout;
+  for (int64_t dim : order.shape()) layout.push_back(input->sizes[dim], input->strides()[dim]);
+  return view_of(input, layout);
+}
+
+Ref<> plan_unsqueeze(const Call& call) {
+  const Tensor* input = as_tensor(call.values[0]);
+  const int dim = wrap_dim(to_int64(call.values[1]), input->ndim + 1);
+  return view_of(input, with_new_dim(input->geometry(), dim));
+}
+
+Layout with_new_dim(Geometry geometry, int place) {
+  Layout layout;
+  for (int dim = 0; dim <= geometry.ndim; ++dim) {
+    const bool is_last = dim == geometry.ndim;
+    if (dim == place)
+      layout.push_back(1, is_last ? 1 : geometry.sizes[dim] * geometry.strides[dim]);
+    if (!is_last) layout.push_back(geometry.sizes[dim], geometry.strides[dim]);
+  }
+  return layout;
 }
 
 }  // namespace rl

@@ -21,6 +21,12 @@ Ref<> new_empty(Arguments args) {
   return allocate_tensor(expect_dtype(args[1]), expect_device(args[2]), layout);
 }
 
+Ref<> reduced_dims(Arguments args) {
+  const int ndim = int(to_int64(args[1]));
+  if (!args.flag(0)) return make_tuple(ndim, integer);
+  return tuple_of(ndim ? wrap_dims(args[0], ndim).shape() : wrap_dims(args[0], 0).shape().first(0));
+}
+
 // Whether `view` stays within the bytes that `source` spans, and so is in bounds wherever that is.
 bool is_within(const Tensor* view, const Tensor* source) {
   if (view->numel == 0) return true;
@@ -178,6 +184,15 @@ PyMethodDef functions[] = {
         "suggested_format",
         [](Arguments args) { return integer(suggested_format(expect_tensor(args[0]))); }),
     function_entry("page_out", [](Arguments args) { page_out(expect_tensor(args[0])); }),
+    function_entry("wrap_dim",
+                   [](Arguments args) {
+                     return integer(wrap_dim(to_int64(args[0]), int(to_int64(args[1]))));
+                   }),
+    function_entry("wrap_dims",
+                   [](Arguments args) {
+                     return tuple_of(wrap_dims(args[0], int(to_int64(args[1]))).shape());
+                   }),
+    function_entry<reduced_dims>("reduced_dims"),
     function_entry<new_empty>("new_empty"),
     function_entry<restride>("restride"),
     function_entry<with_bits>("with_bits"),

@@ -191,4 +191,29 @@ void choose_strides(Layout& result, std::span<const Geometry> inputs) {
   follow_inputs(result, inputs);
 }
 
+int wrap_dim(int64_t dim, int ndim) {
+  const int count = std::max(ndim, 1);
+  if (dim < -count || dim >= count) {
+    fail(ErrorKind::Index, "Dimension out of range (expected to be in range of [", -count, ", ",
+         count - 1, "], but got ", dim, ")");
+  }
+  return int(dim < 0 ? dim + count : dim);
+}
+
+Layout wrap_dims(PyObject* dims, int ndim) {
+  const Ref<> given = own(PySequence_Tuple(dims));
+  Layout wrapped;
+  bool repeats = false;
+  for (PyObject* item : items(given)) {
+    const int dim = wrap_dim(to_int64(item), ndim);
+    const bool is_new = std::ranges::count(wrapped.shape(), dim) == 0;
+    is_new ? wrapped.push_back(dim, 0) : void(repeats = true);
+  }
+  if (repeats) {
+    const Ref<> shown = own(PyObject_Repr(own(PySequence_List(given))));
+    fail(ErrorKind::Runtime, "a dim appears multiple times in ", text_of(shown.get()));
+  }
+  return wrapped;
+}
+
 }  // namespace rl

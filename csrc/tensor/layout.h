@@ -49,6 +49,10 @@ inline bool same_dims(Dims first, Dims second) {
 }
 
 std::string text_of(Dims dims);
+// `dim` counted from the front. A tensor without dims answers to 0 and -1.
+int wrap_dim(int64_t dim, int ndim);
+// The same for a Python sequence, in which none may repeat. The sizes of the result hold them.
+Layout wrap_dims(PyObject* dims, int ndim);
 // Refuses negative sizes and products past 64 bits.
 int64_t checked_numel(Dims shape);
 Reach reach_of(Geometry geometry);

@@ -196,7 +196,16 @@ def launch(kernel: str, /, *tensors_and_numbers: object) -> None:
 def launch_copy(target: Tensor, source: Tensor, non_blocking: bool = False, /) -> None:
     """The one kernel that takes lazily conjugated tensors, and two devices."""
 
-def launch_reduction(name: str, dtype: DType, result: Tensor, /, *inputs: object) -> None: ...
+def launch_reduction(
+    kernel: str,
+    dims: Sequence[int],
+    keepdim: bool,
+    dtype: DType,
+    result_dtype: DType,
+    input: Tensor,
+    /,
+    *operands: Tensor | complex,
+) -> Tensor: ...
 def abandon_recording() -> None:
     """Say that the running primitive depends on more than its arguments' geometry."""
 
@@ -208,6 +217,13 @@ def strides_following(tensor: Tensor, /) -> tuple[int, ...]:
 
 def suggested_format(tensor: Tensor, /) -> int:
     """0 for contiguous, or the dims of the channels-last format that the strides follow."""
+
+def wrap_dim(dim: int, ndim: int, /) -> int:
+    """`dim` counted from the front. A 0-dim tensor answers to 0 and -1."""
+
+def wrap_dims(dims: Sequence[int], ndim: int, /) -> tuple[int, ...]: ...
+def reduced_dims(dims: Sequence[int] | None, ndim: int, /) -> tuple[int, ...]:
+    """The dims that a reduction removes: all of them if none is named."""
 
 def broadcast_shapes(*shapes: Sequence[int]) -> Size: ...
 def result_type(*operands: Tensor | complex) -> DType: ...

@@ -19,6 +19,29 @@ PRELUDE = (
     F.conv2d(leaf(2, 30, 9, 8), leaf(40, 30, 1, 1), leaf(40))
     F.conv2d(leaf(2, 6, 20, 37), leaf(6, 1, 7, 7), leaf(6), 1, 3, 1, 6)
     F.conv2d(leaf(2, 6, 20, 37), leaf(6, 1, 3, 3), None, 2, 1, 1, 6)
+    F.conv2d(leaf(2, 19, 20, 37), leaf(19, 1, 7, 7), leaf(19), 1, 3, 1, 19)
+    F.conv2d(last(leaf(2, 40, 33, 9)), leaf(40, 1, 3, 5), None, 2, 1, 1, 40)
+    F.conv2d(last(leaf(1, 32, 9, 300)), last(leaf(32, 1, 2, 3)), leaf(32), (1, 3), (4, 0), (3, 2), 32)
+    F.conv2d(leaf(2, 16, 9, 8).flip(3)[:, ::2], leaf(8, 1, 4, 4), None, 1, "same", 1, 8)
+    F.conv1d(leaf(2, 24, 400), leaf(24, 1, 31), leaf(24), 1, 15, 1, 24)
+    F.conv_transpose2d(leaf(2, 9, 5, 70), leaf(9, 1, 4, 3), leaf(9), (2, 3), (5, 1), (1, 2), 9, (3, 2))
+    F.avg_pool2d(leaf(5, 9, 40, 33), (3, 4), (2, 1), (1, 2), True, False), F.avg_pool1d(leaf(70, 50), 7, 3, 2, True)
+    F.avg_pool3d(leaf(2, 9, 6, 7, 8).contiguous(memory_format=torch.channels_last_3d), 3, 2, 1)
+    F.avg_pool2d(floats(2, 9, 8).masked_fill(ints(20, 2, 9, 8) == 0, inf), 3, 1, 1)
+    F.adaptive_avg_pool2d(last(leaf(2, 19, 23, 8)), (5, 11)), F.adaptive_avg_pool1d(leaf(3, 2000), 3)
+    F.adaptive_max_pool2d(last(leaf(2, 19, 23, 30)), (5, 41), True), F.adaptive_max_pool3d(leaf(2, 7, 9, 40), (3, 4, 3), True)
+    F.max_pool1d(leaf(3, 200), 11, 4, 3, return_indices=True), F.max_pool2d(leaf(2, 9, 100), 3, return_indices=True)
+    [F.interpolate(leaf(2, 3, 150, 90), size, mode="bicubic") for size in ((400, 130), (40, 90), (150, 20))]
+    F.interpolate(last(leaf(2, 19, 9, 8)), (20, 5), mode="bilinear"), F.interpolate(leaf(50, 3, 4, 5), scale_factor=3)
+    F.interpolate(leaf(2, 3, 4, 5, 6), (7, 3, 9), mode="trilinear"), F.interpolate(leaf(1, 1, 90), 33, mode="linear")
+    [F.interpolate(x, (50, 170), mode="bicubic", antialias=True) for x in (ints(256, 1, 3, 140, 90).byte(), last(ints(256, 2, 3, 30, 200).byte()))]
+    [F.pad(x, (2, 3, 0, 4), mode) for mode in ("reflect", "replicate") for x in (leaf(3, 9, 40, 7), last(leaf(2, 9, 6, 7)))]
+    F.pad(leaf(2, 3, 5), (5, 2), "circular"), F.pad(floats(3, 40, 30, 20), (1, -2, 0, 3, 2, 0), value=2)
+    [F.grid_sample(x, leaf(2, 13, 11, 2), mode, pad, align) for mode in ("bilinear", "nearest") for pad in ("zeros", "border", "reflection") for align in (False, True) for x in (leaf(2, 3, 9, 8),)]
+    F.grid_sample(last(leaf(2, 19, 9, 8)), leaf(2, 2, 13, 11).permute(0, 2, 3, 1), align_corners=False)
+    F.grid_sample(leaf(2, 3, 4, 5, 6), leaf(2, 3, 7, 9, 3), padding_mode="reflection", align_corners=True)
+    F.embedding_bag(ints(30, 400), leaf(30, 83), torch.tensor([0, 3, 3, 300]), mode="sum", per_sample_weights=leaf(400), padding_idx=2).detach()
+    F.pdist(floats(40, 19)), F.multilabel_margin_loss(floats(3, 20), ints(21, 3, 20) - 1)
     F.conv2d(leaf(3, 5, 7, 3), leaf(5, 1, 3, 3), leaf(5), 1, 1, 1, 5)
     F.conv2d(last(leaf(3, 9, 60, 70)), leaf(1, 9, 6, 7), leaf(1), (1, 3))
     F.conv_transpose2d(leaf(2, 6, 5, 7), leaf(6, 4, 2, 3), leaf(4), (2, 3))
@@ -86,6 +109,12 @@ def test_attention(code, both_paths):
     F.scaled_dot_product_attention(*[leaf(2, 101, 3, 16).transpose(1, 2)] * 3, is_causal=True)
     F.batch_norm(leaf(4, 20, 9, 8), None, None, leaf(20), leaf(20), True)
     F.group_norm(leaf(4, 20, 9), 5, None, leaf(20))
+    F.group_norm(last(leaf(4, 20, 9, 3)), 5, leaf(20), leaf(20))
+    F.conv2d(last(leaf(5, 40, 60, 19)), leaf(40, 1, 3, 3), leaf(40), 1, 1, 1, 40)
+    [F.grid_sample(leaf(2, 19, 9, 8), leaf(2, 13, 11, 2), "bilinear", pad, False) for pad in ("zeros", "border", "reflection")]
+    F.grid_sample(leaf(2, 3, 4, 5, 6), leaf(2, 3, 7, 9, 3), padding_mode="reflection", align_corners=True)
+    F.embedding_bag(ints(30, 4000), leaf(30, 83), torch.tensor([0, 3, 3, 300]), mode="sum", per_sample_weights=leaf(4000))
+    F.pdist(leaf(40, 19)), torch.cdist(leaf(2, 9, 5), leaf(7, 5))
     F.layer_norm(leaf(300, 70), (70,), leaf(70), leaf(70))
     F.rms_norm(leaf(3, 7, 9), (7, 9), leaf(7, 9))
     F.cross_entropy(leaf(30, 70, 2), ints(70, 30, 2), floats(70).double().abs(), ignore_index=3)
@@ -100,7 +129,9 @@ def test_backward_kernels_match_the_definitions_and_any_thread_count(code):
     for count, create_graph in ((1, False), (3, False), (1, True)):
         rushlight.set_num_threads(count)
         result = evaluate(PRELUDE + code, inputs := Inputs(rushlight))
-        loss = sum(y.sin().sum() for y in (result if isinstance(result, tuple) else [result]))
+        loss = sum(
+            y.sin().sum() for y in (result if isinstance(result, (tuple, list)) else [result])
+        )
         found.append(rushlight.autograd.grad(loss, inputs.leaves, create_graph=create_graph))
     rushlight.set_num_threads(threads)
     assert all(map(rushlight.equal, found[0], found[1]))

@@ -1,4 +1,4 @@
-// Copies and casts between any two layouts, and fills with a number or a range.
+// Copies and casts between any two layouts, and fills with a number.
 #include "cpu/tile.h"
 
 namespace rl {
@@ -64,32 +64,6 @@ RL_KERNEL(fill) {
     return copy_block(size, {target.data, size, 0}, {value, 0, 0}, numel, 1);
   }
   copy_array(target, {value, nullptr, nullptr, 0, target.dtype});
-}
-
-// Arrays: (result), one-dimensional. Scalars: start, step; element i is start + i * step.
-// Two integers give exact integers, and anything else is computed in float64.
-RL_KERNEL(arange) {
-  const Array& result = launch.arrays[0];
-  const auto generate = [&]<class T>(T start, T step) {
-    const Conversion conversion{result.dtype, result.dtype, kDTypeOf<T>};
-    parallel_for(result.size(0), kGrain, [&](int64_t begin, int64_t end) {
-      constexpr int64_t kBatch = kTileBytes / kMaxItemsize;
-      char* dense = tile_buffer(0);
-      for (; begin < end; begin += kBatch) {
-        const int64_t count = std::min(kBatch, end - begin), stride = result.byte_stride(0);
-        const T origin = start, gap = step, first = T(begin);  // copies stay in registers
-#pragma GCC unroll 4
-        for (int i = 0; i < count; ++i)
-          write<T>(dense + i * sizeof(T), origin + (first + T(i)) * gap);
-        conversion.store({result.data + begin * stride, stride, 0}, dense, count, 1);
-      }
-    });
-  };
-  if (is_inexact(launch.scalars[0].dtype) || is_inexact(launch.scalars[1].dtype)) {
-    generate(launch.real(0), launch.real(1));
-  } else {
-    generate(launch.integer(0), launch.integer(1));
-  }
 }
 
 }  // namespace rl

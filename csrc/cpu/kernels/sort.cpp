@@ -182,7 +182,14 @@ void find_first(const KeyReader<Word>& reader, Row row, int64_t begin, int64_t e
         items[size] = {keys[i], Word(first + i)};
         size += keys[i] < bound;
       }
-      if (size >= limit) bound = keep_first(items, std::exchange(size, wanted), wanted, spare);
+      if (size < limit) continue;
+      // In a row that rises, every element would get in. Its end tells which need not.
+      if (first + group < begin + wanted + kGroup && end - begin > 3 * limit) {
+        reader.load_items(row.from(end - wanted), wanted, spare);
+        const Word worst = std::ranges::max(std::span(spare, wanted), {}, &Item<Word>::key).key;
+        if (worst < bound) bound = worst + 1;
+      }
+      bound = std::min(bound, keep_first(items, std::exchange(size, wanted), wanted, spare));
     }
   });
   if (size > wanted) keep_first(items, size, wanted, spare);

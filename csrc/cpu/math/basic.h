@@ -301,20 +301,28 @@ template <FloatVector V>
   return each_lane([](auto... lanes) { return std::fmod(lanes...); }, a, b);
 }
 
-// Exact: the rounded quotient is at most one too large, and a fused product loses nothing.
+// Exact, since a fused product loses nothing of what a rounded quotient leaves. Each round takes
+// as many bits from a large quotient as a number holds.
 template <FloatVector V>
 RL_INLINE V fmod(V a, V b) {
-  const V divisor = abs(b), count = trunc(abs(a) / divisor);
-  if (!kHasFusedMultiplyAdd || any((count >= kFirstWhole<V>) | isinf(b))) [[unlikely]] {
+  const V divisor = abs(b);
+  V count = trunc(abs(a) / divisor), rest = multiply_add(-count, divisor, abs(a));
+  if (!kHasFusedMultiplyAdd || any(isinf(count) | isinf(b))) [[unlikely]] {
     return fmod_by_lanes(a, b);
   }
-  const V rest = multiply_add(-count, divisor, abs(a));
+  while (any(abs(count) >= kFirstWhole<V>)) {
+    count = trunc(rest / divisor);
+    rest = multiply_add(-count, divisor, rest);
+  }
   return copysign(rest < 0 ? rest + divisor : rest, a);
 }
 
 template <FloatVector V>
-[[gnu::noinline]] V nextafter(V from, V toward) {
-  return each_lane([](auto... lanes) { return std::nextafter(lanes...); }, from, toward);
+RL_INLINE V nextafter(V from, V toward) {
+  const Bits<V> bits = Bits<V>(from);
+  const V beside = V((from < toward) == (from > 0) ? bits + 1 : bits - 1);
+  const V moved = from == 0 ? V(sign_of(toward) | 1) : beside;
+  return isnan(from) | isnan(toward) ? from + toward : from == toward ? toward : moved;
 }
 
 template <FloatVector V>

@@ -3,6 +3,12 @@
 
 #include "cpu/math/basic.h"
 
+#ifdef __CUDACC__
+#define RL_UNROLL _Pragma("unroll")
+#else
+#define RL_UNROLL _Pragma("GCC unroll 32")
+#endif
+
 namespace rl::RL_ISA {
 
 template <class V>
@@ -21,25 +27,55 @@ RL_INLINE T divide_integers(T top, T bottom) {
   return std::is_signed_v<T> && bottom == T(-1) ? T(-top) : T(top / bottom);
 }
 
+// Processors shift narrow lanes only all by one count, so those move a bit of theirs at a time.
+template <bool kLeft, int kBit = 1, class V>
+RL_INLINE V shifted(V value, V count) {
+  if constexpr (sizeof(V) == sizeof(Lane<V>) || sizeof(Lane<V>) > 2) {
+    return V(kLeft ? value << count : value >> count);
+  } else if constexpr (kBit == 8 * sizeof(Lane<V>)) {
+    return value;
+  } else {
+    if (kBit == 1 && !any(count != count[0])) return kLeft ? value << count[0] : value >> count[0];
+    const V moved = kLeft ? value << kBit : value >> kBit;
+    return shifted<kLeft, 2 * kBit>((count & kBit) != 0 ? moved : value, count);
+  }
+}
+
 // Shifting by the width or more, or by a negative count, moves every bit out.
 template <class V>
 RL_INLINE V shift_left(V value, V count) {
   constexpr Lane<V> kLast = 8 * sizeof(Lane<V>) - 1;
-  return (count & kLast) == count ? V(value << (count & kLast)) : V{};
+  return (count & kLast) == count ? shifted<true>(value, V(count & kLast)) : V{};
 }
 
 template <class V>
 RL_INLINE V shift_right(V value, V count) {
   constexpr Lane<V> kLast = 8 * sizeof(Lane<V>) - 1;
   const V emptied = std::is_signed_v<Lane<V>> ? V(value >> kLast) : V{};
-  return (count & kLast) == count ? V(value >> (count & kLast)) : emptied;
+  return (count & kLast) == count ? shifted<false>(value, V(count & kLast)) : emptied;
 }
 
 template <class V, class... Terms>
 RL_INLINE V polynomial_from_highest(V x, double highest, Terms... terms) {
   V sum = splat<V>(highest);
-  ((sum = multiply_add(sum, x, splat<V>(terms))), ...);
-  return sum;
+  if constexpr (sizeof...(terms) < 10) {
+    ((sum = multiply_add(sum, x, splat<V>(terms))), ...);
+    return sum;
+  } else {
+    // Two chains halve the latency. The last terms, which decide the rounding, are added in turn.
+    const double rest[] = {terms...};
+    constexpr int kCount = sizeof...(terms), kPaired = (kCount - 3) | 1;
+    V other = splat<V>(rest[0]);
+    RL_UNROLL
+    for (int i = 1; i < kPaired; i += 2) {
+      sum = multiply_add(sum, x * x, splat<V>(rest[i]));
+      other = multiply_add(other, x * x, splat<V>(rest[i + 1]));
+    }
+    sum = multiply_add(sum, x, other);
+    RL_UNROLL
+    for (int i = kPaired; i < kCount; ++i) sum = multiply_add(sum, x, splat<V>(rest[i]));
+    return sum;
+  }
 }
 
 template <class V>

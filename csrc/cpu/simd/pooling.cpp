@@ -1,7 +1,9 @@
 // The largest element of each window. A vector's lanes are on whichever are nearest in memory:
 // neighbouring windows, neighbouring channels, or the taps of one wide window.
 #include <limits>
+#include <tuple>
 
+#include "cpu/simd/abreast.h"
 #include "cpu/simd/lanes.h"
 #include "cpu/strided.h"
 
@@ -10,12 +12,14 @@ namespace {
 
 struct Axis {
   int64_t size, step, taps, stride, padding, dilation;  // `step` is the input's, in bytes
+  int64_t count;  // of windows. With a stride of 0 they are nearly equal bins that cover the input.
 
   int64_t place(int64_t window, int64_t tap) const {
-    return window * stride - padding + tap * dilation;
+    return stride ? window * stride - padding + tap * dilation : window * size / count + tap;
   }
   // The taps that fall inside the input, for some window from `first` to `last`.
   std::pair<int64_t, int64_t> taps_inside(int64_t first, int64_t last) const {
+    if (stride == 0) return {0, divide_up((first + 1) * size, count) - place(first, 0)};
     const int64_t early = -place(last, 0), room = size - 1 - place(first, 0);
     const auto taps_within = [&](int64_t span) {
       return (dilation == 1 ? span : span / dilation) + 1;
@@ -38,7 +42,8 @@ class MaxPool {
         indices_(launch.arrays.size() > 2 ? &launch.arrays[2] : nullptr) {
     for (int i = 0; i < 3; ++i) {
       axes_[i] = {input_.size(2 + i),    input_.byte_stride(2 + i), launch.integer(i),
-                  launch.integer(3 + i), launch.integer(6 + i),     launch.integer(9 + i)};
+                  launch.integer(3 + i), launch.integer(6 + i),     launch.integer(9 + i),
+                  values_.size(2 + i)};
     }
   }
 
@@ -47,7 +52,7 @@ class MaxPool {
     const Axis& across = axes_[2];
     const bool is_wide = across.step == sizeof(T) && across.dilation == 1 && across.stride > 2 &&
                          across.taps >= 4 && window_size() >= 2 * kCount;
-    is_wide ? walk<Lanes::OnTaps>() : walk<Lanes::OnWindows>();
+    is_wide || across.stride == 0 ? walk<Lanes::OnTaps>() : walk<Lanes::OnWindows>();
   }
 
  private:
@@ -64,7 +69,6 @@ class MaxPool {
   template <Lanes kLanesOn>
   void walk() const {
     constexpr bool kByChannel = kLanesOn == Lanes::OnChannels;
-    constexpr int64_t kAtOnce = kLanesOn == Lanes::OnTaps ? 1 : kCount;
     constexpr int kDim = kByChannel ? 1 : 4;
     constexpr int kOthers[] = {kByChannel ? 4 : 3, kByChannel ? 3 : 2, kByChannel ? 2 : 1, 0};
     const int64_t length = values_.size(kDim);
@@ -73,13 +77,12 @@ class MaxPool {
       int64_t place[5], rest = begin;
       for (int dim : kOthers) place[dim] = rest % values_.size(dim), rest /= values_.size(dim);
       for (int64_t index = begin; index < end; ++index) {
-        for (place[kDim] = 0; place[kDim] < length; place[kDim] += kAtOnce) {
-          if constexpr (kLanesOn == Lanes::OnTaps) {
-            pool_one(place);
-          } else {
-            const int64_t count = std::min(kCount, length - place[kDim]);
-            indices_ ? pool<kByChannel, true>(place, count) : pool<kByChannel, false>(place, count);
-          }
+        place[kDim] = 0;
+        if constexpr (kLanesOn == Lanes::OnTaps) {
+          for (; place[kDim] < length; ++place[kDim]) pool_one(place);
+        } else {
+          indices_ ? pool_line<kByChannel, true>(place, length)
+                   : pool_line<kByChannel, false>(place, length);
         }
         for (int dim : kOthers) {
           if (++place[dim] < values_.size(dim)) break;
@@ -112,41 +115,87 @@ class MaxPool {
     return value;
   }
 
-  template <bool kByChannel, bool kIndices>
-  RL_INLINE void pool(const int64_t* place, int64_t count) const {
-    const auto& [deep, down, across] = axes_;
-    const char* plane = start_of(input_, place, 2, sizeof(T));
-    const Places lanes = lane_numbers<Places>() * Lane<Places>(kByChannel ? 0 : across.stride);
-    V best = splat<V>(kLeast);
+  template <bool kIndices>
+  struct Best {
+    V value = splat<V>(kLeast);
     Places where = splat<Places>(-1);
+
+    RL_INLINE void take(V other, Places here, Places inside = splat<Places>(-1)) {
+      const Places wins = (other > value) | (other != other);
+      value = wins ? other : value;
+      if constexpr (kIndices) where = (wins | (inside & (where < 0))) ? here : where;
+    }
+  };
+
+  // All the taps of one row of a vector of windows, which has no padding. Windows that are far
+  // apart are loaded one to a vector, and transposed.
+  template <bool kIndices>
+  RL_INLINE static void take_inner_row(Best<kIndices>& best, const Axis& across, const char* row,
+                                       Places here) {
+    for (int64_t k = 0; across.stride <= 2 && k < across.taps; ++k) {
+      const char* tap = row + k * across.dilation * sizeof(T);
+      best.take(across.stride == 1 ? load<V>(tap) : load_every_other<V>(tap),
+                here + Lane<Places>(k * across.dilation));
+    }
+    for (int64_t k = 0; across.stride > 2 && k < across.taps; k += kCount) {
+      V square[kCount];
+#pragma GCC unroll 16
+      for (int lane = 0; lane < kCount; ++lane)
+        square[lane] = load<V>(row + (k + lane * across.stride) * sizeof(T));
+      transpose_square(square);
+#pragma GCC unroll 16
+      for (int tap = 0; tap < kCount; ++tap) {
+        if (k + tap < across.taps) best.take(square[tap], here + Lane<Places>(k + tap));
+      }
+    }
+  }
+
+  template <bool kByChannel, bool kIndices>
+  void pool_line(const int64_t* place, int64_t length) const {
+    constexpr int kDim = kByChannel ? 1 : 4;
+    const Axis deep = axes_[0], down = axes_[1], across = axes_[2];
     const auto [front, back] = deep.taps_inside(place[2], place[2]);
     const auto [top, bottom] = down.taps_inside(place[3], place[3]);
-    const auto [left, right] =
-        across.taps_inside(place[4], place[4] + (kByChannel ? 0 : count - 1));
-    for (int64_t i = front; i < back; ++i) {
-      for (int64_t j = top; j < bottom; ++j) {
-        const int64_t z = deep.place(place[2], i), y = down.place(place[3], j);
-        const char* line = plane + z * deep.step + y * down.step;
-        for (int64_t k = left; k < right; ++k) {
-          const int64_t x = across.place(place[4], k);
-          Places inside = splat<Places>(-1);
-          const V value = kByChannel ? load_spaced<V>(line + x * across.step, sizeof(T), count)
-                                     : load_tap(line, x, count, inside);
-          const Places wins = (value > best) | (value != value);
-          best = wins ? value : best;
-          if constexpr (kIndices) {
-            const Places here = lanes + Lane<Places>((z * down.size + y) * across.size + x);
-            where = (wins | (inside & (where < 0))) ? here : where;
+    const int64_t first_z = deep.place(place[2], 0), first_y = down.place(place[3], 0);
+    const char* plane = start_of(input_, place, 2, sizeof(T));
+    char* values = start_of(values_, place, 5, sizeof(T));
+    char* indices = kIndices ? start_of(*indices_, place, 5, 8) : nullptr;
+    const int64_t step = values_.strides[kDim];
+    const Places lanes = lane_numbers<Places>() * Lane<Places>(kByChannel ? 0 : across.stride);
+    const bool has_inner =
+        !kByChannel && across.step == sizeof(T) && (across.stride <= 2 || across.dilation == 1);
+    const int64_t reach = (kCount - 1) * across.stride +
+                          (across.stride > 2 ? round_up(across.taps, kCount)
+                                             : (across.taps - 1) * across.dilation + 1);
+    auto [left, right] = across.taps_inside(place[4], place[4]);
+    int64_t start = across.place(place[4], 0);
+    for (int64_t next = 0; next < length; next += kCount) {
+      const int64_t count = std::min(kCount, length), at = std::min(next, length - count);
+      if (!kByChannel) start = at * across.stride - across.padding;
+      const bool is_inner =
+          has_inner && count == kCount && start >= 0 && start + reach <= across.size;
+      if (!kByChannel && !is_inner) std::tie(left, right) = across.taps_inside(at, at + count - 1);
+      Best<kIndices> best;
+      for (int64_t i = front; i < back; ++i) {
+        for (int64_t j = top; j < bottom; ++j) {
+          const int64_t z = first_z + i * deep.dilation, y = first_y + j * down.dilation;
+          const char* line = plane + z * deep.step + y * down.step;
+          const Places here = lanes + Lane<Places>((z * down.size + y) * across.size + start);
+          if (is_inner) take_inner_row(best, across, line + start * sizeof(T), here);
+          for (int64_t k = left; !is_inner && k < right; ++k) {
+            const int64_t shift = k * across.dilation, x = start + shift;
+            Places inside = splat<Places>(-1);
+            const V value = kByChannel ? load<V>(line + x * across.step + at * sizeof(T))
+                                       : load_tap(line, x, count, inside);
+            best.take(value, here + Lane<Places>(shift), inside);
           }
         }
       }
-    }
-    constexpr int kDim = kByChannel ? 1 : 4;
-    store_spaced(start_of(values_, place, 5, sizeof(T)), values_.strides[kDim] * sizeof(T), best,
-                 count);
-    if constexpr (kIndices) {
-      const auto found = cast_lanes<int64_t>(where < 0 ? Places{} : where);
-      store_spaced(start_of(*indices_, place, 5, 8), indices_->strides[kDim] * 8, found, count);
+      store_spaced(values + at * step * sizeof(T), step * sizeof(T), best.value, count);
+      if constexpr (kIndices) {
+        const auto found = cast_lanes<int64_t>(best.where < 0 ? Places{} : best.where);
+        store_spaced(indices + at * step * 8, step * 8, found, count);
+      }
     }
   }
 
@@ -160,9 +209,10 @@ class MaxPool {
     const Places lanes = lane_numbers<Places>();
     V best = splat<V>(kLeast);
     Places where{};
+    const int64_t first_z = deep.place(place[2], 0), first_y = down.place(place[3], 0);
     for (int64_t i = front; i < back; ++i) {
       for (int64_t j = top; j < bottom; ++j) {
-        const int64_t z = deep.place(place[2], i), y = down.place(place[3], j);
+        const int64_t z = first_z + i * deep.dilation, y = first_y + j * down.dilation;
         const char* line = plane + z * deep.step + y * down.step;
         const int64_t first = (z * down.size + y) * across.size;
         if (i == front && j == top) where = splat<Places>(first + begin);  // if all are -inf
@@ -191,9 +241,10 @@ class MaxPool {
   Axis axes_[3];
 };
 
-// Arrays: values, input and perhaps int64 indices, each (batch, channels, depth, height, width).
-// With float32, a channel has under 2**31 elements. Scalars: the windows' sizes, strides, paddings
-// and dilations, three of each.
+// Arrays: values, input and perhaps int64 indices with the strides of the values, each (batch,
+// channels, depth, height, width). With float32, a channel has under 2**31 elements. Scalars: the
+// windows' sizes, strides, paddings and dilations, three of each. Bins need the input's rows or its
+// channels to be contiguous.
 RL_KERNEL(max_pool) {
   if (launch.arrays[0].numel() == 0) return;
   visit<float, double>(launch.arrays[0].dtype, [&]<class T>() { MaxPool<T>(launch).run(); });

@@ -7,20 +7,43 @@
 namespace rl::RL_ISA {
 namespace {
 
-// Interleaving the top half of the rows with the bottom half, log2(kSide) times, transposes them.
-template <class T, int kSide>
-RL_INLINE void transpose_square(char* to, int64_t to_pitch, const char* from, int64_t from_pitch) {
-  using V = Vec<T, kSide>;
-  constexpr int kRounds = std::countr_zero(unsigned(kSide));
+// Shuffles are cheapest within 16 bytes, so a vector is put together from pieces of that size.
+template <class T>
+constexpr int kPiece = 16 / sizeof(T);
+
+template <class T, int kPieces>
+RL_INLINE Vec<T, kPieces * kPiece<T>> load_pieces(const char* from, [[maybe_unused]] int64_t gap) {
+  using V = Vec<T, kPieces * kPiece<T>>;
+  if constexpr (kPieces == 1) {
+    return load<V>(from);
+#if defined(__AVX2__)
+  } else if constexpr (kPieces == 2) {
+    return V(_mm256_set_m128i(load<__m128i>(from + gap), load<__m128i>(from)));
+#endif
+  }
+}
+
+// A piece from each of kPieces * kPiece rows becomes kPiece rows of the target. Interleaving the
+// top half of the vectors with the bottom half, log2(kPiece) times, transposes each piece.
+template <class T, int kPieces>
+RL_INLINE void transpose_tile(char* to, int64_t to_pitch, const char* from, int64_t from_pitch) {
+  constexpr int kSide = kPiece<T>, kRounds = std::countr_zero(unsigned(kSide));
+  using V = Vec<T, kPieces * kSide>;
+  constexpr auto kLow = [](int i) { return i / kSide * kSide + i % kSide / 2 + i % 2 * kLanes<V>; };
+  constexpr auto kHigh = [](int i) {
+    return i / kSide * kSide + (kSide + i % kSide) / 2 + i % 2 * kLanes<V>;
+  };
   V rows[kSide], mixed[kSide];
 #pragma GCC unroll 16
-  for (int i = 0; i < kSide; ++i) rows[i] = load<V>(from + i * from_pitch);
+  for (int i = 0; i < kSide; ++i) {
+    rows[i] = load_pieces<T, kPieces>(from + i * from_pitch, kSide * from_pitch);
+  }
 #pragma GCC unroll 4
   for (int round = 0; round < kRounds; ++round) {
 #pragma GCC unroll 8
     for (int i = 0; i < kSide / 2; ++i) {
-      mixed[2 * i] = zip_lanes<0>(rows[i], rows[i + kSide / 2]);
-      mixed[2 * i + 1] = zip_lanes<1>(rows[i], rows[i + kSide / 2]);
+      mixed[2 * i] = pick_lanes<kLow>(rows[i], rows[i + kSide / 2]);
+      mixed[2 * i + 1] = pick_lanes<kHigh>(rows[i], rows[i + kSide / 2]);
     }
 #pragma GCC unroll 16
     for (int i = 0; i < kSide; ++i) rows[i] = mixed[i];
@@ -43,21 +66,22 @@ void copy_elements(Block to, Block from, int64_t columns, int64_t rows) {
   }
 }
 
-// `to` has contiguous rows and `from` contiguous columns.
-template <class T>
+// `to` has contiguous rows and `from` contiguous columns. The last tiles overlap those before.
+template <class T, int kPieces = std::min(kVectorBytes / 16, 2)>
 void copy_transposed(Block to, Block from, int64_t columns, int64_t rows) {
-  constexpr int kSide = std::min(kLanes<Vec<T>>, 16);
-  const int64_t whole_columns = columns / kSide * kSide, whole_rows = rows / kSide * kSide;
-  for (int64_t column = 0; column < whole_columns; column += kSide) {
-    for (int64_t row = 0; row < whole_rows; row += kSide) {
-      transpose_square<T, kSide>(block_at(to, row, column).data, to.pitch,
-                                 block_at(from, row, column).data, from.step);
+  constexpr int64_t kRows = kPiece<T>, kColumns = kPieces * kRows;
+  if constexpr (kPieces > 1) {
+    if (columns < kColumns) return copy_transposed<T, 1>(to, from, columns, rows);
+  }
+  if (columns < kColumns || rows < kRows) return copy_elements<T>(to, from, columns, rows);
+  for (int64_t next_column = 0; next_column < columns; next_column += kColumns) {
+    const int64_t column = std::min(next_column, columns - kColumns);
+    for (int64_t next_row = 0; next_row < rows; next_row += kRows) {
+      const int64_t row = std::min(next_row, rows - kRows);
+      transpose_tile<T, kPieces>(to.data + row * to.pitch + column * sizeof(T), to.pitch,
+                                 from.data + row * sizeof(T) + column * from.step, from.step);
     }
   }
-  copy_elements<T>(block_at(to, 0, whole_columns), block_at(from, 0, whole_columns),
-                   columns - whole_columns, whole_rows);
-  copy_elements<T>(block_at(to, whole_rows, 0), block_at(from, whole_rows, 0), columns,
-                   rows - whole_rows);
 }
 
 template <class T>

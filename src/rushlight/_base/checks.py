@@ -6,6 +6,9 @@ import sys
 
 from .. import _core
 from .._core import Tensor
+from .._core import reduced_dims as reduced_dims
+from .._core import wrap_dim as wrap_dim
+from .._core import wrap_dims as wrap_dims
 from .dtypes import dtype as DType
 
 PACKAGE_FOLDER = __file__.rpartition("_base")[0]
@@ -17,29 +20,6 @@ _NAMED_ERRORS = (
     NotImplementedError,
     OverflowError,
 )
-
-
-def wrap_dim(dim: int, ndim: int) -> int:
-    """`dim` counted from the front. A 0-dim tensor answers to 0 and -1."""
-    count = ndim or 1
-    if not -count <= dim < count:
-        raise IndexError(
-            f"Dimension out of range (expected to be in range of [{-count}, {count - 1}], "
-            f"but got {dim})"
-        )
-    return dim % count
-
-
-def wrap_dims(dims: tuple[int, ...], ndim: int) -> tuple[int, ...]:
-    wrapped = tuple([wrap_dim(dim, ndim) for dim in dims])
-    if len(set(wrapped)) < len(wrapped):
-        raise RuntimeError(f"a dim appears multiple times in {list(dims)}")
-    return wrapped
-
-
-def reduced_dims(dims: tuple[int, ...] | None, ndim: int) -> tuple[int, ...]:
-    """The dims that a reduction removes: all of them if none is named."""
-    return wrap_dims(dims, ndim)[:ndim] if dims else tuple(range(ndim))
 
 
 def check_ndim(name: str, tensor: Tensor, *allowed: int) -> None:

@@ -96,6 +96,7 @@ Generator.__module__ = "rushlight"
 default_generator = Generator()
 # Programs that set no seed, and the ranks of one, must not all draw the same numbers.
 default_generator.manual_seed(int.from_bytes(os.urandom(8)))
+default_state = default_generator._state
 # A GPU's is made when it is first needed, from the last seed that was meant for all of them.
 DEFAULTS = {CPU: default_generator}
 _gpu_seed = int.from_bytes(os.urandom(8))

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     # Python's numbers do not share a type that can be both ordered and complex.
     Scalar = Any
     TensorOrScalar = Any
+    Settings = tuple[Any, ...]  # that never change, nested to any depth
 else:
-    Choice = Scalar = TensorOrScalar = object
+    Choice = Scalar = TensorOrScalar = Settings = object
 
 Multiple = Scalar  # of an operand in a formula; a bool only if the operands are
 DType = dtype

@@ -8,7 +8,7 @@ from __future__ import annotations
 from .. import _core
 from .._base import late
 from .._base.stored_names import is_aliased
-from .._core import Op, Tensor, launch_reduction, make_op, new_empty, restride
+from .._core import Op, Tensor, launch_reduction, make_op
 from .._formulas.flags import (
     ANY_DTYPE,
     BOTH,
@@ -245,12 +245,8 @@ class reduction:
             settings: tuple[float, ...] = (),
         ) -> Tensor:
             """The inputs are cast to `dtype`, and `others` broadcast against `input`."""
-            kept = [1 if dim in dims else size for dim, size in enumerate(input.shape)]
-            result = new_empty(kept, result_dtype or dtype, input.device)
-            launch_reduction(kernel, dtype, result, input, *others, *settings)
-            if keepdim:
-                return result
-            return restride(result, [size for dim, size in enumerate(kept) if dim not in dims])
+            dtypes = dtype, result_dtype or dtype
+            return launch_reduction(kernel, dims, keepdim, *dtypes, input, *others, *settings)
 
         return reduce
 

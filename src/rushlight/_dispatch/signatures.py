@@ -120,6 +120,7 @@ _KINDS: dict[str, tuple[int, type | None, Callable[[Any], Any], str]] = {
     "bool": (Accepts.INSTANCE, bool, _to_bool, "a bool"),
     "Flag": (Accepts.INSTANCE, bool, bool, "true or false"),
     "str": (Accepts.INSTANCE, str, _nothing, "a str"),
+    "Settings": (Accepts.INSTANCE, tuple, _nothing, "a tuple"),
     "DType": (Accepts.INSTANCE, dtype, _to_dtype, "a torch.dtype"),
     "Device": (Accepts.INSTANCE, device, _to_device, "a torch.device"),
     "MemoryFormat": (Accepts.INSTANCE, memory_format, _nothing, "a torch.memory_format"),

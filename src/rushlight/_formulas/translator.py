@@ -1,8 +1,9 @@
 """Reads the formulas in the operator families and translates them to C++.
 
 A formula is a Python function over single elements. Every value in it has the one type V, which
-may be a vector; comparisons give masks. It is vectorised unless it has an `if` statement or a loop
-that elements could take differently; a test of `libm.any(mask)` is the same for a whole vector.
+may be a vector; comparisons give masks. A test of `libm.any(mask)` is the same for a whole vector.
+If a formula has any other `if`, or a loop, it branches: its code then keeps a mask of the lanes
+that are live, and skips a block when none is.
 The build loads this file by itself, so it imports nothing from the package.
 """
 
@@ -11,6 +12,7 @@ from __future__ import annotations
 import ast
 import hashlib
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +63,13 @@ class Formula:
     @property
     def identifier(self) -> str:
         return "formula_" + self.name.replace(".", "_by_")
+
+    @property
+    def is_polynomial(self) -> bool:
+        """Whether it only adds and multiplies its arguments, and their conjugates."""
+        body = self.code.partition(") {")[2]
+        calls = set(re.findall(r"[\w<>]+(?=\()", body)) - {"V", "conj", "multiply_add"}
+        return self.outputs == 1 and not calls and not re.search(r"[?<>!&|^~]|==", body)
 
     def with_callees(self) -> Iterator[Formula]:
         """Everything that this formula needs, in the order that C++ wants it defined."""
@@ -173,6 +182,12 @@ class Translator:
     def __init__(self, library: Library, formula: Formula) -> None:
         self.library, self.formula = library, formula
         self.variables = dict(formula.parameters)
+        self.depth = 0  # of blocks with a mask of their own
+        self.loops: list[int] = []  # the depths of the enclosing loops' bodies
+
+    @property
+    def live(self) -> str:
+        return f"live{self.depth}"
 
     def refuse(self, node: ast.AST, reason: str = "a formula cannot hold") -> NoReturn:
         place = f"{self.formula.family}.py:{getattr(node, 'lineno', '')}"
@@ -184,6 +199,8 @@ class Translator:
 
     def translate(self) -> None:
         formula = self.formula
+        self.block(formula.definition.body)  # which finds whether it branches
+        formula.callees.clear()
         body = self.block(formula.definition.body)
         types = {VALUE: "V", MASK: "Mask<V>"}
         declared = {
@@ -193,6 +210,9 @@ class Translator:
         result = (
             types[formula.returns] if formula.outputs == 1 else f"std::array<V, {formula.outputs}>"
         )
+        if formula.branches:
+            parameters = f"[[maybe_unused]] Mask<V> live0, {parameters}"
+            body = [f"{result} result{{}};", *body, "return result;"]
         lines = [f"{local}{{}};" for local in declared.values()] + body
         if formula.decorator == "reduction":
             formula.combine = self.use(
@@ -228,7 +248,56 @@ class Translator:
                     break
             else:
                 lines += self.statement(statement)
+            may_end = any(isinstance(part, (ast.Return, ast.Break)) for part in ast.walk(statement))
+            if self.formula.branches and may_end and (rest := statements[index + 1 :]):
+                return [*lines, f"if (any({self.live})) {{", *self.block(rest), "}"]
         return lines
+
+    def inner_block(self, lanes: str, statements: list[ast.stmt], survivors: str) -> list[str]:
+        """Runs for the mask `lanes`, and adds those that reach its end to the mask `survivors`."""
+        self.depth += 1
+        live, lines = self.live, self.block(statements)
+        self.depth -= 1
+        head = f"if (Mask<V> {live} = Mask<V>({lanes}); any({live})) {{"
+        return [head, *lines, f"{survivors} |= {live};", "}"]
+
+    def shared_test(self, node: ast.expr) -> str | None:
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="libm"), attr="any"), args=[mask]):
+                return f"any({self.mask(mask)})"
+        return None
+
+    def choice(self, node: ast.If) -> list[str]:
+        if test := self.shared_test(node.test):
+            otherwise = ["} else {", *self.block(node.orelse)] if node.orelse else []
+            return [f"if ({test}) {{", *self.block(node.body), *otherwise, "}"]
+        self.formula.branches = True
+        live, test, after = self.live, f"test{self.depth}", f"after{self.depth}"
+        return [
+            f"{{ const Mask<V> {test} = {self.mask(node.test)}; Mask<V> {after}{{}};",
+            *self.inner_block(f"{live} & {test}", node.body, after),
+            *self.inner_block(f"{live} & !{test}", node.orelse, after),
+            f"{live} = {after}; }}",
+        ]
+
+    def loop(self, head: str, statements: list[ast.stmt]) -> list[str]:
+        """It ends when no lane is left in it."""
+        self.formula.branches = True
+        outer = self.live
+        self.depth += 1
+        self.loops.append(self.depth)
+        live, left, lines = self.live, f"left{self.depth}", self.block(statements)
+        self.depth = self.loops.pop() - 1
+        start = f"{{ Mask<V> {live} = {outer}, {left}{{}};"
+        end = f"if (!any({live})) break; }} {outer} = Mask<V>({live} | {left}); }}"
+        return [start, head, *lines, end]
+
+    def returning(self, values: list[str]) -> list[str]:
+        if not self.formula.branches:
+            return [f"return {{{', '.join(values)}}};" if values[1:] else f"return {values[0]};"]
+        places = [f"result[{i}]" for i in range(len(values))] if values[1:] else ["result"]
+        lines = [f"{place} = {self.live} ? {x} : {place};" for place, x in zip(places, values)]
+        return [*lines, f"{self.live} = Mask<V>{{}};"]
 
     def type_test(self, node: ast.expr) -> str | None:
         match node:
@@ -246,10 +315,10 @@ class Translator:
                 return []
             case ast.Return(value=ast.Tuple(elts=values)):
                 self.formula.returns, self.formula.outputs = VALUE, len(values)
-                return [f"return {{{', '.join(map(self.value, values))}}};"]
+                return self.returning([*map(self.value, values)])
             case ast.Return(value=ast.expr() as value):
                 self.formula.returns = self.formula.returns or self.expression(value)[1]
-                return [f"return {self.as_kind(value, self.formula.returns)};"]
+                return self.returning([self.as_kind(value, self.formula.returns)])
             case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
                 return self.assign(targets, values)
             case ast.Assign(targets=[target], value=value):
@@ -259,24 +328,18 @@ class Translator:
                 return self.assign([target], [ast.copy_location(combined, node)])
         self.require_kernel_only(node)
         match node:
-            case ast.If(test=test, body=body, orelse=orelse):
-                otherwise = ["} else {", *self.block(orelse)] if orelse else []
-                return [f"if ({self.condition(test)}) {{", *self.block(body), *otherwise, "}"]
+            case ast.If():
+                return self.choice(node)
             case ast.While(test=test, body=body, orelse=[]):
-                return [f"while ({self.condition(test)}) {{", *self.block(body), "}"]
+                if shared := self.shared_test(test):
+                    return [f"while ({shared}) {{", *self.block(body), "}"]
+                return self.loop("for (;;) {", [ast.If(test, body, [ast.Break()])])
             case ast.For(target=ast.Name(id=name), iter=source, body=body, orelse=[]):
-                self.variables[name], self.formula.branches = VALUE, True
-                return [self.loop_head(name, source), *self.block(body), "}"]
-            case ast.Break() | ast.Continue():
-                return [f"{ast.unparse(node)};"]
+                self.variables[name] = VALUE
+                return self.loop(self.loop_head(name, source), body)
+            case ast.Break():
+                return [f"left{self.loops[-1]} |= {self.live}; {self.live} = Mask<V>{{}};"]
         self.refuse(node)
-
-    def condition(self, node: ast.expr) -> str:
-        match node:
-            case ast.Call(func=ast.Attribute(value=ast.Name(id="libm"), attr="any"), args=[mask]):
-                return f"any({self.mask(mask)})"
-        self.formula.branches = True
-        return self.mask(node)
 
     def loop_head(self, name: str, source: ast.expr) -> str:
         """A loop runs over a constant range, or a constant table of numbers."""
@@ -297,7 +360,8 @@ class Translator:
                 self.refuse(target)
             kind = self.variables.setdefault(target.id, self.expression(value)[1])
             computed.append(f"const auto new{index} = {self.as_kind(value, kind)};")
-            stored.append(f"{target.id}_ = new{index};")
+            kept = f"{self.live} ? new{index} : {target.id}_" if self.depth else f"new{index}"
+            stored.append(f"{target.id}_ = {kept};")
         return [" ".join(["{", *computed, *stored, "}"])]
 
     # ---- Expressions, as (code, kind) ----
@@ -378,7 +442,8 @@ class Translator:
         if callee.decorator != "pointwise":
             self.require_kernel_only(node)
         passed = ", ".join(map(self.as_kind, arguments, callee.parameters.values()))
-        return f"{callee.identifier}<V>({passed})", self.use(callee).returns
+        lanes = f"{self.live}, " * self.use(callee).branches
+        return f"{callee.identifier}<V>({lanes}{passed})", callee.returns
 
     def call_libm(self, node: ast.Call, name: str) -> tuple[str, str]:
         self.require_kernel_only(node)
@@ -397,9 +462,10 @@ def structure(formula: Formula) -> str:
         f"static constexpr int kInputs = {len(formula.parameters)}, kOutputs = {formula.outputs};",
         f"static constexpr uint32_t kMasks = {masks};",
         f"static constexpr bool kReturnsMask = {str(formula.returns == MASK).lower()};",
-        f"static constexpr bool kCostly = {str(formula.costly).lower()};",
+        f"static constexpr bool kCostly = {str(formula.costly or formula.branches).lower()};",
+        f"static constexpr bool kIsPolynomial = {str(formula.is_polynomial).lower()};",
         "template <class V, class... Values> RL_INLINE static auto apply(Values... values) "
-        f"{{ return {formula.identifier}<V>(values...); }}",
+        f"{{ return {formula.identifier}<V>({'V{} == V{}, ' * formula.branches}values...); }}",
     ]
     if formula.combine:
         members += [

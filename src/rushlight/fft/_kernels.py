@@ -14,6 +14,8 @@ from .._ops.creation.ranges import arange
 
 _LARGEST_RADIX = 31  # as in csrc/cpu/simd/fourier_plan.h
 
+_CONVOLVED_AT_ONCE = 1 << 16
+
 
 def _is_smooth(length: int) -> bool:
     for factor in range(2, _LARGEST_RADIX + 1):
@@ -61,7 +63,11 @@ def _along(dim: int, result: Tensor, input: Tensor, inverse: bool, scale: float)
     if not input.is_cpu or _is_smooth((source if result.is_complex() else rows).size(-1)):
         launch("fft", rows, source, inverse, scale)
     elif result.numel():
-        _as_convolution(rows, source, inverse, scale)
+        # A band at a time, so that the several passes stay in the cache.
+        band = max(_CONVOLVED_AT_ONCE * len(rows) // max(rows.numel(), source.numel()), 1)
+        pairs = zip(rows.split(band), source.split(band)) if rows.ndim > 1 else [(rows, source)]
+        for pair in pairs:
+            _as_convolution(*pair, inverse, scale)
     return result
 
 

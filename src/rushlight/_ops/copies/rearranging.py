@@ -57,20 +57,23 @@ def _(grad: Tensor, k: int, dims: Ints) -> Tensor:
     return rot90(grad, -k % 4, dims)
 
 
+def _rolled(input: Tensor, shift: int, dim: int) -> Tensor:
+    kept, before = -shift % (input.size(dim) or 1), (slice(None),) * (dim % input.ndim)
+    return cat((input[(*before, slice(kept, None))], input[(*before, slice(kept))]), dim)
+
+
 @primitive(BOTH | LINEAR)
 def roll(input: Tensor, shifts: Dims, dims: Dims | None = None) -> Tensor:
     """A copy with the elements moved along `dims`, round the end; by default, in flat order."""
     dims = dims or ()
     if not dims and len(shifts) == 1:
-        return roll(input.reshape(-1), shifts, 0).view(input.shape)
+        return _rolled(input.reshape(-1), shifts[0], 0).view(input.shape)
     if not shifts or len(shifts) != len(dims):
         raise RuntimeError(f"'shifts' {list(shifts)} must have an entry for each of {list(dims)}")
     if input.numel() == 0:
         return input.clone()
     for shift, dim in zip(shifts, dims):
-        size = input.size(dim)
-        kept = -shift % size
-        input = cat([input.narrow(dim, kept, size - kept), input.narrow(dim, 0, kept)], dim)
+        input = _rolled(input, shift, dim)
     return input
 
 

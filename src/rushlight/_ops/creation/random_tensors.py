@@ -82,7 +82,7 @@ def randn_like(
     return result.normal_(generator=generator)
 
 
-@primitive(INTERNAL)
+@primitive(INTERNAL, plan="random_integers")
 def random_integers(
     low: int,
     high: int,

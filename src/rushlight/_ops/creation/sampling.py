@@ -16,7 +16,7 @@ from ..._formulas.flags import FLOAT, INEXACT, METHOD, REAL
 from ..views.complex_parts import view_as_real
 
 # From this range on, an integer takes two words of the stream, or its remainder would be biased.
-_WIDE_RANGE = 2**28
+WIDE_RANGE = 2**28
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def _memory_order(tensor: Tensor) -> list[int]:
 def _fill(kernel: str, input: Tensor, generator: Generator | None, *settings: object) -> Tensor:
     """Kernels fill in logical order, and in-place samplers must fill in memory order."""
     parts = view_as_real(input) if input.is_complex() else input
-    launch(kernel, parts.permute(_memory_order(parts)), state_of(generator, input), *settings)
+    parts = parts if parts.is_contiguous() else parts.permute(_memory_order(parts))
+    launch(kernel, parts, state_of(generator, input), *settings)
     return input
 
 
@@ -160,7 +161,7 @@ def fill_integers(input: Tensor, low: int, high: int, generator: Generator | Non
     else:
         _require(low in exact and high - 1 in exact, f"bounds that {dtype} holds", (low, high - 1))
     count = high - low
-    return _fill("random_integers", input, generator, low, count % 2**64, count >= _WIDE_RANGE)
+    return _fill("random_integers", input, generator, low, count % 2**64, count >= WIDE_RANGE)
 
 
 @primitive(METHOD)

@@ -57,13 +57,13 @@ def empty(
     return uninitialised(new_empty(size, dtype or _core.default_dtype(), resolve(device), strides))
 
 
-@primitive(SIZED)
+@primitive(SIZED, plan="zeros")
 def zeros(size: Ints, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
     """A tensor of zeros."""
     return empty(size, dtype=dtype, device=device).zero_()
 
 
-@primitive(SIZED)
+@primitive(SIZED, plan="ones")
 def ones(size: Ints, *, dtype: DType | None = None, device: Device | None = None) -> Tensor:
     """A tensor of ones."""
     return empty(size, dtype=dtype, device=device).fill_(1)
@@ -92,7 +92,7 @@ def empty_like(
     return uninitialised(new_empty(input.shape, dtype or input.dtype, device, strides))
 
 
-@primitive(LIKE)
+@primitive(LIKE, plan="zeros_like")
 def zeros_like(
     input: Tensor,
     *,
@@ -104,7 +104,7 @@ def zeros_like(
     return empty_like(input, dtype=dtype, device=device, memory_format=memory_format).zero_()
 
 
-@primitive(LIKE)
+@primitive(LIKE, plan="ones_like")
 def ones_like(
     input: Tensor,
     *,

@@ -98,3 +98,16 @@ def through_lstm_step(
         hidden_grad * shown * emit * (1 - emit),
         grad * forget,
     )
+
+
+@reduction(combine=plus, identity=0, dtypes=FLOAT)
+def total_shortfall(leader: Tensor, other: Tensor, is_leader: Tensor, is_other: Tensor) -> Tensor:
+    shortfall = 1 - leader + other
+    return 0 if is_leader == 0 or is_other == 0 or shortfall < 0 else shortfall
+
+
+@reduction(combine=plus, identity=0, dtypes=FLOAT)
+def count_of_shortfalls(
+    leader: Tensor, other: Tensor, is_leader: Tensor, is_other: Tensor
+) -> Tensor:
+    return is_leader * is_other if 1 - leader + other > 0 else 0

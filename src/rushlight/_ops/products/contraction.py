@@ -50,8 +50,10 @@ def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
 
 def grouped(input: Tensor, *groups: Sequence[int]) -> Tensor:
     """A tensor with one dim for each group of `input`'s dims."""
-    order = [dim for group in groups for dim in group]
-    return input.permute(order).reshape([math.prod(map(input.size, group)) for group in groups])
+    ordered = input.permute([dim for group in groups for dim in group])
+    if all(groups) and len(groups) == input.ndim:
+        return ordered
+    return ordered.reshape([math.prod(map(input.size, group)) for group in groups])
 
 
 @composite(WITH_OUT | SAME_OUT)

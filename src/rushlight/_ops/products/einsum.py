@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     Term = tuple[Tensor, list[Label]]
 
 _LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+_PARSED: dict[tuple[object, ...], Any] = {}  # by the equation and the operands' ranks
+_MOST_PARSED = 1024
 
 
 def _from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
@@ -48,7 +50,16 @@ def _labels(subscripts: str, covered: int) -> list[Label]:
 
 
 def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[list[Label]], list[Label]]:
-    """The labels of each operand's dims, and of the result's."""
+    """The labels of each operand's dims, and of the result's. Nobody may change them."""
+    key = equation, *[operand.ndim for operand in operands]
+    if (known := _PARSED.get(key)) is None:
+        if len(_PARSED) >= _MOST_PARSED:
+            _PARSED.clear()
+        known = _PARSED[key] = _parse_anew(equation, operands)
+    return known
+
+
+def _parse_anew(equation: str, operands: Sequence[Tensor]) -> tuple[list[list[Label]], list[Label]]:
     sources, arrow, target = equation.replace(" ", "").partition("->")
     if sources.count(",") + 1 != len(operands):
         raise RuntimeError(f"the equation {equation!r} is not for {len(operands)} operands")
@@ -72,7 +83,7 @@ def _parse(equation: str, operands: Sequence[Tensor]) -> tuple[list[list[Label]]
 
 def _without_repeats(operand: Tensor, labels: list[Label]) -> Term:
     """A label that occurs twice takes the diagonal."""
-    for second, label in enumerate(labels):
+    for second, label in enumerate(labels if len({*labels}) < len(labels) else ()):
         if (first := labels.index(label)) == second:
             continue
         if operand.size(first) != operand.size(second):
@@ -99,6 +110,8 @@ def _sizes(terms: list[Term]) -> dict[Label, int]:
 def _unbroadcast(term: Term, sizes: dict[Label, int]) -> Term:
     """A dim that broadcasts is as good as absent."""
     operand, labels = term
+    if 1 not in operand.shape:
+        return term
     dims = [dim for dim, label in enumerate(labels) if operand.size(dim) != sizes[label]]
     kept = [label for dim, label in enumerate(labels) if dim not in dims]
     return (operand.squeeze(dims), kept) if dims else term
@@ -106,8 +119,9 @@ def _unbroadcast(term: Term, sizes: dict[Label, int]) -> Term:
 
 def _summed(term: Term, needed: set[Label], keep_dtype: bool) -> Term:
     operand, labels = term
-    if not (dims := [dim for dim, label in enumerate(labels) if label not in needed]):
+    if needed.issuperset(labels):
         return term
+    dims = [dim for dim, label in enumerate(labels) if label not in needed]
     total = operand.sum(dims, dtype=operand.dtype if keep_dtype else None)
     return total, [label for label in labels if label in needed]
 
@@ -115,6 +129,8 @@ def _summed(term: Term, needed: set[Label], keep_dtype: bool) -> Term:
 def _aligned(term: Term, order: list[Label]) -> Tensor:
     """A view with a dim for each label in `order`, of size 1 where the term has none."""
     operand, labels = term
+    if labels == order:
+        return operand
     present = [labels.index(label) for label in order if label in labels]
     operand = operand if present == sorted(present) else operand.permute(present)
     if len(order) == len(labels):
@@ -146,6 +162,8 @@ def _next_pair(
     terms: list[Term], result: list[Label], sizes: dict[Label, int]
 ) -> tuple[int, int, set[Label]]:
     """The two terms with the smallest product, and the labels that outlast it."""
+    if len(terms) == 2:
+        return 0, 1, set(result)
     candidates = []
     for second in range(len(terms)):
         for first in range(second):

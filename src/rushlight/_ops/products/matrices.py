@@ -29,7 +29,7 @@ def check_addend(input: Tensor, product: Tensor) -> None:
     check_broadcasts_to("input", input, product.shape)
 
 
-@primitive(PRODUCT | BILINEAR, symbol="matmul", aliases=("linalg.matmul",))
+@primitive(PRODUCT | BILINEAR, symbol="matmul", aliases=("linalg.matmul",), plan="matmul")
 def matmul(input: Tensor, other: Tensor) -> Tensor:
     """The matrix product. Leading dims broadcast; a vector counts as one row, or one column."""
     return multiply(input, other)

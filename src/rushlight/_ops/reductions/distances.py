@@ -9,11 +9,14 @@ from ..._base.checks import check_category, check_same_dtype
 from ..._base.dtypes import computed_in, float64
 from ..._core import launch
 from ..._dispatch.annotations import Tensor
-from ..._dispatch.declare import composite, primitive
-from ..._formulas.flags import FLOAT, FUNCTION, INTERNAL
+from ..._dispatch.declare import composite, primitive, reduction
+from ..._dispatch.layers import is_differentiating, transforms
+from ..._formulas.flags import FLOAT, FUNCTION, INTERNAL, LAST_DIMS
 from ..copies.joining import cat
 from ..pointwise.selection import where
 from .norms import through_norm, total_square, vector_norm
+from .reduction import moment, plus
+from .statistics import total_squared_deviation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,25 +39,67 @@ def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
         yield band, x1[..., band, None, :] - x2.unsqueeze(-3)
 
 
+def _all_pairs(x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
+    """Views of one shape: (..., rows of x1, rows of x2, width)."""
+    first, second = x1.unsqueeze(-2), x2.unsqueeze(-3)
+    return first.expand(_core.broadcast_shapes(first.shape, second.shape)), second
+
+
 @primitive(INTERNAL)
 def distances(x1: Tensor, x2: Tensor, p: float) -> Tensor:
     p = p if x1.size(-1) else 1.0  # every norm of nothing is 0
-    return cat([vector_norm(differences, p, -1) for _, differences in _differences(x1, x2)], -2)
+    if p != 2:
+        bands = _differences(x1, x2)
+        return cat([vector_norm(differences, p, -1) for _, differences in bands], -2)
+    first, second = _all_pairs(x1, x2)
+    operands = (first.ndim - 1,), False, computed_in(x1.dtype), first, second
+    return moment(total_squared_deviation, *operands, degree=2, root=True).to(x1.dtype)
 
 
-def _pulls(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Iterator[Tensor]:
-    for band, differences in _differences(x1, x2):
-        yield through_norm(grad[..., band, :], differences, result[..., band, :], p, (-1,))
+@reduction(combine=plus, identity=0, dtypes=FLOAT)
+def total_weighted_gap(input: Tensor, other: Tensor, weight: Tensor) -> Tensor:
+    return (input - other) * weight
+
+
+@primitive(INTERNAL)
+def _weighted_gaps(x1: Tensor, x2: Tensor, weights: Tensor) -> Tensor:
+    first, second = _all_pairs(x1, x2)
+    return total_weighted_gap(
+        (first.ndim - 2,), False, weights.dtype, first, second, weights[..., None]
+    )
+
+
+def _pull(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
+    """The gradient for `x1`."""
+    if p == 2 and x1.is_cpu and x1.itemsize > 2 and not (is_differentiating() or transforms()):
+        weights = (grad / result).masked_fill_(result == 0, 0)
+        if weights.sum().isfinite():  # a distance can be too small to divide by
+            return _weighted_gaps(x1, x2, weights)
+    pulls = [
+        through_norm(grad[..., band, :], differences, result[..., band, :], p, (-1,)).sum(-2)
+        for band, differences in _differences(x1, x2)
+    ]
+    return cat(pulls, -2)
 
 
 @distances.derivative("x1")
 def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
-    return cat([pull.sum(-2) for pull in _pulls(grad, x1, x2, result, p)], -2)
+    return _pull(grad, x1, x2, result, p)
 
 
 @distances.derivative("x2")
 def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
-    return -sum((pull.sum(-3) for pull in _pulls(grad, x1, x2, result, p)), x2.new_zeros(()))
+    return _pull(grad.mT, x2, x1, result.mT, p)
+
+
+@primitive(INTERNAL | LAST_DIMS)
+def distances_within(input: Tensor, p: float) -> Tensor:
+    return distances(input, input, p)
+
+
+@distances_within.derivative("input")
+def _(grad: Tensor, input: Tensor, result: Tensor, p: float) -> Tensor:
+    return _pull(grad + grad.mT, input, input, result, p)
 
 
 def _squared_lengths(rows: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ import math
 
 from ..._base.checks import check_category, check_least_ndim, check_ndim, check_same_dtype
 from ..._base.dtypes import computed_in, float32, float64, int64
+from ..._core import launch, shortcuts_enabled
 from ..._dispatch.annotations import Scalar, Tensor, Tensors
 from ..._dispatch.declare import composite, primitive
 from ..._formulas.flags import FLOAT, FUNCTION, INTEGER, SAME_OUT, WITH_OUT
@@ -72,6 +73,10 @@ def histc(input: Tensor, bins: int = 100, min: Scalar = 0, max: Scalar = 0) -> T
     given = None if min == max and input.numel() > 0 else (min, max)
     wide = computed_in(input.dtype)  # 16 bits cannot hold an element times the number of bins
     low, high = (input.new_full((), edge).to(wide) for edge in _extent(input, given, 1))
+    if input.is_cpu and bins <= 2**24 and shortcuts_enabled():
+        counts = input.new_zeros(bins, dtype=int64)
+        launch("count_bins", counts, input.reshape(-1), low.item(), high.item())
+        return counts.to(input.dtype)
     values = input.reshape(-1).to(wide)
     places = ((values - low) * bins / (high - low)).long().clamp_(0, bins - 1)
     places = where((values >= low) & (values <= high), places, bins)

@@ -72,7 +72,7 @@ def through_log_softmax(grad: Tensor, result: Tensor, total_grad: Tensor) -> Ten
     return 0 if grad == 0 and result.isnan() else grad - result.exp() * total_grad
 
 
-@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.softmax",))
+@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.softmax",), plan="softmax")
 def softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The exponentials, scaled to sum to 1 along `dim`."""
     return _normalised(input, dim, dtype, False)
@@ -93,7 +93,7 @@ def softmax_gradient(grad: Tensor, result: Tensor, dim: int) -> Tensor:
     return softmax_backward(grad, result, dim)
 
 
-@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.log_softmax",))
+@primitive(WITH_OUT | ALONG_DIMS, aliases=("special.log_softmax",), plan="log_softmax")
 def log_softmax(input: Tensor, dim: int, dtype: DType | None = None) -> Tensor:
     """The logarithm of softmax, without its rounding."""
     return _normalised(input, dim, dtype, True)

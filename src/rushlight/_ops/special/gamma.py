@@ -121,7 +121,7 @@ def inverse_squares(x: Tensor) -> Tensor:
 
 @pointwise(TO_FLOAT, INTERNAL, dtypes=FLOAT)
 def trigamma(input: Tensor) -> Tensor:
-    """The gradient of every digamma, so it is vectorised, which the general case is not."""
+    """The gradient of every digamma, so it has a form with no loop."""
     x = 1 - input if input < 0 else input
     far = 1 / (x + 10)
     tail = far + far * far * (0.5 + far * libm.polynomial(far * far, BERNOULLI))

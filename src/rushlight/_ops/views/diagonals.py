@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._base.checks import check_category, check_least_ndim, check_ndim, wrap_dim
 from ..._base.dtypes import bool_, int64
-from ..._core import restride
+from ..._core import launch, new_empty, restride
 from ..._dispatch.annotations import Device, DType, Ints, Scalar, Tensor
 from ..._dispatch.declare import composite, primitive, view
 from ..._formulas.flags import (
@@ -131,8 +131,11 @@ def _(grad: Tensor, input_shape: Ints) -> Placed:
 
 def _triangle(input: Tensor, first_above: int, keep_above: bool) -> Tensor:
     check_least_ndim("input", input, 2)
-    result = input.new_empty(input.shape)
+    result = new_empty(input.shape, input.dtype, input.device)
     if input.numel() == 0:
+        return result
+    if input.is_cpu and input.stride(-1) == 1:
+        launch("triangle", result, input, min(first_above, 2**62), keep_above)
         return result
     # A flag for each diagonal, from the bottom left; every row sees them shifted by one.
     rows, columns = input.shape[-2:]
@@ -177,11 +180,15 @@ def _band_indices(
     rows = arange(top, bottom, device="cpu")
     starts = (rows + lowest).clamp_min(0)
     lengths = (rows + (highest + 1)).clamp_max(col) - starts
-    result = empty((2, int(lengths.sum())), dtype=dtype or int64, device=device)
-    owners = lengths.repeat_interleave()
-    result[0] = rows[owners]
-    result[1] = arange(len(owners), device="cpu") + (starts + lengths - lengths.cumsum(0))[owners]
-    return result
+    # The steps from each place to the next, which are then added up.
+    steps, firsts = (
+        empty((2, int(lengths.sum())), dtype=int64, device="cpu"),
+        lengths.cumsum(0) - lengths,
+    )
+    steps[0], steps[1] = 0, 1
+    steps[0, firsts], steps[1, firsts[1:]] = 1, starts[1:] - (starts + lengths - 1)[:-1]
+    steps[0, 0], steps[1, 0] = top, starts[0]
+    return steps.cumsum(1).to(empty((), device=device).device, dtype or int64)
 
 
 @primitive(FUNCTION | FACTORY)

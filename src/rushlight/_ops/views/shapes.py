@@ -111,25 +111,17 @@ def squeeze_spread(input: Tensor, dim: Ints) -> Tensor:
     return squeeze(input, dim)
 
 
-@view(BOTH | IN_PLACE | RESHAPES)
+@view(BOTH | IN_PLACE | RESHAPES, plan="unsqueeze")
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dim of size 1."""
-    dim = wrap_dim(dim, input.ndim + 1)
-    sizes, strides = list(input.shape), list(input.stride())
-    strides.insert(dim, sizes[dim] * strides[dim] if dim < input.ndim else 1)
-    sizes.insert(dim, 1)
-    return restride(input, sizes, strides)
 
 
 unsqueeze.derivative("input")(in_shape_of_input)
 
 
-@view()
+@view(plan="permute")
 def permute(input: Tensor, dims: Ints) -> Tensor:
     """Put the dims in the given order."""
-    if len(dims) != input.ndim:
-        raise RuntimeError(f"{list(dims)} is not an order of the dims of shape {list(input.shape)}")
-    return _with_dims(input, wrap_dims(dims, input.ndim))
 
 
 @permute.derivative("input")
@@ -137,12 +129,9 @@ def _(grad: Tensor, dims: Ints) -> Tensor:
     return permute(grad, sorted(range(len(dims)), key=lambda place: dims[place] % len(dims)))
 
 
-@view(BOTH | IN_PLACE | ALONG_DIMS, aliases=("swapdims",))
+@view(BOTH | IN_PLACE | ALONG_DIMS, aliases=("swapdims",), plan="transpose")
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Exchange two dims."""
-    first, second = wrap_dim(dim0, input.ndim), wrap_dim(dim1, input.ndim)
-    partner = {first: second, second: first}
-    return _with_dims(input, [partner.get(dim, dim) for dim in range(input.ndim)])
 
 
 @transpose.derivative("input")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 from ..._base.checks import check_category
@@ -10,9 +12,12 @@ from ..._base.layouts import suggested_format
 from ..._dispatch.annotations import Dims, Flag, Ints, Tensor
 from ..._formulas.flags import FLOAT, INTEGER
 from ..._tensor import functions as ops
-from ._common import Body, for_each_rank, function, per_dim, widened
+from ._blending import Axis, Table, blended
+from ._common import Body, for_each_rank, function, has_kernels, per_dim, widened
 from ._pooling import adaptive_bins, adaptive_sizes, pooling_windows, window_maxima
 from ._windows import Sliding
+
+_MOST_BLENDED = 256  # taps that are summed in one sequence; a reduction sums more in a tree
 
 
 def _window_sums(input: Tensor, sliding: Sliding, counts: Ints) -> Tensor:
@@ -37,6 +42,35 @@ def _areas(input: Tensor, sliding: Sliding, counts: Ints, includes_padding: bool
             )
             areas = areas * ((starts + taps).clamp_max(high) - starts.clamp_min(low))
     return areas
+
+
+def _means_between(like: Tensor, starts: Tensor, ends: Tensor, taps: int, areas: Tensor) -> Table:
+    """Both sides of the division are scaled by a power of two, so that no sum overflows."""
+    places, unit = (
+        starts + ops.arange(taps, device=like.device)[:, None],
+        0.5 ** (taps - 1).bit_length(),
+    )
+    weights = like.new_full(places.shape, unit)
+    return Table(places.masked_fill(places >= ends, -1), weights, areas.to(like.dtype) * unit)
+
+
+def _sliding_means(
+    like: Tensor, size: int, count: int, taps: int, step: int, margin: int, includes_padding: bool
+) -> Table:
+    starts = ops.arange(count, device=like.device) * step - margin
+    inside = starts.clamp_min(0), (starts + taps).clamp_max(size)
+    low, high = (starts, (starts + taps).clamp_max(size + margin)) if includes_padding else inside
+    return _means_between(like, *inside, min(taps, size), high - low)
+
+
+def _adaptive_means(like: Tensor, size: int, count: int) -> Table:
+    places, ends = adaptive_bins(like, size, count)
+    starts, ends = places[:, 0], ends[:, 0]
+    return _means_between(like, starts, ends, places.size(1), ends - starts)
+
+
+def _suits_blend(input: Tensor, widths: Iterable[int]) -> bool:
+    return has_kernels(input) and input.numel() > 0 and max(widths) <= _MOST_BLENDED
 
 
 def _like(input: Tensor, result: Tensor, rank: int) -> Tensor:
@@ -64,6 +98,12 @@ def _avg_pool(rank: int) -> Body:
         if divisor_override == 0:
             raise RuntimeError("'divisor_override' cannot be 0")
         counts = sliding.counts(input.shape[-rank:], ceil_mode)
+        if divisor_override is None and _suits_blend(input, sliding.kernel):
+            axes = [
+                Axis(_sliding_means, size, count, (*window, bool(count_include_pad)))
+                for size, count, *window in zip(input.shape[-rank:], counts, *sliding[:3])
+            ]
+            return blended(input.contiguous() if rank == 3 else input, tuple(axes))
         divisor = divisor_override or _areas(input, sliding, counts, count_include_pad)
         is_plain = isinstance(divisor, int) and divisor == math.prod(sliding.kernel)
         if is_plain and input.is_floating_point():
@@ -91,6 +131,8 @@ def bin_means(input: Tensor, counts: Ints) -> Tensor:
         return input[(..., *[slice(0)] * rank)].reshape(*input.shape[:-rank], *counts).clone()
     if math.prod(counts) == 1:
         return input.mean(tuple(range(-rank, 0)), True)
+    if _suits_blend(input, map(operator.floordiv, sizes, counts)):
+        return blended(input, tuple([Axis(_adaptive_means, *pair) for pair in zip(sizes, counts)]))
     result = widened(input)
     if not any(size % count for size, count in zip(sizes, counts)):
         kernel = tuple(size // count for size, count in zip(sizes, counts))

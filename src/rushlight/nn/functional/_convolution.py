@@ -20,6 +20,7 @@ from ..._dispatch.declare import composite, front, primitive
 from ..._formulas.flags import ANY_DTYPE, BILINEAR, BOOL, INTERNAL
 from ..._ops.reductions.reduction import total_product
 from ._common import Body, for_each_rank, has_kernels, may_use_cudnn, per_dim, widened
+from ._depthwise import convolve_depthwise, correlate_depthwise, spread_depthwise, suits_depthwise
 from ._padding import constant_pad_nd
 from ._windows import Sliding, windows
 from ._winograd import by_winograd, suits_winograd
@@ -107,7 +108,11 @@ def convolve(
     is_suited = suits_winograd(input, result, weight.shape[2:], stride, padding, dilation, groups)
     if is_suited and by_winograd("convolve", result, padding, input, weight, bias):
         return result.to(dtype)
-    parts = Sliding(weight.shape[2:], stride, padding, dilation).over(input, size)
+    sliding = Sliding(weight.shape[2:], stride, padding, dilation)
+    if suits_depthwise(input, result, sliding, groups):
+        convolve_depthwise(result, input, weight, bias, sliding)
+        return result.to(dtype)
+    parts = sliding.over(input, size)
     _contract(
         _by_group(result, 1, groups).movedim(2, -1),
         _by_group(parts, 1, groups).movedim(2, 2 + rank),
@@ -155,6 +160,10 @@ def spread(
         turned, margins = weight.transpose(0, 1)[..., ::-1, ::-1], tuple(2 - x for x in padding)
         if by_winograd("convolve", result, margins, input, turned, bias):
             return result.to(dtype)
+    sliding = Sliding(kernel, stride, padding, dilation)
+    if suits_depthwise(input, result, sliding, groups):
+        spread_depthwise(result, input, weight, bias, sliding)
+        return result.to(dtype)
     tiled = tuple(count * taps for count, taps in zip(input.shape[2:], kernel))
     if (size, stride, groups) == (tiled, kernel, 1) and not any(padding) and max(dilation) == 1:
         # No two windows meet, so each is a row of one product.
@@ -205,9 +214,11 @@ def correlate(
     is_suited = suits_winograd(input, output, kernel, stride, padding, dilation, groups)
     if is_suited and by_winograd("correlate", result, padding, input, output):
         return result.to(dtype)
-    parts = _by_group(
-        Sliding(kernel, stride, padding, dilation).over(input, output.shape[2:]), 1, groups
-    )
+    sliding = Sliding(kernel, stride, padding, dilation)
+    if suits_depthwise(input, output, sliding, groups):
+        correlate_depthwise(result, input, output, sliding)
+        return result.to(dtype)
+    parts = _by_group(sliding.over(input, output.shape[2:]), 1, groups)
     _contract(
         _by_group(result, 0, groups).movedim(1, -1),
         parts.permute(0, 2, *range(3 + rank, 3 + 2 * rank), 1, *range(3, 3 + rank)),

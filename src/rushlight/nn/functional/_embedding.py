@@ -7,10 +7,11 @@ from ..._base.checks import check_ndim
 from ..._base.dtypes import int32, int64
 from ..._dispatch.annotations import Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
-from ..._dispatch.layers import needs_gradient, whole_batch
+from ..._dispatch.layers import needs_gradient, transforms, whole_batch
 from ..._formulas.flags import INTERNAL, LINEAR
 from ..._tensor import functions as ops
-from ._common import function, widened
+from ._bags import added_rows, bag_maxima
+from ._common import function, has_kernels, widened
 
 
 @primitive(INTERNAL | LINEAR)
@@ -117,20 +118,6 @@ def _bags(input: Tensor, offsets: Tensor | None, includes_end: bool) -> tuple[Te
     return (ops.searchsorted(offsets.to(int64), places, right=True) - 1).clamp(0, count), count
 
 
-def _bag_maxima(rows: Tensor, bags: Tensor, count: int) -> Tensor:
-    """Zeros for an empty bag. Of rows that tie, the first takes the whole gradient."""
-    places, values = bags.unsqueeze(1).expand(rows.shape), rows.detach()
-    maxima = values.new_zeros(count, rows.size(1))
-    maxima.scatter_reduce_(0, places, values, "amax", include_self=False)
-    if not needs_gradient(rows):
-        return maxima
-    absent = len(rows)  # the number of a row of zeros, added below
-    numbers = ops.arange(len(rows), device=rows.device).unsqueeze(1)
-    winners = ops.where((values == maxima[bags]) | values.isnan(), numbers, absent)
-    firsts = winners.new_full(maxima.shape, absent).scatter_reduce_(0, places, winners, "amin")
-    return ops.cat((rows, rows.new_zeros(1, rows.size(1)))).gather(0, firsts)
-
-
 @function()
 def embedding_bag(
     input: Tensor,
@@ -162,16 +149,19 @@ def embedding_bag(
     bags, count = _bags(input, offsets, include_last_offset)
     _prepare(weight, input, padding_idx, max_norm, norm_type)
     indices = input.flatten()
-    read = look_up_sparsely if sparse and needs_gradient(weight) else look_up
-    rows = widened(read(weight, indices, padding_idx, scale_grad_by_freq))
-    if per_sample_weights is not None:
-        rows = rows * per_sample_weights.reshape(-1, 1)
+    factors = per_sample_weights if per_sample_weights is None else per_sample_weights.flatten()
     if padding_idx is not None:
         bags = bags.masked_fill(indices == padding_idx % len(weight), count)
+    is_plain = has_kernels(weight) and not (scale_grad_by_freq or sparse or transforms())
     # One more bag takes what belongs to none.
     if mode == "max":
-        totals = _bag_maxima(rows, bags, count + 1)
+        totals = bag_maxima(weight, indices, bags, count + 1)
+    elif is_plain and indices.is_cpu and indices.dtype in (int32, int64):
+        totals = added_rows(weight, bags, indices, factors, count + 1)
     else:
+        read = look_up_sparsely if sparse and needs_gradient(weight) else look_up
+        rows = widened(read(weight, indices, padding_idx, scale_grad_by_freq))
+        rows = rows if factors is None else rows * factors.unsqueeze(1)
         totals = rows.new_zeros(count + 1, weight.size(1)).index_add(0, bags, rows)
     if mode == "mean":
         sizes = bags.new_zeros(count + 1).index_add_(0, bags, bags.new_ones(len(bags)))

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
+from functools import partial
 from typing import Any
 
 from ..._base.checks import check_category, check_same_dtype
 from ..._base.dtypes import int64
+from ..._base.layouts import suggested_format
+from ..._core import launch
 from ..._dispatch.annotations import Flag, Ints, Tensor
-from ..._dispatch.declare import composite
-from ..._formulas.flags import FLOAT, FUNCTION
+from ..._dispatch.declare import composite, primitive
+from ..._dispatch.layers import is_differentiating, transforms
+from ..._formulas.flags import FLOAT, FUNCTION, INTERNAL
 from ..._tensor import functions as ops
-from ._common import function, widened
+from ._common import function, gradients_through, has_kernels, widened
 from ._resampling import cubic_weight
 
 _MODES, _PADDINGS = ("bilinear", "nearest", "bicubic"), ("zeros", "border", "reflection")
@@ -57,6 +61,65 @@ def _taps(
     ]
 
 
+def _by_operators(input: Tensor, grid: Tensor, mode: str, padding: str, aligns: bool) -> Tensor:
+    sizes = input.shape[2:]
+    planes = widened(input).flatten(2)
+    points = widened(grid).clamp(-_FURTHEST, _FURTHEST)
+    coordinates = points.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
+    axes = [_taps(along, size, mode, padding, aligns) for along, size in zip(coordinates, sizes)]
+    total: Any = 0
+    index: Any
+    is_inside: Any
+    weight: Any
+    for corner in itertools.product(*axes):
+        index, is_inside, weight = 0, True, 1
+        for (place, share), size in zip(corner, sizes):
+            fits_axis = (place >= 0) & (place < size)
+            index = index * size + ops.where(fits_axis, place, 0).to(int64)
+            is_inside, weight = fits_axis & is_inside, share * weight
+        total = total + ops.where(is_inside, planes.take_along_dim(index, 2), 0) * weight
+    return total.unflatten(2, grid.shape[1:-1]).to(input.dtype)
+
+
+def _launch(kernel: str, mode: str, padding: str, aligns: bool, *tensors: Tensor) -> None:
+    launch(kernel, *tensors, mode == "nearest", _PADDINGS.index(padding), aligns)
+
+
+def _dense(input: Tensor) -> Tensor:
+    return widened(input).contiguous(memory_format=suggested_format(input))
+
+
+@primitive(INTERNAL)
+def _by_kernel(input: Tensor, grid: Tensor, mode: str, padding: str, aligns: bool) -> Tensor:
+    image, points = _dense(input), widened(grid).flatten(1, -2)
+    result = image.new_empty(*input.shape[:2], *grid.shape[1:-1])
+    _launch("grid_sample", mode, padding, aligns, result.flatten(2), image, points)
+    return result.to(input.dtype)
+
+
+@_by_kernel.derivative("input", "grid")
+def _(grad: Tensor, input: Tensor, grid: Tensor, mode: str, padding: str, aligns: bool) -> Any:
+    settings = mode, padding, aligns
+    if is_differentiating() or transforms():
+        return gradients_through(lambda *pair: _by_operators(*pair, *settings), (input, grid), grad)
+    through = partial(_through_sampling, grad, input, grid, *settings)
+    return lambda: through(False), lambda: through(True)
+
+
+@primitive(INTERNAL)
+def _through_sampling(
+    grad: Tensor, input: Tensor, grid: Tensor, mode: str, padding: str, aligns: bool, by_grid: bool
+) -> Tensor:
+    points, grads = widened(grid).flatten(1, -2), widened(grad).contiguous().flatten(2)
+    result = grads.new_zeros((grid if by_grid else input).shape)
+    if not by_grid:
+        _launch("grid_spread", mode, padding, aligns, result, points, grads)
+    elif mode != "nearest":
+        slopes = result.flatten(1, -2)
+        _launch("grid_slopes", mode, padding, aligns, slopes, _dense(input), points, grads)
+    return result
+
+
 @function()
 def grid_sample(
     input: Tensor,
@@ -84,25 +147,11 @@ def grid_sample(
         )
     check_same_dtype(input=input, grid=grid)
     check_category(input.dtype, FLOAT)
-    planes = widened(input).flatten(2)
-    points = widened(grid).clamp(-_FURTHEST, _FURTHEST)
-    coordinates = points.flatten(1, -2).unsqueeze(1).unbind(-1)[::-1]
-    axes = [
-        _taps(along, size, mode, padding_mode, bool(align_corners))
-        for along, size in zip(coordinates, sizes)
-    ]
-    total: Any = 0
-    index: Any
-    is_inside: Any
-    weight: Any
-    for corner in itertools.product(*axes):
-        index, is_inside, weight = 0, True, 1
-        for (place, share), size in zip(corner, sizes):
-            fits_axis = (place >= 0) & (place < size)
-            index = index * size + ops.where(fits_axis, place, 0).to(int64)
-            is_inside, weight = fits_axis & is_inside, share * weight
-        total = total + ops.where(is_inside, planes.take_along_dim(index, 2), 0) * weight
-    return total.unflatten(2, grid.shape[1:-1]).to(input.dtype)
+    is_suited = has_kernels(input) and grid.is_cpu and mode != "bicubic" and not transforms()
+    # The kernel counts places in 32 bits, and in the elements' own floats.
+    is_suited = is_suited and 0 < input.numel() < 2**31 and grid.numel() and max(sizes) < 2**24
+    sample = _by_kernel if is_suited else _by_operators
+    return sample(input, grid, mode, padding_mode, bool(align_corners))
 
 
 def _by_codes(

@@ -11,11 +11,12 @@ from ..._base.dtypes import computed_in
 from ..._dispatch.annotations import Dims, DType, Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
 from ..._formulas.flags import BILINEAR, FLOAT
+from ..._ops.reductions.distances import distances_within
 from ..._tensor import functions as ops
 from ._common import function, widened
 
 
-@function(primitive, takes_out=True, traits=BILINEAR)
+@function(primitive, takes_out=True, traits=BILINEAR, plan="linear")
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`input @ weight.T + bias`, over the last dim of `input`."""
     check_ndim("weight", weight, 1, 2)
@@ -144,6 +145,10 @@ def pairwise_distance(
 def pdist(input: Tensor, p: float = 2.0) -> Tensor:
     """The `p`-norm distance of each row from each later row."""
     check_ndim("input", input, 2)
-    distances = ops.cdist(input, input, p, "donot_use_mm_for_euclid_dist")
+    check_category(input.dtype, FLOAT, RuntimeError)
+    if not p >= 0:
+        raise RuntimeError(f"'p' must be at least 0, but is {p}")
     first, second = ops.triu_indices(len(input), len(input), 1, device=input.device)
-    return distances[first, second]
+    return (
+        distances_within(input, p).flatten().index_select(0, second.add_(first, alpha=len(input)))
+    )

@@ -8,8 +8,11 @@ from ... import _core
 from ..._base.checks import check_category
 from ..._base.dtypes import int64
 from ..._dispatch.annotations import Flag, Tensor
-from ..._formulas.flags import FLOAT
+from ..._dispatch.declare import primitive
+from ..._dispatch.layers import transforms
+from ..._formulas.flags import FLOAT, INTERNAL
 from ..._ops.fused.activations import log_sigmoid, logistic_loss
+from ..._ops.fused.layers import count_of_shortfalls, total_shortfall
 from ..._tensor import functions as ops
 from ._common import function, widened
 from ._linear import pairwise_distance
@@ -211,6 +214,24 @@ def multi_margin_loss(
     return reduced(losses.view(target.shape), reduction, input.dtype)
 
 
+@primitive(INTERNAL)
+def _shortfalls(
+    leaders: Tensor, scores: Tensor, is_leader: Tensor, is_other: Tensor, counted_dim: int
+) -> Tensor:
+    """The total over a sample's pairs; or, along dim 1 or 2 of them, how many fall short."""
+    pairs = leaders[:, :, None].expand(-1, -1, scores.size(1)), scores[:, None]
+    operands = False, scores.dtype, *pairs, is_leader[:, :, None], is_other[:, None]
+    if counted_dim < 0:
+        return total_shortfall((1, 2), *operands)
+    return count_of_shortfalls((counted_dim,), *operands)
+
+
+@_shortfalls.derivative("leaders", "scores")
+def _(grad: Tensor, leaders: Tensor, scores: Tensor, is_leader: Tensor, is_other: Tensor) -> Any:
+    operands = leaders.detach(), scores.detach(), is_leader, is_other
+    return -grad[:, None] * _shortfalls(*operands, 2), grad[:, None] * _shortfalls(*operands, 1)
+
+
 @function()
 def multilabel_margin_loss(
     input: Tensor,
@@ -226,7 +247,12 @@ def multilabel_margin_loss(
     is_listed = (labels >= 0).cumprod(1)
     classes = ops.where(labels == -1, 0, labels)
     is_other = is_listed.new_zeros(scores.shape).scatter_add_(1, classes, is_listed) == 0
-    shortfalls = (1 - scores.gather(1, classes).unsqueeze(2) + scores.unsqueeze(1)).relu()
-    counted = ops.where(is_listed.bool().unsqueeze(2) & is_other.unsqueeze(1), shortfalls, 0)
-    losses = (counted.sum((1, 2)) / scores.size(1)).view(input.shape[:-1])
+    leaders, counted = (
+        scores.gather(1, classes),
+        [x.to(scores.dtype) for x in (is_listed, is_other)],
+    )
+    if scores.is_cpu and len(scores) and not transforms():  # most lists are short
+        longest = int(is_listed.sum(1).max())
+        leaders, counted[0] = leaders[:, :longest], counted[0][:, :longest]
+    losses = (_shortfalls(leaders, scores, *counted, -1) / scores.size(1)).view(input.shape[:-1])
     return reduced(losses, reduction, input.dtype)

@@ -8,7 +8,7 @@ from typing import Any
 
 from ... import _core
 from ..._base.checks import check_category, check_same_device
-from ..._base.dtypes import computed_in, float64
+from ..._base.dtypes import computed_in, float32, float64
 from ..._base.layouts import suggested_format
 from ..._base.limits import finfo
 from ..._core import launch, new_empty
@@ -26,6 +26,8 @@ from ..._ops.fused.layers import (
 from ..._ops.reductions.reduction import moment, total, total_product
 from ..._ops.reductions.statistics import total_deviation, total_squared_deviation
 from ._common import function, gradients_through, has_kernels, widened
+
+_FEWEST_BY_COLUMNS, _MOST_WIDENED = 1 << 12, 1 << 20
 
 
 def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
@@ -74,8 +76,25 @@ def _paired_sums(kernel: str, dims: Ints, dtype: DType, input: Tensor, *others: 
     return sums
 
 
+def _as_columns(input: Tensor, dims: Ints) -> Tensor | None:
+    """(samples, `dims`, channels), if the elements lie so and the kernel takes them."""
+    if input.dtype is not float32 or not has_kernels(input) or input.numel() < _FEWEST_BY_COLUMNS:
+        return None
+    channels = [dim for dim in range(1, input.ndim) if dim not in dims]
+    ordered = input.permute(*[0] * (0 not in dims), *dims, *channels)
+    width = math.prod([input.size(dim) for dim in channels])
+    if width < 8 or not ordered.is_contiguous():
+        return None
+    return ordered.view(1 if 0 in dims else len(input), -1, width)
+
+
 def _moments(input: Tensor, dims: Ints, centres: bool) -> tuple[Tensor, Tensor]:
     wide, count = computed_in(input.dtype), math.prod(input.size(dim) for dim in dims)
+    if centres and (columns := _as_columns(input, dims)) is not None:
+        kept = [1 if dim in dims else size for dim, size in enumerate(input.shape)]
+        mean, spread = (new_empty(kept, wide, input.device) for _ in range(2))
+        launch("column_moments", mean, spread, columns)
+        return mean, spread
     if centres and wide is not float64 and _has_paired_sums(input):
         # From any one element, and in float64, the difference of the moments loses nothing.
         first = _first_along(input, dims)
@@ -85,6 +104,25 @@ def _moments(input: Tensor, dims: Ints, centres: bool) -> tuple[Tensor, Tensor]:
     mean = _mean(input, dims, count) if centres and count else input.new_zeros((), dtype=wide)
     operands = dims, True, wide, input, mean
     return mean, moment(total_squared_deviation, *operands, divisor=count or 1, degree=2, root=True)
+
+
+def _innermost_channels(input: Tensor, dims: Ints, trailing: int) -> int:
+    """The dim of a group's channels, if they lie innermost. Its runs are too short for a loop."""
+    dim = input.ndim - trailing - 1
+    is_grouped = trailing and dim in dims and input.numel() > 0
+    return dim if is_grouped and input.stride(dim) == 1 and not input.is_contiguous() else 0
+
+
+def _moments_by_channel(input: Tensor, dims: Ints, centres: bool) -> tuple[Tensor, Tensor]:
+    means, spreads = _moments(input, dims[1:], centres)
+    mean, between = _moments(means, dims[:1], centres)
+    return mean, between.hypot(_moments(spreads, dims[:1], False)[1])
+
+
+def _for_each_channel(input: Tensor, dim: int, *moments: Any) -> Any:
+    if not dim:
+        return moments
+    return [x.expand(*input.shape[: dim + 1], *x.shape[dim + 1 :]).contiguous() for x in moments]
 
 
 def _gradient_sums(
@@ -106,7 +144,7 @@ def _further_sums(pair: Any, dims: Ints, first: Tensor | None, second: Tensor) -
     return [total_product(dims, True, x.dtype, x, factor) for x, factor in zip(pair, factors)]
 
 
-@primitive(INTERNAL, returns=("output", "mean", "spread"))
+@primitive(INTERNAL, returns=("output", "mean", "spread"), plan="standardise")
 def standardise(
     input: Tensor,
     weight: Tensor | None,
@@ -117,9 +155,15 @@ def standardise(
     centres: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Without `centres` the mean is taken to be zero. `spread` is the standard deviation."""
-    mean, spread = _moments(input, dims, centres)
+    if has_kernels(input) and input.itemsize == 2 and input.numel() <= _MOST_WIDENED:
+        wide = [x if x is None else widened(x) for x in (input, weight, bias)]
+        output, mean, spread = standardise(*wide, dims, trailing, eps, centres)
+        return output.to(input.dtype), mean, spread
+    channels = _innermost_channels(input, dims, trailing)
+    mean, spread = (_moments_by_channel if channels else _moments)(input, dims, centres)
+    moments = _for_each_channel(input, channels, mean, inverse_spread(spread, eps))
     affine = _aligned(weight, trailing, 1), _aligned(bias, trailing)
-    return _rescaled(input, mean, inverse_spread(spread, eps), *affine), mean, spread
+    return _rescaled(input, *moments, *affine), mean, spread
 
 
 @standardise.derivative("input", "weight", "bias")
@@ -174,11 +218,14 @@ def _through_standardise(
         dim for dim in range(input.ndim) if not end - len(affine_shape or ()) <= dim < end
     )
     # Dims along which neither the moments nor the weights vary are summed over once, for both.
+    channels = _innermost_channels(input, dims, trailing)
+    mean, scale = _for_each_channel(input, channels, mean, scale)
     summed = partial(_gradient_sums, input, mean, grad)
     if shared := tuple(dim for dim in dims if dim in others):
         summed = partial(_further_sums, summed(shared, None, one))
     if centres:
-        mean_grad, mean_product = (x.div_(count) for x in summed(dims, factor, factor))
+        means = [x.div_(count) for x in summed(dims, factor, factor)]
+        mean_grad, mean_product = _for_each_channel(input, channels, *means)
     else:
         by_product = total_scaled_deviation(dims, True, wide, input, mean, grad, factor)
         mean_grad, mean_product = 0, by_product.div_(count)

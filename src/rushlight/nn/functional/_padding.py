@@ -8,7 +8,11 @@ from ..._dispatch.annotations import Ints, Scalar, Tensor
 from ..._dispatch.declare import primitive
 from ..._formulas.flags import FUNCTION, LAST_DIMS
 from ..._ops.copies.margins import cropped, extended
-from ._common import check_batch, function
+from ..._ops.creation.ranges import arange
+from ._blending import Axis, Table, blended
+from ._common import check_batch, function, has_kernels
+
+_FEWEST_SPARED = 1 << 16
 
 
 def _margins(input: Tensor, pad: Ints) -> list[tuple[int, int, int]]:
@@ -28,9 +32,14 @@ def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
     for dim, before, after in margins:
         input, shape[dim] = cropped(input, dim, before, after), shape[dim] + before + after
     result = new_empty(shape, input.dtype, input.device, strides_in(format, tuple(shape)))
-    inner = result.fill_(value)
-    for dim, before, _after in margins:
-        inner = inner.narrow(dim, max(before, 0), input.size(dim))
+    # In a small tensor, filling the margins apart would cost more than it saves.
+    is_small = result.numel() < _FEWEST_SPARED
+    inner = result.fill_(value) if is_small else result
+    for dim, before, _after in margins[::-1]:
+        start, length = max(before, 0), input.size(dim)
+        front, inner, back = inner.tensor_split((start, start + length), dim)
+        if not is_small:
+            front.fill_(value), back.fill_(value)
     inner.copy_(input)
     return result
 
@@ -38,6 +47,10 @@ def constant_pad_nd(input: Tensor, pad: Ints, value: Scalar = 0) -> Tensor:
 @constant_pad_nd.derivative("input")
 def _(grad: Tensor, pad: Ints) -> Tensor:
     return constant_pad_nd(grad, [-amount for amount in pad])
+
+
+def _places(like: Tensor, size: int, count: int, before: int, after: int, mode: str) -> Table:
+    return Table(extended(arange(size, device=like.device), 0, before, after, mode)[None])
 
 
 @function(name="pad")
@@ -61,6 +74,12 @@ def padded(input: Tensor, pad: Ints, mode: str = "constant", value: Scalar | Non
             f"{len(margins)} of the shape {list(input.shape)}"
         )
     check_batch(input, len(margins))
+    if has_kernels(input) and input.numel() and any(pad) and min(pad) >= 0:
+        axes = [
+            Axis(_places, input.size(dim), input.size(dim) + sum(ends), (*ends, mode))
+            for dim, *ends in margins[::-1]
+        ]
+        return blended(input, tuple([axis if axis.count > axis.size else None for axis in axes]))
     for margin in margins:
         input = extended(input, *margin, mode)
     return input

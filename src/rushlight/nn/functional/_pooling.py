@@ -8,7 +8,7 @@ from typing import Any
 
 from ..._base.checks import check_category
 from ..._base.dtypes import float64, int64
-from ..._base.layouts import strides_in, suggested_format
+from ..._base.layouts import contiguous_format, strides_in, suggested_format
 from ..._core import launch, new_empty
 from ..._dispatch.annotations import Dims, Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
@@ -100,7 +100,13 @@ def window_maxima(
         taps = [_taps_inside(input, *axis) for axis in zip(sizes, counts, *sliding)]
         values, indices = _largest_among(input, taps)
         return values, indices if finds_indices else indices.new_empty(0)
-    source = input
+    return _by_kernel(input, counts, sliding, finds_indices)
+
+
+def _by_kernel(
+    input: Tensor, counts: Ints, sliding: Sliding, finds_indices: bool
+) -> tuple[Tensor, Tensor]:
+    source, rank, sizes = input, len(counts), input.shape[-len(counts) :]
     if input.is_cpu:  # the kernel counts places in integers as wide as the elements
         source = widened(input) if math.prod(sizes) < 2**30 else input.to(float64)
     shape = (*input.shape[:-rank], *counts)
@@ -132,8 +138,24 @@ def window_maxima(
 
 @window_maxima.derivative("input")
 def _(grad: Tensor, indices: Tensor, input_shape: Ints, rank: int) -> Tensor:
-    total = grad.new_zeros(*input_shape[:-rank], math.prod(input_shape[-rank:]))
+    if grad.ndim == rank + 2 and suggested_format(indices) is not contiguous_format:
+        total = grad.new_zeros(len(grad), math.prod(input_shape[2:]), grad.size(1)).transpose(1, 2)
+    else:
+        total = grad.new_zeros(*input_shape[:-rank], math.prod(input_shape[-rank:]))
     return total.scatter_add_(-1, indices.flatten(-rank), grad.flatten(-rank)).view(input_shape)
+
+
+@primitive(INTERNAL | SAMPLEWISE, returns=("values", "indices"))
+def _bin_maxima(input: Tensor, rank: int, counts: Ints) -> tuple[Tensor, Tensor]:
+    widths = tuple(size // count + 2 for size, count in zip(input.shape[-rank:], counts))
+    bins = Sliding(widths, (0,) * rank, (0,) * rank, (1,) * rank)
+    is_by_channel = input.ndim == rank + 2 and input.stride(1) == 1 and input.size(1) >= 16
+    values, indices = _by_kernel(input if is_by_channel else input.contiguous(), counts, bins, True)
+    layout = suggested_format(input) if input.ndim == rank + 2 else contiguous_format
+    return values.contiguous(memory_format=layout), indices.contiguous(memory_format=layout)
+
+
+_bin_maxima.has_derivatives_of(window_maxima)
 
 
 def _max_pool(rank: int, always_indices: bool = False) -> Body:
@@ -164,15 +186,17 @@ def _adaptive_max_pool(rank: int, always_indices: bool = False) -> Body:
         if 0 in counts:
             values = input[(..., *[slice(0)] * rank)].reshape(*input.shape[:-rank], *counts).clone()
             found = values, values.detach().to(int64)
-        elif any(size % count for size, count in zip(sizes, counts)):
+        elif not any(size % count for size, count in zip(sizes, counts)):
+            kernel = [size // count for size, count in zip(sizes, counts)]
+            found = tuple(window_maxima(input, rank, kernel, None, 0, 1, False, True))
+        elif has_kernels(input):
+            found = tuple(_bin_maxima(input, rank, counts))
+        else:
             bins = [adaptive_bins(input, *pair) for pair in zip(sizes, counts)]
             found = _largest_among(input, [places.minimum(end - 1) for places, end in bins])
             if input.ndim == rank + 2:
                 layout = suggested_format(input)
                 found = tuple(x.contiguous(memory_format=layout) for x in found)
-        else:
-            kernel = [size // count for size, count in zip(sizes, counts)]
-            found = tuple(window_maxima(input, rank, kernel, None, 0, 1, False, True))
         return found if return_indices or always_indices else found[0]
 
     return adaptive_max_pool

@@ -1,4 +1,4 @@
-"""Resizing, one dim at a time: each new element is a weighted sum of a few old ones."""
+"""Resizing images, and the filters that it weighs their elements by."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from ..._dispatch.annotations import Flag, Ints, Tensor
 from ..._formulas.flags import FLOAT
 from ..._tensor import functions as ops
 from ._averaging import bin_means
-from ._common import function, widened
+from ._blending import Axis, Table, blended
+from ._common import function
 
 # By mode: the dims that it resizes, and how many old elements it reaches on each side.
 _SMOOTH_MODES = {
@@ -40,10 +41,10 @@ def _filtered(distance: Tensor, reach: int, antialias: bool) -> Tensor:
     return distance.sinc() * (distance / 3).sinc()
 
 
-def _taps(
-    size: int, count: int, step: float, reach: int, aligns: bool, antialias: bool, like: Tensor
-) -> tuple[Tensor, Tensor]:
-    """Places and weights, both (taps, count). `step` is the old elements in a new one."""
+def _smooth(
+    like: Tensor, size: int, count: int, step: float, reach: int, aligns: bool, antialias: bool
+) -> Table:
+    """`step` is the old elements in a new one."""
     numbers = ops.arange(count, dtype=like.dtype, device=like.device)
     if aligns:
         step = (size - 1) / max(count - 1, 1) * (count > 1)
@@ -58,33 +59,16 @@ def _taps(
     if antialias:
         weights = weights.masked_fill((places < 0) | (places >= size), 0)
         weights = weights / weights.sum(0)
-    return places.to(int64).clamp(0, size - 1), weights
+    return Table(places.to(int64).clamp(0, size - 1), weights)
 
 
-def _blended(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor:
-    weights = weights.view(*weights.shape, *[1] * (-1 - dim))
-    total = input.index_select(dim, places[0]) * weights[0]
-    for tap, weight in zip(places[1:], weights[1:]):
-        total = total.addcmul(input.index_select(dim, tap), weight)
-    return total
-
-
-def _blended_bytes(input: Tensor, dim: int, places: Tensor, weights: Tensor) -> Tensor:
-    """Images of bytes are resized in fixed point, with weights as fine as 16 bits can hold."""
-    bits = (15 - (weights.max() + 2**-16).frexp()[1]).clamp_max(22).to(int64)
-    whole = (weights * 2**bits + 0.5 * weights.sign()).to(int64)
-    return ((_blended(input, dim, places, whole) + (1 << bits - 1)) >> bits).clamp(0, 255).to(uint8)
-
-
-def _nearest(input: Tensor, dim: int, count: int, step: float, shift: float) -> Tensor:
+def _nearest(like: Tensor, size: int, count: int, step: float, shift: float) -> Table:
     """As in PyTorch, float32 decides a place on a boundary, but never whether copies are even."""
-    length = input.size(dim)
-    is_whole = count % length == 0 and math.isclose(step * count, length)
-    if is_whole:
-        return input.index_select(dim, ops.arange(count, device=input.device) // (count // length))
-    dtype = float32 if max(length, count) <= 2**23 else float64
-    numbers = ops.arange(count, dtype=dtype, device=input.device)
-    return input.index_select(dim, ((numbers + shift) * step).to(int64).clamp_max(length - 1))
+    if count % size == 0 and math.isclose(step * count, size):
+        return Table(ops.arange(count, device=like.device)[None] // (count // size))
+    dtype = float32 if max(size, count) <= 2**23 else float64
+    numbers = ops.arange(count, dtype=dtype, device=like.device)
+    return Table(((numbers[None] + shift) * step).to(int64).clamp_max(size - 1))
 
 
 def _rounds_steps(input: Tensor, counts: Ints) -> bool:
@@ -163,23 +147,17 @@ def interpolate(
         return bin_means(input, counts)
     if input.dtype is not uint8:
         check_category(input.dtype, FLOAT)
-    result = input if mode.startswith("nearest") else widened(input)
-    for dim in range(-1, -1 - len(counts), -1):
-        length, count, step = input.size(dim), counts[dim], steps[dim]
+    axes: list[Axis | None] = []
+    for length, count, step in zip(input.shape[2:], counts, steps):
         if mode.startswith("nearest"):
             if mode == "nearest" and count in (length, 2 * length) and _rounds_steps(input, counts):
                 step = length / count
-            result = _nearest(result, dim, count, step, 0.5 * (mode != "nearest"))
-        elif count != length or (
-            mode == "bicubic" and not antialias and step != 1 and result.is_floating_point()
-        ):
-            like = result if result.is_floating_point() else result.new_empty(0, dtype=float64)
-            taps = _taps(
-                length, count, step, _SMOOTH_MODES[mode][1], bool(align_corners), antialias, like
-            )
-            result = (_blended if like is result else _blended_bytes)(result, dim, *taps)
-    result = result.to(input.dtype, copy=result is input)
-    return result.contiguous(memory_format=suggested_format(input))
+            axes.append(Axis(_nearest, length, count, (step, 0.5 * (mode != "nearest"))))
+            continue
+        shifts = mode == "bicubic" and not antialias and step != 1 and input.is_floating_point()
+        settings = step, _SMOOTH_MODES[mode][1], bool(align_corners), bool(antialias)
+        axes.append(Axis(_smooth, length, count, settings) if count != length or shifts else None)
+    return blended(input, tuple(axes))
 
 
 @function()
