@@ -53,7 +53,8 @@ python_add_library(_core MODULE WITH_SOABI ${sources} ${formula_sources} ${simd_
 # A small call passes through many of these files, so they are optimised as one. The kernels are not:
 # the linker must keep the instruction sets apart.
 file(GLOB call_path csrc/dispatch/*.cpp csrc/tensor/*.cpp csrc/autograd/*.cpp csrc/python/*.cpp)
-set_source_files_properties(${call_path} PROPERTIES INCLUDE_DIRECTORIES ${generated})
+file(GLOB fused_sources csrc/cpu/fused*.cpp csrc/cpu/simd/chains.cpp)
+set_source_files_properties(${call_path} ${fused_sources} PROPERTIES INCLUDE_DIRECTORIES ${generated})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT RUSHLIGHT_SANITIZE)
   set_source_files_properties(${call_path} PROPERTIES COMPILE_OPTIONS "-flto;-fno-plt")
   target_link_options(_core PRIVATE -flto=auto)

@@ -114,6 +114,8 @@ bench: build
 	-$(BIN)/python benchmarks/speed.py --json build/speed.json
 	$(BIN)/python benchmarks/report.py build/speed.json docs/speed.svg
 	$(BIN)/python benchmarks/operators.py
+	$(BIN)/python benchmarks/vision.py
+	-$(BIN)/python benchmarks/compiled.py
 	$(BIN)/python benchmarks/conversions.py
 	$(BIN)/python benchmarks/files.py
 	$(BIN)/python benchmarks/footprint.py resident tensors temporaries training returned \

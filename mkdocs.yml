@@ -10,6 +10,7 @@ nav:
   - Transforms: transforms.md
   - Distributions: distributions.md
   - Training networks: training.md
+  - Compiling: compile.md
   - Quantized models: quantization.md
   - Other people's libraries: libraries.md
   - Extending: extending.md

@@ -32,7 +32,7 @@ LAYERS = [
     """optim serialization hub quasirandom utils distributed multiprocessing nn.parallel accelerator
     backends""",
     "ao quantization _graph",
-    "fx export jit onnx",
+    "compiler fx export jit onnx",
     "_namespace compat version __main__ __init__",
 ]
 

@@ -175,6 +175,7 @@ Ref<Node> new_node(PyTypeObject* type) {
   Ref node(reinterpret_cast<Node*>(own(type->tp_alloc(type, 0)).release()));
   new (&node->contents) NodeContents;
   node->sequence = sequence_counter++;
+  node->is_compiled = thread_state.deferral == Deferral::Compiled;
   if (anomaly_detection) [[unlikely]]
     call(note_node, node);
   return node;

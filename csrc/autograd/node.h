@@ -48,6 +48,7 @@ struct Node {
   uint64_t visit;
   int32_t waiting;
   DType common;  // what a pointwise operator computed in
+  bool is_compiled;
   NodeContents contents;
 };
 

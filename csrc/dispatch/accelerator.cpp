@@ -42,6 +42,8 @@ void launch_on_accelerator(Device device, NamedKernel kernel, const Operands& op
   static Imported selected_gpu("selected_gpu");
   static PyObject* const launchers = own(PyDict_New()).release();
   const Override unrecorded(thread_state.recorder, nullptr);
+  const Override at_once(thread_state.deferral, Deferral::Off);
+  const Override in_launch(thread_state.is_in_launch, true);
 
   const size_t count = operands.count;
   const Ref<> arguments = make_tuple(count + scalars.size(), [&](size_t k) -> Ref<> {

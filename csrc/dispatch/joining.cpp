@@ -1,5 +1,5 @@
 // The plans of cat and stack.
-#include "dispatch/launch.h"
+#include "dispatch/deferred.h"
 #include "dispatch/plans.h"
 #include "dispatch/promotion.h"
 #include "tensor/constants.h"
@@ -66,7 +66,7 @@ class Join {
         operands.add({nullptr, part(i)->sizes, strides, part(i)->ndim, dtype_},
                      {result->storage, start * step, result->origin});
         operands.add(part(i));
-        launch(copy, operands);
+        launch(copy, operands, {}, Context::of(kPieceOfJoin));
       }
       start += length;
     }

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -14,6 +15,7 @@
 #include "cpu/reduce.h"
 #include "cpu/watch.h"
 #include "dispatch/accelerator.h"
+#include "dispatch/deferral.h"
 #include "dispatch/recording.h"
 #include "tensor/constants.h"
 #include "tensor/numbers.h"
@@ -61,9 +63,9 @@ bool is_amid_write(const Storage* storage) {
 
 // Other threads may resize or repoint the tensors meanwhile, so their dims are copied and their
 // storages pinned.
-class WithoutGil {
+class Pinned {
  public:
-  explicit WithoutGil(Operands& operands) : operands_(operands) {
+  explicit Pinned(Operands& operands) : operands_(operands) {
     for (const Array& array : std::span(operands.arrays, operands.count)) {
       dims_.append({array.sizes, size_t(array.ndim)});
       dims_.append({array.strides, size_t(array.ndim)});
@@ -76,14 +78,26 @@ class WithoutGil {
       cursor += 2 * array.ndim;
       if (Storage* storage = operands.addresses[k].storage) ++new_reference(storage)->pins;
     }
-    thread_ = PyEval_SaveThread();
   }
 
-  ~WithoutGil() {
-    into_python([&] { PyEval_RestoreThread(thread_); });
+  ~Pinned() {
     for (const Address& address : std::span(operands_.addresses, operands_.count)) {
       if (address.storage) --Ref(address.storage)->pins;
     }
+  }
+
+ protected:
+  Operands& operands_;
+
+ private:
+  SmallVector<int64_t, 64> dims_;
+};
+
+class WithoutGil : Pinned {
+ public:
+  explicit WithoutGil(Operands& operands) : Pinned(operands), thread_(PyEval_SaveThread()) {}
+  ~WithoutGil() {
+    into_python([&] { PyEval_RestoreThread(thread_); });
   }
 
   // Lets Ctrl-C, or any handler that raises, end the kernel.
@@ -108,13 +122,11 @@ class WithoutGil {
   }
 
   const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  Operands& operands_;
-  SmallVector<int64_t, 64> dims_;
   PyThreadState* thread_;
 };
 
 // Returns the device that has the work.
-Device resolve_addresses(Operands& operands, int64_t& largest) {
+Device resolve_addresses(Operands& operands, int64_t& largest, bool& meets_queue) {
   Device device = Device::Cpu;
   for (int k = 0; k < operands.count; ++k) {
     const Address& address = operands.addresses[k];
@@ -130,6 +142,7 @@ Device resolve_addresses(Operands& operands, int64_t& largest) {
     }
     array.data = address.storage->data + address.byte_offset;
     largest = std::max(largest, array.numel());
+    meets_queue |= (address.storage->fate != Fate::Ready) | (address.storage->queues != 0);
   }
   if (const Storage* first = operands.addresses[0].storage;
       device == Device::Meta && first && first->device != Device::Meta) {
@@ -162,12 +175,45 @@ struct FromPython {
   SmallVector<Scalar, 8> scalars;
 };
 
+[[gnu::always_inline]] inline void run_now(Device device, NamedKernel kernel, Operands& operands,
+                                           std::span<const Scalar> scalars, const Context& context,
+                                           int64_t largest) {
+  if (device != Device::Cpu)
+    return launch_on_accelerator(device, kernel, operands, scalars, context);
+  if (!kernel.on_cpu) fail(ErrorKind::Value, "there is no kernel named '", kernel.name, "'");
+  const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
+  if (largest < kLongKernel) return kernel.on_cpu(arguments);
+  WithoutGil released(operands);
+  const Watch watch(WithoutGil::check_signals, &released);
+  kernel.on_cpu(arguments);
+}
+
+[[gnu::noinline]] void run_beside_queue(Device device, NamedKernel kernel, Operands& operands,
+                                        std::span<const Scalar> scalars, const Context& context,
+                                        int64_t largest) {
+  if (can_defer_on(device) && defer(kernel, operands, scalars, context, largest)) return;
+  std::optional<Pinned> pinned;
+  while (waits_for_queue(kernel, operands, context)) {
+    if (!pinned) pinned.emplace(operands);
+    run_queue("it is not fused");
+  }
+  for (const Address& address : std::span(operands.addresses, operands.count)) {
+    if (!address.storage) continue;
+    address.storage->fate == Fate::Blank ? give_bytes(address.storage)
+                                         : check_has_bytes(address.storage);
+  }
+  bool meets_queue = false;
+  resolve_addresses(operands, largest, meets_queue);
+  run_now(device, kernel, operands, scalars, context, largest);
+}
+
 }  // namespace
 
 void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scalars,
             const Context& context) {
   int64_t largest = 0;
-  const Device device = resolve_addresses(operands, largest);
+  bool meets_queue = false;
+  const Device device = resolve_addresses(operands, largest, meets_queue);
   if (device == Device::Meta) return;
   if (largest > kMostElements) {
     fail(ErrorKind::Runtime, "cannot compute on ", largest, " elements; the limit is 2**48");
@@ -175,20 +221,13 @@ void launch(NamedKernel kernel, Operands& operands, std::span<const Scalar> scal
   if (Recorder* recorder = thread_state.recorder) {
     recorder->note_launch(kernel, operands, scalars, context);
   }
-  if (device != Device::Cpu) {
-    launch_on_accelerator(device, kernel, operands, scalars, context);
+  const Storage* result = operands.addresses[0].storage;
+  if (meets_queue) [[unlikely]] {
+    run_beside_queue(device, kernel, operands, scalars, context, largest);
   } else {
-    if (!kernel.on_cpu) fail(ErrorKind::Value, "there is no kernel named '", kernel.name, "'");
-    const Launch arguments{{operands.arrays, size_t(operands.count)}, scalars, context.bytes};
-    if (largest < kLongKernel) {
-      kernel.on_cpu(arguments);
-    } else {
-      WithoutGil released(operands);
-      const Watch watch(WithoutGil::check_signals, &released);
-      kernel.on_cpu(arguments);
-    }
+    run_now(device, kernel, operands, scalars, context, largest);
   }
-  note_written(operands.addresses[0].storage);
+  note_written(result);
 }
 
 const char* intern(std::string_view name) {
@@ -252,7 +291,8 @@ Ref<> launch_reduction(Arguments args) {
 }
 
 Ref<Tensor> allocate_tensor(DType dtype, Device device, Geometry geometry) {
-  Ref<Tensor> tensor = new_tensor(dtype, device, geometry);
+  const Ref<Storage> storage = storage_for_result(bytes_needed(dtype, geometry), device);
+  Ref<Tensor> tensor = wrap_storage(storage, dtype, 0, geometry);
   if (Recorder* recorder = thread_state.recorder) {
     tensor->origin = recorder->note_allocation(tensor->storage);
   }

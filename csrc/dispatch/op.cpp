@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "autograd/history.h"
+#include "dispatch/deferral.h"
 #include "dispatch/layers.h"
 #include "dispatch/overrides.h"
 #include "dispatch/recording.h"
@@ -91,6 +92,16 @@ Ref<> compute(Call& call) {
     default:
       return call_composite(call);
   }
+}
+
+[[gnu::noinline]] Ref<> compute_fused(Call& call) {
+  bool is_large = false;
+  call.for_each_tensor([&](Tensor* tensor, int) {
+    is_large |= tensor->numel >= 4 * fewest_deferred && tensor->device() == Device::Cpu;
+  });
+  if (!is_large || thread_state.recorder) return compute(call);
+  Deferring deferring(Deferral::ForwardOnly);
+  return deferring.finish(compute(call));
 }
 
 // An in-place form that the body does not have: compute aside, then copy in.
@@ -271,7 +282,8 @@ Ref<> perform(Call& call) {
   const Declaration& declaration = call.declaration;
   const bool has_all_forms = declaration.kind == Kind::Pointwise || declaration.kind == Kind::Front;
   const bool lacks_form = call.out || (call.in_place && !declaration.has(kWrites));
-  return lacks_form && !has_all_forms ? compute_and_write(call, compute) : compute(call);
+  if (lacks_form && !has_all_forms) return compute_and_write(call, compute);
+  return declaration.has(kFuses) ? compute_fused(call) : compute(call);
 }
 
 Ref<> route(Call& call) {

@@ -40,6 +40,7 @@ Ref<> plan_filled(const Call& call) {
       allocate_tensor(call.values[1] == Py_None ? usual : expect_dtype(call.values[1]), Device::Cpu,
                       kIsLike ? like->geometry() : Geometry(layout));
   if (kValue == 0 && result->storage->inline_bytes && !thread_state.recorder) {
+    give_bytes(result->storage);
     std::memset(result->storage->data, 0, result->storage->nbytes);
     return result;
   }

@@ -149,24 +149,30 @@ class Inputs {
     char* pointers[kMaxOperands];
     uint32_t repeated = 0;
     const auto take = [&](const Tensor* operand, size_t k) {
-      pointers[k] = operand->storage->data + operand->byte_offset();
+      Storage* storage = operand->storage;
+      if (storage->fate != Fate::Ready || storage->queues) [[unlikely]] {
+        if (storage->fate == Fate::Promised || (k < outputs.size() && storage->queues))
+          return false;
+        if (storage->fate == Fate::Blank) give_bytes(storage);
+      }
+      pointers[k] = storage->data + operand->byte_offset();
       repeated |= uint32_t(operand->numel != numel) << k;
       return operand->contiguous && (operand->numel == numel || operand->numel == 1) &&
              operand->dtype == (plan.masks >> k & 1 ? DType::Bool : plan.computed) &&
              !operand->conj && !operand->neg && !operand->storage->shrunk;
     };
     if (plan.common != plan.computed || plan.result != outputs[0]->dtype) return false;
-    size_t k = 0;
-    for (; k < outputs.size(); ++k) {
-      if (!take(outputs[k], k)) return false;
-    }
-    for (size_t i = 0; i < values_.size(); ++i, ++k) {
+    // The inputs come first: if one is yet to be computed, the outputs had better stay blank.
+    for (size_t i = 0, k = outputs.size(); i < values_.size(); ++i, ++k) {
       if (!is_tensor_[i]) {
         pointers[k] = numbers_[i].bytes;
         repeated |= 1u << k;
       } else if (!take(tensor(i), k)) {
         return false;
       }
+    }
+    for (size_t k = 0; k < outputs.size(); ++k) {
+      if (!take(outputs[k], k)) return false;
     }
     plan.loop(pointers, repeated, numel);
     return true;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "dispatch/deferral.h"
 #include "tensor/numbers.h"
 
 namespace rl {
@@ -151,7 +152,7 @@ Ref<> Recording::replay(const RecordingKey& key) const {
     if (const Tensor* kept = step.persistent) {
       slots.hold(kept->storage, kept->byte_offset(), outer ? outer->keep(kept) : 0);
     } else {
-      const Ref<Storage> storage = new_storage(step.nbytes, step.device);
+      const Ref<Storage> storage = storage_for_result(step.nbytes, step.device);
       slots.hold(storage, 0, outer ? outer->note_allocation(storage) : 0);
     }
   }

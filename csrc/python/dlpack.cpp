@@ -45,6 +45,7 @@ ElementType element_type(DType dtype) {
 template <class Managed>
 Ref<> to_capsule(Ref<Tensor> tensor, int32_t kind, int32_t index, uint64_t flags) {
   auto managed = std::make_unique<Managed>();
+  settle(tensor);
   tensor->storage->resizable = false;
   managed->tensor = {tensor->storage->data + tensor->byte_offset(),
                      kind,

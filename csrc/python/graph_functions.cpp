@@ -47,6 +47,13 @@ PyMethodDef functions[] = {
     function_entry<change_history<rewrite_history>>("rewrite_history"),
     function_entry("backward_order",
                    [](Arguments args) { return backward_order(args[0], args.optional(1)); }),
+    function_entry("any_compiled",
+                   [](Arguments args) {
+                     if (!run_deferred || !PyList_Check(args[0])) return boolean(false);
+                     return boolean(std::ranges::any_of(items(args[0]), [](PyObject* node) {
+                       return expect_node(node)->is_compiled;
+                     }));
+                   }),
     function_entry(
         "gradient_receiver",
         [](Arguments args) { return or_none(gradient_receiver(expect_tensor(args[0])).get()); }),

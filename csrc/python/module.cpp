@@ -3,6 +3,7 @@
 
 #include "autograd/node.h"
 #include "cpu/parallel.h"
+#include "dispatch/deferral.h"
 #include "dispatch/op.h"
 #include "dispatch/wrappers.h"
 #include "tensor/constants.h"
@@ -70,6 +71,17 @@ PyMethodDef functions[] = {
     function_entry("note_stream",
                    [](Arguments args) { return exchange_object(note_stream, args); }),
     function_entry("current_operation", [](Arguments) { return or_none(thread_state.operation); }),
+    function_entry<call_deferring>("call_deferring"),
+    function_entry("run_queue", [](Arguments) { run_queue("the GPU was to catch up"); }),
+    function_entry(
+        "fewest_deferred",
+        [](Arguments args) { return integer(std::exchange(fewest_deferred, to_int64(args[0]))); }),
+    function_entry("fusion_report",
+                   [](Arguments args) {
+                     if (args.optional(0) && !PyList_Check(args[0]))
+                       fail(ErrorKind::Type, "expected a list");
+                     return exchange_object(fusion_report, args);
+                   }),
     function_entry("pack_saved",
                    [](Arguments args) { return exchange_object(thread_state.pack_saved, args); }),
     function_entry("casts",

@@ -55,7 +55,8 @@ bool may_have_hooks(PyObject* self) {
     PyObject* table = item_of(attributes, name);
     if (!table || !PyDict_Check(table) || PyDict_GET_SIZE(table) > 0) return true;
   }
-  return PyDict_GET_SIZE(common_hooks) > 0;
+  static PyObject* const compiled = interned("_compiled_call_impl");
+  return PyDict_GET_SIZE(common_hooks) > 0 || item_of(attributes, compiled);
 }
 
 PyObject* call_module(PyObject* self, PyObject* args, PyObject* kwargs) {

@@ -112,6 +112,7 @@ PyMethodDef methods[] = {
     method_entry<Tensor>("data_ptr", "The address of the first element.",
                          [](Tensor* self) {
                            abandon_recording();
+                           settle(self), expose(self->storage);
                            const bool has_data = self->numel > 0 && self->device() != Device::Meta;
                            const auto start = reinterpret_cast<intptr_t>(self->storage->data);
                            return integer(has_data ? start + self->byte_offset() : 0);

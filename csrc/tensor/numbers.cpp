@@ -218,6 +218,7 @@ Ref<> to_number(const Scalar& scalar) {
 }
 
 Ref<> item_of(const Tensor* tensor) {
+  if (tensor->storage->fate != Fate::Ready) settle(tensor);
   if (tensor->numel != 1) {
     fail(ErrorKind::Runtime, "item(): a tensor with ", tensor->numel,
          " elements cannot be converted to a number");

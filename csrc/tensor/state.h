@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/dtype.h"
+#include "enumerations.h"
 #include "tensor/python.h"
 
 namespace rl {
@@ -22,6 +23,9 @@ struct ThreadState {
   bool inference = false;
   bool overrides_enabled = true;  // whether __torch_function__ is honoured
   bool queries_offered = false;   // whether layers hear of questions such as a tensor's shape
+  Deferral deferral = Deferral::Off;
+  bool runs_queue = false;    // of deferred launches
+  bool is_in_launch = false;  // on an accelerator, whose kernels Python starts
   Device default_device = Device::Cpu;
   PyObject* operation = nullptr;   // the name of the outermost call, for errors that come later
   Recorder* recorder = nullptr;    // set while a primitive's body is being remembered

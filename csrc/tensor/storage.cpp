@@ -52,8 +52,8 @@ char* new_accelerator_block(Storage* storage, int64_t nbytes, int64_t kept) {
   return reinterpret_cast<char*>(to_int64(items(block)[1]));
 }
 
-void move_to_new_block(Storage* storage, int64_t nbytes) {
-  const int64_t kept = std::min(nbytes, storage->nbytes);
+void move_to_new_block(Storage* storage, int64_t nbytes, bool keeps_bytes = true) {
+  const int64_t kept = keeps_bytes ? std::min(nbytes, storage->nbytes) : 0;
   const bool on_cpu = storage->device == Device::Cpu;
   const int64_t allocated = std::max<int64_t>(nbytes, on_cpu ? 1 : 0);  // 0 would mean not ours
   char* data = on_cpu ? static_cast<char*>(std::memcpy(allocate(allocated), storage->data, kept))
@@ -79,6 +79,7 @@ int export_buffer(Storage* storage, Py_buffer* view, int flags) {
     return -1;
   }
   abandon_recording();
+  if (guarded([&] { settle(storage); }) < 0) return -1;
   storage->resizable = false;  // NumPy keeps the address after it has released the buffer
   return PyBuffer_FillInfo(view, as_object(storage), storage->data, storage->nbytes,
                            storage->read_only, flags);
@@ -87,6 +88,7 @@ int export_buffer(Storage* storage, Py_buffer* view, int flags) {
 // The same bytes, as a storage to export. The original stays resizable once that one is gone.
 Ref<Storage> lend(Storage* storage, bool writable) {
   if (storage->device != Device::Cpu) fail(ErrorKind::Runtime, "only bytes on the CPU can be lent");
+  settle(storage);
   const Ref<> pin = own(PyCapsule_New(storage, nullptr, [](PyObject* capsule) {
     auto* pinned = static_cast<Storage*>(PyCapsule_GetPointer(capsule, nullptr));
     --pinned->pins;
@@ -100,6 +102,7 @@ Ref<Storage> lend(Storage* storage, bool writable) {
 // Copies the bytes into another storage's memory, and uses that from now on. If an array may still
 // look at the old bytes, they are kept.
 void move_into(Storage* storage, Storage* target) {
+  settle(target), settle(storage);
   if (storage->pins > 0 || storage->device != Device::Cpu || target->device != Device::Cpu ||
       target->resizable || target->read_only || target->nbytes != storage->nbytes) {
     fail(ErrorKind::Runtime, "the storage is in use, or does not fit where it is to move");
@@ -148,6 +151,37 @@ Ref<Storage> new_storage(int64_t nbytes, Device device) {
   return storage;
 }
 
+Ref<Storage> blank_storage(int64_t nbytes, Device device) {
+  // No work could finish on more, so its refusal need not wait.
+  constexpr int64_t kMostBlank = int64_t(1) << 42;
+  const bool is_allocated = nbytes <= kInlineBytes || nbytes > kMostBlank;
+  Ref<Storage> storage = is_allocated ? new_storage(nbytes, device) : new_header(0, device);
+  storage->nbytes = nbytes;
+  storage->fate = Fate::Blank;
+  return storage;
+}
+
+void give_bytes(Storage* storage) {
+  if (!storage->allocated && storage->nbytes > storage->inline_bytes) {
+    move_to_new_block(storage, storage->nbytes, false);
+  }
+  if (storage->fate == Fate::Blank) storage->fate = Fate::Ready;
+}
+
+void check_has_bytes(const Storage* storage) {
+  if (storage->allocated || storage->fate != Fate::Promised ||
+      storage->nbytes <= storage->inline_bytes)
+    return;
+  fail(ErrorKind::Runtime, "a signal's handler cannot use a tensor that is being computed");
+}
+
+void wait_for_deferred(Storage* storage) {
+  const Ref<Storage> held = share(storage);
+  if (storage->fate == Fate::Blank) give_bytes(storage);
+  if (thread_state.runs_queue) return check_has_bytes(storage);
+  while (storage->fate == Fate::Promised || storage->queues) run_deferred("data was needed");
+}
+
 Ref<Storage> borrow_storage(char* data, int64_t nbytes, PyObject* owner, bool read_only) {
   Ref<Storage> storage = new_header(0, Device::Cpu);
   if (data) storage->data = data;
@@ -161,6 +195,7 @@ Ref<Storage> borrow_storage(char* data, int64_t nbytes, PyObject* owner, bool re
 
 void resize_storage(Storage* storage, int64_t nbytes) {
   if (nbytes == storage->nbytes) return;
+  settle(storage);
   if (nbytes < 0) fail(ErrorKind::Runtime, "a storage cannot have ", nbytes, " bytes");
   if (!storage->resizable || storage->pins > 0) {
     fail(ErrorKind::Runtime, "cannot resize a storage from ", storage->nbytes, " to ", nbytes,
@@ -196,6 +231,7 @@ void add_storage_type(PyObject* module) {
                             [](Storage* self) { return integer(self->nbytes); }),
       method_entry<Storage>("data_ptr", "The address of the first byte.",
                             [](Storage* self) {
+                              expose(self);
                               return own(PyLong_FromVoidPtr(self->nbytes ? self->data : nullptr));
                             }),
       method_entry<Storage>("resizable", "Whether resize_ may be called.",

@@ -97,6 +97,9 @@ void check_bounds(const Storage* storage, DType dtype, int64_t offset, Geometry 
   }
   const bool empty = checked_numel(geometry.shape()) == 0;
   if (empty && offset >= 0) return;
+  if (storage->fate == Fate::Lost)
+    fail(ErrorKind::Runtime,
+         "the tensor has no data, since its compiled computation failed or was interrupted");
   const Reach reach = empty ? Reach{0, 0} : reach_of(geometry);
   const int64_t capacity = storage->nbytes / itemsize(dtype);
   if (offset < 0 || offset + reach.low < 0 || reach.high >= capacity - offset) {
@@ -161,6 +164,7 @@ void share_version(Tensor* tensor, Tensor* source) {
 void bump_version(Tensor* tensor) { ++ensure_version(tensor)->count; }
 
 const char* host_data(const Tensor* tensor) {
+  if (tensor->storage->fate != Fate::Ready) settle(tensor);
   if (tensor->device() != Device::Cpu) {
     fail(ErrorKind::NotImplemented, "a meta tensor has no data to read");
   }

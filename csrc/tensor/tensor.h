@@ -105,6 +105,10 @@ void set_geometry(Tensor* tensor, int64_t offset, Geometry geometry);
 void assign_data(Tensor* tensor, const Tensor* source);
 void share_version(Tensor* tensor, Tensor* source);
 void bump_version(Tensor* tensor);
+// Another thread may give the tensor a new storage while this waits.
+inline void settle(const Tensor* tensor) {
+  for (Storage* settled = nullptr; settled != tensor->storage;) settle(settled = tensor->storage);
+}
 // The first element, for the host to read now.
 const char* host_data(const Tensor* tensor);
 

@@ -123,6 +123,7 @@ if TYPE_CHECKING:
         amp,
         ao,
         backends,
+        compiler,
         cuda,
         distributed,
         distributions,
@@ -151,6 +152,7 @@ if TYPE_CHECKING:
     from .amp import GradScaler, autocast
     from .amp.autocast_mode import get_autocast_dtype, is_autocast_enabled
     from .autograd._anomaly import is_anomaly_check_nan_enabled, is_anomaly_enabled
+    from .compiler import compile
     from .func import vmap
     from .serialization import from_file, load, save
     from .utils.dlpack import from_dlpack, to_dlpack

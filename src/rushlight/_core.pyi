@@ -206,6 +206,19 @@ def launch_reduction(
     /,
     *operands: Tensor | complex,
 ) -> Tensor: ...
+def call_deferring(
+    deferral: int, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], /
+) -> Any:
+    """Call it with launches put off and fused, as Deferral of _formulas/flags.py says."""
+
+def fusion_report(report: list[Any] | None = ..., /) -> list[Any] | None:
+    """The list to which the queue describes its work; the old one, if a new one is given."""
+
+def fewest_deferred(count: int, /) -> int:
+    """Set the elements that make a launch worth putting off, and return the old count."""
+
+def run_queue() -> None: ...
+def any_compiled(nodes: list[Node], /) -> bool: ...
 def abandon_recording() -> None:
     """Say that the running primitive depends on more than its arguments' geometry."""
 

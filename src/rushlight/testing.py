@@ -130,6 +130,8 @@ def assert_close(
                 return f"The attribute '{name}' differs: {own} != {wanted}."
         if ours.is_meta or theirs.is_meta:
             return ""
+        if ours.device != theirs.device:
+            ours, theirs = ours.cpu(), theirs.cpu()
         loosest = max(_TOLERANCES.get(t.dtype.to_real(), (0.0, 0.0)) for t in (ours, theirs))
         tolerances = loosest if rtol is None or atol is None else (rtol, atol)
         return _difference(*_comparable(ours, theirs), *tolerances, equal_nan)

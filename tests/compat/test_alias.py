@@ -59,9 +59,7 @@ def test_whole_models_pass_between_the_libraries(tmp_path):
     assert printed_by(saving, cwd=tmp_path) == printed_by(ALIASED + loading, cwd=tmp_path)
 
 
-def test_compiling_returns_the_eager_function():
-    model = rushlight.nn.Linear(1, 1)
-    assert rushlight.compile(model) is rushlight.compile(mode="max-autotune")(model) is model
+def test_a_mark_for_the_scripter_changes_nothing():
     assert rushlight.jit.unused(member := property(len)) is member
 
 

@@ -191,11 +191,26 @@ def test_every_kernel_has_a_place():
     from rushlight.cuda import _backend
 
     root = Path(__file__).parents[2]
-    text = "".join(path.read_text() for path in (root / "csrc").rglob("*.cpp"))
-    on_cpu = set(re.findall(r"RL_KERNEL\((\w+)\)", text)) - {"seed"}
-    # On a GPU these are their definitions in operators.
-    on_cpu -= {"attention", "attention_gradients", "contract", "contract_column"}
-    on_cpu -= {"lstm", "lstm_gradients", "finish_distances"}
+    # On a GPU the kernels of these files are their definitions in operators, or are refused.
+    composed = [
+        "attention",
+        "bags",
+        "blending",
+        "contraction",
+        "depthwise",
+        "distances",
+        "grids",
+        "lstm",
+        "one_column",
+        "quantized",
+        "sparse",
+        "standardising",
+        "triangle",
+        "winograd",
+    ]
+    paths = [path for path in (root / "csrc").rglob("*.cpp") if path.stem not in composed]
+    text = "".join(path.read_text() for path in paths)
+    on_cpu = set(re.findall(r"RL_KERNEL\((\w+)\)", text)) - {"seed", "count_bins"}
     assert on_cpu <= set(_backend.KERNELS) and len(_fallbacks.ON_THE_CPU) <= 15
     manual = (root / "docs" / "gpu.md").read_text()
     assert all(name in manual for name in _fallbacks.ON_THE_CPU)
@@ -224,7 +239,7 @@ def test_nvrtc_compiles_every_formula(family, full):
             for kind in (kinds + MORE_TYPES.get(bit, []) * full) * bool(formula.dtypes & bit):
                 kind = kind.replace("float", "double") if formula.branches else kind
                 given = ["*flag" if k == "mask" else "*x" for k in formula.parameters.values()]
-                call = f"{formula.identifier}<{kind}>({', '.join(given)})"
+                call = f"{formula.identifier}_kernel::apply<{kind}>({', '.join(given)})"
                 head = f"__global__ void k{len(lines)}({kind}* x, bool* flag, void* y)"
                 lines.append(f"{head} {{ auto z = {call}; *(decltype(z)*)y = z; }}")
     assert _nvrtc.compile_kernel("\n".join([*lines, "}"]), 90).startswith(b"\x7fELF")

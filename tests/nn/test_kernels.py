@@ -144,6 +144,7 @@ def test_backward_kernels_match_the_definitions_and_any_thread_count(code):
         ("F.cross_entropy(floats(2, 3), torch.tensor([0, 17]))", ["cross_entropy", "17"]),
         ("F.nll_loss(floats(2, 3), torch.tensor([-4, 1]))", ["nll_loss", "-4"]),
         ("F.embedding(torch.tensor([23]), floats(5, 2))", ["embedding", "23"]),
+        ("F.embedding_bag(torch.tensor([[23]]), floats(5, 2))", ["embedding_bag", "23"]),
         ("F.linear(floats(2, 3), floats(4, 5))", ["linear", "[2, 3]", "[4, 5]"]),
         ("F.conv2d(floats(1, 3, 5, 5), floats(2, 4, 3, 3))", ["conv2d", "4 channels"]),
         ("F.conv1d(floats(1, 2), floats(1, 1, 1), padding='full')", ["conv1d", "'full'"]),

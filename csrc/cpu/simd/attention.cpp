@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "base/allocator.h"
-#include "cpu/math.h"
+#include "cpu/simd/decay.h"
 #include "cpu/simd/microkernel.h"
 
 namespace rl::RL_ISA {
@@ -142,7 +142,7 @@ class Attention {
     const int64_t filled = peak == kHidden ? 0 : end;
     V sums{};
     for (int64_t at = 0; at < filled; at += sizeof(V)) {
-      const V term = exp(load<V>(row + at) - peak);
+      const V term = decay(load<V>(row + at) - peak);
       store(row + at, term);
       sums += term;
     }

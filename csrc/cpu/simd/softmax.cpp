@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "cpu/kernels/rows.h"
-#include "cpu/math.h"
+#include "cpu/simd/decay.h"
 
 namespace rl::RL_ISA {
 namespace {
@@ -23,12 +23,12 @@ class PaddedRow {
   RL_INLINE void softmax() const {
     const T largest = find_largest();
     // A NaN in the row, or inf - inf, reaches every result through the sum.
-    V tail = rest_ > 0 ? exp(tail_ - largest) : V{};
+    V tail = rest_ > 0 ? decay(tail_ - largest) : V{};
     double total = sum_lanes(tail);
     for (int64_t first = 0; first < whole_; first += kBlockBytes) {
       V sum{};
       for (int64_t at = first; at < std::min(first + kBlockBytes, whole_); at += sizeof(V)) {
-        const V term = exp(load<V>(in_ + at) - largest);
+        const V term = decay(load<V>(in_ + at) - largest);
         if constexpr (!kLog) store(out_ + at, term);
         sum += term;
       }

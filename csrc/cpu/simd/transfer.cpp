@@ -109,6 +109,16 @@ void move_bytes(char* to, const char* from, int64_t count) {
 template <class T>
 void copy(Block to, Block from, int64_t columns, int64_t rows) {
   constexpr int64_t kSize = sizeof(T);
+  using V = Vec<uint8_t>;
+  if (const int64_t bytes = columns * kSize, last = bytes - sizeof(V);
+      to.step == kSize && from.step == kSize && last >= 0 && bytes <= 256 &&
+      rows > 1) {  // too short for a call
+    for (; rows > 0; --rows, to.data += to.pitch, from.data += from.pitch) {
+      for (int64_t at = 0; at < last; at += sizeof(V)) store(to.data + at, load<V>(from.data + at));
+      store(to.data + last, load<V>(from.data + last));
+    }
+    return;
+  }
   if (to.step == kSize && from.step == kSize && columns * kSize >= 32) {
     for (int64_t row = 0; row < rows; ++row) {
       move_bytes(to.data + row * to.pitch, from.data + row * from.pitch, columns * kSize);

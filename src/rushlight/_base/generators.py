@@ -27,7 +27,7 @@ class Generator:
             raise RuntimeError(f"Generator(): the device '{device}' has no generator")
         # Kernels advance these bytes, which are in the layout that get_state() returns.
         size = _STATE_BYTES[self._device.type]
-        self._state = _core.make_persistent(_core.new_empty((size,), uint8, CPU))
+        self._state: Tensor = _core.make_persistent(_core.new_empty((size,), uint8, CPU))
         self.manual_seed(_FIRST_SEED)
 
     @property
@@ -43,7 +43,8 @@ class Generator:
         if self._device.type == "cpu":
             _core.launch("seed", self._state, seed.__index__() % 2**64)
         else:
-            self._state.view(uint64).copy_(_core.from_list([seed.__index__() % 2**64, 0], uint64))
+            words = memoryview(self._state.untyped_storage()).cast("Q")
+            words[0], words[1] = seed.__index__() % 2**64, 0
         return self
 
     def seed(self) -> int:
@@ -96,7 +97,7 @@ Generator.__module__ = "rushlight"
 default_generator = Generator()
 # Programs that set no seed, and the ranks of one, must not all draw the same numbers.
 default_generator.manual_seed(int.from_bytes(os.urandom(8)))
-default_state = default_generator._state
+default_state: Tensor = default_generator._state
 # A GPU's is made when it is first needed, from the last seed that was meant for all of them.
 DEFAULTS = {CPU: default_generator}
 _gpu_seed = int.from_bytes(os.urandom(8))

@@ -62,6 +62,8 @@ BINDINGS = {
     "func": "vmap",
     "nn.modules.batchnorm": "BatchNorm=_BatchNorm",
     "nn.parameter": "Parameter",
+    "compiler": "compile",
+    "compiler._modules": "OptimizedModule",
     "ao._tensors": "from_codes",
     "jit": "trace",
     "jit._archives": "save_archive=save",

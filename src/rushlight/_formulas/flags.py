@@ -28,6 +28,7 @@ SAME_DTYPE = 1 << 17  # tensors with dims must already agree
 EACH_DTYPE = 1 << 18  # every operand must be among `dtypes`, not just the common dtype
 
 RANDOM = 1 << 19  # set for an operator that takes a generator
+FUSES = 1 << 20  # on large tensors its body runs as a compiled call does
 
 TRAITS = (1 << 22) - 1  # each constant above is one
 PROMOTE = 0  # the usual rule
@@ -134,3 +135,20 @@ class Manner:
     NO_HISTORY = 8  # its wrappers stay out of the graph, and their payloads are recorded
     OWN_HISTORY = 16  # its wrappers form a graph of their own, to which other tensors are constants
     BATCHES = 32  # each of its wrappers stands for many values
+
+
+class Deferral:
+    """Whether launches are put off, to be fused. COMPILED covers the backward pass too."""
+
+    OFF, FORWARD_ONLY, COMPILED = range(3)
+
+
+class Arithmetic:
+    """What a link of a fused chain does to the value in hand. Each operation rounds by itself."""
+
+    LOAD, STORE, ADD, SUBTRACT, SUBTRACT_FROM, MULTIPLY, DIVIDE, DIVIDE_INTO = range(8)
+    LARGER, LARGER_SWAPPED, SMALLER, SMALLER_SWAPPED = range(8, 12)
+    # These have two operands, of which only the second may be one number.
+    ADD_PRODUCT, SUBTRACT_PRODUCT, SUBTRACT_FROM_PRODUCT, ADD_SQUARED_GAP = range(12, 16)
+    # These have none.
+    SQUARE, NEGATE, MAGNITUDE, ROOT, ROUND_TO_BFLOAT16, CHECK_FINITE = range(16, 22)

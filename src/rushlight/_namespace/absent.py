@@ -7,7 +7,7 @@ from __future__ import annotations
 OUT_OF_SCOPE = {
     "static quantization": "*quantiz* quint2x4 ao",
     "nested and masked tensors": "nested masked .to_padded_tensor",
-    "compilation and tracing": "compile compiler jit fx export onnx sym_* Sym* cond while_loop "
+    "compilation and tracing": "compiler jit fx export onnx sym_* Sym* cond while_loop "
     "fork wait parse_* import_ir* Script* _dynamo _inductor _subclasses _higher_order_ops "
     "_C.Graph _C.Value *type_comment unify_type_list",
     "other accelerators and back ends": """mps numa *mkldnn* .xpu .ipu .mtia .to_mkldnn xnnpack
@@ -62,10 +62,8 @@ ABSENT_MEMBERS = [word[1:] for word in " ".join(OUT_OF_SCOPE.values()).split() i
 INERT = {
     "": "PyTorchFileReader",
     "_C._distributed_c10d": "Reducer",
-    "_dynamo": "OptimizedModule",
     "_dynamo.exc": "TensorifyScalarRestartAnalysis",
     "_dynamo._trace_wrapped_higher_order_op": "TransformGetItemToIndex",
-    "_dynamo.eval_frame": "OptimizedModule",
     "_C": "Graph Value",
     "_higher_order_ops.associative_scan": "associative_scan",
     "_subclasses": "FakeTensor",

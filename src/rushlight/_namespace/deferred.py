@@ -64,6 +64,7 @@ DEFERRED = {
         quantize_per_tensor""",
     ),
     "_utils": ("", "ScriptObject"),
+    "compiler": ("", "compile"),
     "func": ("", "vmap"),
     "_graph.symbols": (
         "",

@@ -7,7 +7,7 @@ from .._base import late
 from .._core import Node, Tensor
 from .._dispatch.declare import plain
 from .._dispatch.layers import transforms
-from .._formulas.flags import FUNCTION, INTERNAL, OWN_ERRORS
+from .._formulas.flags import FUNCTION, INTERNAL, OWN_ERRORS, Deferral
 from .._ops.creation.sized import ones
 from ._gradients import materialized, running
 from ._hooks import retain_grad, run_node_hooks, run_tensor_hooks, store_retained
@@ -70,7 +70,14 @@ class Pass:
     ) -> None:
         root = _core.make_node(GraphRoot, outputs)
         root.seeds = seeds
-        order = self.order = _core.backward_order((root,), self.targets)
+        self.order = _core.backward_order((root,), self.targets)
+        if _core.any_compiled(self.order):
+            _core.call_deferring(Deferral.COMPILED, self.run_nodes, (create_graph,), {})
+        else:
+            self.run_nodes(create_graph)
+
+    def run_nodes(self, create_graph: bool) -> None:
+        order = self.order
         wanted = self.wanted = None if self.targets is None else set(order)
         targets, sums, narrow, release = self.targets or (), self.sums, self.narrow, self.release
         streams = self.streams = _core.note_stream() and late.StreamOrder()

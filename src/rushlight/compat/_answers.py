@@ -1,7 +1,6 @@
 """What libraries ask of PyTorch beyond tensors and training, by module under `torch`.
 
-A query gets its true answer, and a request to compile gets the eager function back. What can only
-be imported is in _namespace/absent.py.
+A query gets its true answer. What can only be imported is in _namespace/absent.py.
 """
 
 from __future__ import annotations
@@ -19,7 +18,7 @@ from .._base.devices import device as Device
 from .._base.dtypes import dtype
 from .._base.layouts import contiguous_format, layout
 from .._base.sizes import Size
-from .._dispatch.overrides import capturing, disabled, is_exporting
+from .._dispatch.overrides import capturing, disabled
 from .._ops.reductions.softmax import softmax_gradient
 from .._tensor.construction import tensor
 from ..autograd.grad_mode import no_grad
@@ -27,7 +26,7 @@ from . import _transforms
 
 
 def _no(*args: Any) -> bool:
-    """There is no compiler, tracer or such device, so the answer is False."""
+    """There is no such library, tracer or device, so the answer is False."""
     return False
 
 
@@ -37,7 +36,7 @@ def _eagerly(model: Any = None, *args: Any, **options: Any) -> Any:
 
 
 def _hint(*args: Any, **kwargs: Any) -> None:
-    """Advice to a compiler, of which there is none."""
+    """Advice that nothing here needs."""
 
 
 def _accept(*args: Any, **kwargs: Any) -> Any:
@@ -144,21 +143,6 @@ class Partial:
 
 
 _PLACEMENTS = {"Shard": Shard, "Replicate": Replicate, "Partial": Partial}
-_COMPILER = {
-    **dict.fromkeys(["is_compiling", "is_exporting"], is_exporting),
-    "is_dynamo_compiling": _no,
-    **dict.fromkeys(["allow_in_graph", "assume_constant_result", "compile", "disable"], _eagerly),
-    **dict.fromkeys(
-        [
-            "reset",
-            "mark_static_address",
-            "mark_dynamic",
-            "graph_break",
-            "cudagraph_mark_step_begin",
-        ],
-        _hint,
-    ),
-}
 _NO_DEVICE = {
     **dict.fromkeys(["is_available", "is_initialized"], _no),
     **dict.fromkeys(["empty_cache", "manual_seed", "manual_seed_all"], _hint),
@@ -175,7 +159,6 @@ _TYPING |= {f"BroadcastingList{count}": list for count in (1, 2, 3)}
 ANSWERS: dict[str, dict[str, Any]] = {
     "": {
         **{name: _Key(name) for name in _KEYS},
-        "compile": _eagerly,
         "get_device_module": _device_module,
         "legacy_contiguous_format": contiguous_format,
         "_softmax_backward_data": lambda grad, result, dim, dtype: softmax_gradient(
@@ -244,10 +227,13 @@ ANSWERS: dict[str, dict[str, Any]] = {
     },
     "_C._nn": {"_parse_to": _parse_to},
     "_C._profiler": {"_ExperimentalConfig": lambda *, verbose=False: None},  # stacks always are
-    "_dynamo": _COMPILER,
+    "_dynamo": dict.fromkeys(
+        ["graph_break", "mark_dynamic", "mark_static", "mark_static_address", "maybe_mark_dynamic"],
+        _hint,
+    ),
     "_dynamo.config": {"patch": _Region},
-    "_dynamo.eval_frame": {"is_dynamo_supported": _no},
-    "_dynamo.utils": {"is_compile_supported": _no},
+    "_dynamo.eval_frame": {"is_dynamo_supported": lambda: True},
+    "_dynamo.utils": {"is_compile_supported": lambda device_type: device_type in ("cpu", "cuda")},
     "_inductor": {"cudagraph_mark_step_begin": _hint},
     "_inductor.config": {"patch": _Region},
     "_jit_internal": _TYPING | {"_copy_to_script_wrapper": _eagerly, "is_scripting": _no},
@@ -267,7 +253,6 @@ ANSWERS: dict[str, dict[str, Any]] = {
     "backends.mkldnn": {"enabled": False, "flags": _Region, "is_available": _no},
     "backends.openmp": {"is_available": _no},
     "backends.opt_einsum": {"enabled": False, "is_available": _no, "strategy": None},
-    "compiler": _COMPILER,
     "cpu": {
         "is_available": lambda: True,
         "device_count": lambda: 1,
@@ -296,6 +281,11 @@ ANSWERS: dict[str, dict[str, Any]] = {
 ELSEWHERE = {
     "": {"cuda": "Event Stream"},
     "_C._functions": {"autograd._node": "AccumulateGrad"},
+    "_dynamo": {
+        "compiler": """OptimizedModule allow_in_graph assume_constant_result disable explain
+            is_compiling list_backends reset"""
+    },
+    "_dynamo.eval_frame": {"compiler": "OptimizedModule"},
     "_custom_ops": {"library": "get_ctx"},
     "_tensor_str": {
         "_tensor.printing": """PRINT_OPTS _add_suffixes=with_suffixes _str_intern=describe

@@ -20,6 +20,7 @@ from . import (  # noqa: F401
 )
 from ._devices import device as on_device
 from ._devices import driver
+from ._fused import PREFIX
 from ._holding import held, release_finished
 from ._launching import KERNELS, Launcher
 from .memory import out_of_memory
@@ -66,6 +67,9 @@ def prepare(
     device: Device, name: str, plan: tuple[int, ...], arguments: tuple[Any, ...]
 ) -> Launcher:
     """A formula comes with a plan."""
+    if name.startswith(PREFIX):
+        with on_device(device):
+            return _elementwise.fused(name, arguments)
     if name != "copy":
         _check_devices(device, name, plan, [x for x in arguments if isinstance(x, Tensor)])
     with on_device(device):

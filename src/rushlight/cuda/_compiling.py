@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._base.release import __version__
 from .._formulas import flags
+from . import _fused
 from ._devices import driver, get_device_capability
 
 _PACKAGE = Path(__file__).parents[1]
@@ -39,7 +40,8 @@ class Kernel(NamedTuple):
     @property
     def name(self) -> str:
         """What profilers show."""
-        return re.sub(r"\W", "_", f"rushlight_{re.split('[<(]', self.call)[0]}_{self.formula}")
+        function, formula = re.split("[<(]", self.call)[0], self.formula.partition(":")[0]
+        return re.sub(r"\W", "_", f"rushlight_{function}_{formula}")
 
 
 @cache
@@ -66,7 +68,9 @@ def source_of(kernel: Kernel) -> str:
     from .._formulas.translator import definitions
 
     text = ""
-    if kernel.formula:
+    if kernel.formula.startswith(_fused.PREFIX):
+        text = _fused.definition(kernel.formula, formulas())
+    elif kernel.formula:
         formula = formulas().translated(formulas().formulas[kernel.formula])
         text = f"{definitions([formula])}using Formula = {formula.identifier}_kernel;"
     fields = kernel._asdict() | {"formula": text, "name": kernel.name}

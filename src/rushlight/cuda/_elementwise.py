@@ -8,18 +8,9 @@ from .._base.dtypes import BY_CODE, bool_, complex128, float64, int64, uint64
 from .._core import Tensor, from_list, launch, launch_copy
 from .._dispatch.annotations import Scalar
 from ._faults import fault_words
-from ._launching import (
-    THREADS,
-    Launcher,
-    Walk,
-    composed,
-    instance,
-    launcher,
-    planned,
-    same_size,
-    type_of,
-    working_type,
-)
+from ._fused import output_count
+from ._launching import THREADS, Launcher, Walk, composed, instance, launcher, planned, same_size
+from ._types import type_of, working_type
 
 _HEADER = "elementwise.cuh"
 _WIDEST = 8  # lanes; more would only make the kernels slower to compile
@@ -54,6 +45,12 @@ def pointwise(formula: str, plan: Sequence[int], tensors: Sequence[Tensor]) -> L
             )
             operands.append(walk.operand(k, through, kind))
     return _launcher(formula, kind, walk, operands, outputs)
+
+
+def fused(program: str, tensors: Sequence[Tensor]) -> Launcher:
+    walk = _walk(tensors)
+    operands = [walk.operand(k, x.dtype, type_of(x.dtype)) for k, x in enumerate(tensors)]
+    return _launcher(program, "void", walk, operands, output_count(program))
 
 
 def cast(target: Tensor, source: Tensor) -> Launcher:

@@ -8,17 +8,8 @@ from functools import partial
 from .._base.dtypes import BY_CODE, computed_in, int64, uint8
 from .._core import Tensor, new_empty
 from ._devices import get_device_properties
-from ._launching import (
-    KERNELS,
-    THREADS,
-    Launcher,
-    Walk,
-    instance,
-    launcher,
-    planned,
-    type_of,
-    working_type,
-)
+from ._launching import KERNELS, THREADS, Launcher, Walk, instance, launcher, planned
+from ._types import type_of, working_type
 
 _HEADER = "folds.cuh"
 _LARGEST_TOTAL = 16  # bytes

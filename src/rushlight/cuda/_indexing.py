@@ -23,9 +23,8 @@ from ._launching import (
     launcher,
     planned,
     same_size,
-    type_of,
-    working_type,
 )
+from ._types import type_of, working_type
 
 _HEADER = "indexing.cuh"
 _OUT_OF_BOUNDS = "index {} is out of bounds for dimension {} with size {}"

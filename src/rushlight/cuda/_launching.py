@@ -12,6 +12,7 @@ from .._core import Tensor, kernel_words
 from .._dispatch.annotations import DType
 from ._compiling import Kernel, loaded
 from ._devices import current_gpu, driver
+from ._types import type_of
 
 Launcher = Callable[..., None]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,18 +25,6 @@ INT_LIMIT = 2**31  # the libraries take sizes and leading dims as C ints
 # By name, a function of a launch's arguments that returns the launcher for all that are like it.
 KERNELS: dict[str, Callable[..., Launcher]] = {}
 
-_TYPES = {
-    "bool": "bool",
-    "float16": "Half",
-    "bfloat16": "BFloat16",
-    "float32": "float",
-    "float64": "double",
-    "complex32": "Complex<Half>",
-    "complex64": "Complex<float>",
-    "complex128": "Complex<double>",
-    "float8_e4m3fn": "Float8E4M3",
-    "float8_e5m2": "Float8E5M2",
-}
 _BY_SIZE = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "complex128"}
 
 
@@ -57,15 +46,6 @@ def composed(name: str) -> Callable[[Function], Function]:
         return function
 
     return register
-
-
-def type_of(dtype: DType) -> str:
-    return _TYPES.get(dtype.name, f"{dtype.name}_t")
-
-
-def working_type(dtype: DType) -> str:
-    """The type in which a formula computes."""
-    return "BoolByte" if dtype is dtypes.bool_ else type_of(dtypes.computed_in(dtype))
 
 
 def same_size(dtype: DType) -> DType:

@@ -8,7 +8,8 @@ from typing import Any
 from .._base.devices import META
 from .._base.dtypes import uint8
 from .._core import Tensor, new_empty
-from ._launching import Launcher, Walk, instance, launcher, planned, type_of, working_type
+from ._launching import Launcher, Walk, instance, launcher, planned
+from ._types import type_of, working_type
 
 _AXIS_WORDS = 18
 

@@ -21,8 +21,8 @@ from ._launching import (
     launcher,
     planned,
     same_size,
-    type_of,
 )
+from ._types import type_of
 
 # CUDA's code for each dtype, and cuBLAS's for the precision that it computes in.
 _CODES = {

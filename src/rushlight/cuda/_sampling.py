@@ -8,7 +8,8 @@ from .._base.dtypes import float32, float64, int64
 from .._base.generators import next_launch
 from .._core import Tensor, launch, launch_copy, new_empty
 from ._elementwise import require
-from ._launching import KERNELS, THREADS, Launcher, Walk, composed, instance, launcher, type_of
+from ._launching import KERNELS, THREADS, Launcher, Walk, composed, instance, launcher
+from ._types import type_of
 
 _LAWS = [
     "uniform",

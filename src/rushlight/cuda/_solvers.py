@@ -21,9 +21,9 @@ from ._launching import (
     composed,
     instance,
     launcher,
-    type_of,
 )
 from ._products import address_of_one
+from ._types import type_of
 
 _LETTERS = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 _COMPLEX_NAMES = {"orgqr": "ungqr", "syevd": "heevd", "syevjBatched": "heevjBatched"}

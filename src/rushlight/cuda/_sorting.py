@@ -8,17 +8,8 @@ from functools import partial
 from .._base.dtypes import bool_, int64, uint8
 from .._core import Tensor, launch, launch_copy, new_empty
 from .._ops.ordering.searching import searchsorted
-from ._launching import (
-    Launcher,
-    Walk,
-    composed,
-    instance,
-    launcher,
-    planned,
-    same_size,
-    type_of,
-    working_type,
-)
+from ._launching import Launcher, Walk, composed, instance, launcher, planned, same_size
+from ._types import type_of, working_type
 
 _HEADER = "sorting.cuh"
 _RUN, _DIGITS, _TILE = 8, 256, 2048

@@ -27,7 +27,8 @@ class Stream:
         if (key := (self.device, priority, next(_turns) % _STREAMS_IN_TURN)) not in _streams:
             with on_device(self.device):
                 _streams[key] = driver().new_stream(priority)
-            _core.note_stream(_note_stream)
+        _core.run_queue()  # what a compiled call has put off belongs to the default stream
+        _core.note_stream(_note_stream)
         self._native = _streams[key]
         self._blocks: list[StreamContext] = []
 
@@ -45,6 +46,7 @@ class Stream:
 
     def synchronize(self) -> None:
         """Wait for the work queued so far."""
+        _core.run_queue()
         with on_device(self.device):
             self._native.synchronize()
         raise_pending()
@@ -105,6 +107,7 @@ class Event:
 
     def record(self, stream: Stream | None = None) -> None:
         """Mark the end of what a stream, by default the current one, has queued."""
+        _core.run_queue()
         stream = stream or current_stream()
         with on_device(stream.device):
             self._native = self._native or driver().new_event(*self._settings)
@@ -178,6 +181,7 @@ def default_stream(device: DeviceLike = None) -> Stream:
 
 def synchronize(device: DeviceLike = None) -> None:
     """Wait for all the work on a GPU."""
+    _core.run_queue()
     with on_device(gpu(device)):
         driver().synchronize()
     raise_pending()

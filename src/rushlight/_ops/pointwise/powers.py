@@ -98,6 +98,11 @@ def uniform_power(input: Tensor, exponent: Value) -> Tensor:
         return 1 / (input * input)
     if libm.any(exponent == 1):
         return input
+    base = libm.abs(input) if libm.isinf(input) else input
+    if libm.any(exponent == 1.5):
+        return base * libm.sqrt(base)
+    if libm.any(exponent == -1.5):
+        return libm.rsqrt(base) / base
     return general_power(input, exponent)
 
 

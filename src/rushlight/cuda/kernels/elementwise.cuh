@@ -21,6 +21,29 @@ RL_INLINE V output(V result) {
   return result;
 }
 
+// The results of a fused formula, which may differ in type.
+template <class First, class Rest>
+struct Several {
+  First first;
+  Rest rest;
+};
+template <class First, class... Rest>
+RL_INLINE auto several(First first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return Several<First, int>{first, 0};
+  } else {
+    return Several<First, decltype(several(rest...))>{first, several(rest...)};
+  }
+}
+template <int kWhich, class First, class Rest>
+RL_INLINE auto output(Several<First, Rest> results) {
+  if constexpr (kWhich == 0) {
+    return results.first;
+  } else {
+    return output<kWhich - 1>(results.rest);
+  }
+}
+
 // The outputs are the first operands, so an operand's index is its place among the results.
 template <class Formula, class V, int kWidth, class... Outputs, class Given, class Place,
           class... Packs>

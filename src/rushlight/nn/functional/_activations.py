@@ -12,7 +12,7 @@ from ..._core import Op, is_batched
 from ..._dispatch.annotations import Choice, DType, Flag, Scalar, Tensor
 from ..._dispatch.declare import front, in_place, plain
 from ..._dispatch.registry import EXPORTS
-from ..._formulas.flags import FLOAT
+from ..._formulas.flags import FLOAT, FUSES
 from ..._ops.fused import activations as formulas
 from ..._tensor import functions as ops
 from ._common import function, widened
@@ -180,13 +180,13 @@ def logsigmoid(input: Tensor) -> Tensor:
     return formulas.log_sigmoid(input)
 
 
-@function()
+@function(traits=FUSES)
 def softsign(input: Tensor) -> Tensor:
     """`x / (1 + abs(x))` for each element."""
     return input / (input.abs() + 1)
 
 
-@function()
+@function(traits=FUSES)
 def tanhshrink(input: Tensor) -> Tensor:
     """Each element less its tanh."""
     wide = widened(input)  # the two nearly cancel
@@ -194,7 +194,7 @@ def tanhshrink(input: Tensor) -> Tensor:
     return result if wide is input else result.to(input.dtype)
 
 
-@function()
+@function(traits=FUSES)
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half along `dim`, times the sigmoid of the second."""
     if input.ndim == 0 or input.size(dim) % 2:
@@ -227,7 +227,7 @@ def log_softmax(
     return ops.log_softmax, input, _chosen_dim(input, dim), dtype
 
 
-@function()
+@function(traits=FUSES)
 def softmin(
     input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: DType | None = None
 ) -> Tensor:

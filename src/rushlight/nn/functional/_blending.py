@@ -113,6 +113,7 @@ def _pass(
 
 @primitive(INTERNAL | LAST_DIMS | LINEAR)
 def _blend_lines(input: Tensor, axes: Settings, transposes: bool) -> Tensor:
+    axes = tuple([axis and Axis(*axis) for axis in axes])  # a layer may have made plain tuples
     format = suggested_format(input) if input.ndim == len(axes) + 2 else contiguous_format
     result = widened(input).contiguous(memory_format=format)
     if any(axes[-2:]):
@@ -124,4 +125,4 @@ def _blend_lines(input: Tensor, axes: Settings, transposes: bool) -> Tensor:
 
 @_blend_lines.derivative("input")
 def _(grad: Tensor, axes: Settings, transposes: bool) -> Tensor:
-    return _blend_lines(grad, tuple([axis and Axis(*axis) for axis in axes]), not transposes)
+    return _blend_lines(grad, axes, not transposes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._base import late
-from ..._base.checks import check_ndim
+from ..._base.checks import check_ndim, check_same_dtype
 from ..._base.dtypes import int32, int64
 from ..._dispatch.annotations import Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
@@ -146,6 +146,8 @@ def embedding_bag(
             f"'per_sample_weights' must have the shape {list(input.shape)}, not "
             f"{list(per_sample_weights.shape)}"
         )
+    if per_sample_weights is not None:
+        check_same_dtype(weight=weight, per_sample_weights=per_sample_weights)
     bags, count = _bags(input, offsets, include_last_offset)
     _prepare(weight, input, padding_idx, max_norm, norm_type)
     indices = input.flatten()
@@ -153,16 +155,18 @@ def embedding_bag(
     if padding_idx is not None:
         bags = bags.masked_fill(indices == padding_idx % len(weight), count)
     is_plain = has_kernels(weight) and not (scale_grad_by_freq or sparse or transforms())
-    # One more bag takes what belongs to none.
-    if mode == "max":
-        totals = bag_maxima(weight, indices, bags, count + 1)
-    elif is_plain and indices.is_cpu and indices.dtype in (int32, int64):
-        totals = added_rows(weight, bags, indices, factors, count + 1)
-    else:
-        read = look_up_sparsely if sparse and needs_gradient(weight) else look_up
-        rows = widened(read(weight, indices, padding_idx, scale_grad_by_freq))
-        rows = rows if factors is None else rows * factors.unsqueeze(1)
-        totals = rows.new_zeros(count + 1, weight.size(1)).index_add(0, bags, rows)
+    try:  # one more bag takes what belongs to none
+        if mode == "max":
+            totals = bag_maxima(weight, indices, bags, count + 1)
+        elif is_plain and indices.is_cpu and indices.dtype in (int32, int64):
+            totals = added_rows(weight, bags, indices, factors, count + 1)
+        else:
+            read = look_up_sparsely if sparse and needs_gradient(weight) else look_up
+            rows = widened(read(weight, indices, padding_idx, scale_grad_by_freq))
+            rows = rows if factors is None else rows * factors.unsqueeze(1)
+            totals = rows.new_zeros(count + 1, weight.size(1)).index_add(0, bags, rows)
+    except IndexError as error:
+        raise RuntimeError(f"'input' must name rows of 'weight': {error}") from None
     if mode == "mean":
         sizes = bags.new_zeros(count + 1).index_add_(0, bags, bags.new_ones(len(bags)))
         totals = totals / sizes.clamp_min(1).unsqueeze(1)

@@ -101,7 +101,7 @@ def _by_kernel(input: Tensor, grid: Tensor, mode: str, padding: str, aligns: boo
 def _(grad: Tensor, input: Tensor, grid: Tensor, mode: str, padding: str, aligns: bool) -> Any:
     settings = mode, padding, aligns
     if is_differentiating() or transforms():
-        return gradients_through(lambda *pair: _by_operators(*pair, *settings), (input, grid), grad)
+        return gradients_through(lambda x, at: _by_operators(x, at, *settings), (input, grid), grad)
     through = partial(_through_sampling, grad, input, grid, *settings)
     return lambda: through(False), lambda: through(True)
 
@@ -149,7 +149,7 @@ def grid_sample(
     check_category(input.dtype, FLOAT)
     is_suited = has_kernels(input) and grid.is_cpu and mode != "bicubic" and not transforms()
     # The kernel counts places in 32 bits, and in the elements' own floats.
-    is_suited = is_suited and 0 < input.numel() < 2**31 and grid.numel() and max(sizes) < 2**24
+    is_suited = is_suited and 0 < input.numel() < 2**31 and grid.numel() > 0 and max(sizes) < 2**24
     sample = _by_kernel if is_suited else _by_operators
     return sample(input, grid, mode, padding_mode, bool(align_corners))
 

@@ -10,7 +10,7 @@ from ..._base.checks import check_category, check_ndim, check_same_dtype
 from ..._base.dtypes import computed_in
 from ..._dispatch.annotations import Dims, DType, Flag, Ints, Tensor
 from ..._dispatch.declare import primitive
-from ..._formulas.flags import BILINEAR, FLOAT
+from ..._formulas.flags import BILINEAR, FLOAT, FUSES
 from ..._ops.reductions.distances import distances_within
 from ..._tensor import functions as ops
 from ._common import function, widened
@@ -102,7 +102,7 @@ def bilinear(input1: Tensor, input2: Tensor, weight: Tensor, bias: Tensor | None
     return (result if bias is None else result + bias).to(input1.dtype)
 
 
-@function()
+@function(traits=FUSES)
 def normalize(
     input: Tensor,
     p: Any = 2.0,
@@ -116,7 +116,7 @@ def normalize(
     return (input / lengths).to(input.dtype) if out is None else ops.div(input, lengths, out=out)
 
 
-@function(top_level=True)
+@function(top_level=True, traits=FUSES)
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosines of the angles between the vectors along `dim`. No length counts under `eps`."""
     dtype = _core.result_type(x1, x2)
@@ -133,7 +133,7 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     return (direction(first) * direction(second)).sum(dim).to(dtype)
 
 
-@function(top_level=True)
+@function(top_level=True, traits=FUSES)
 def pairwise_distance(
     x1: Tensor, x2: Tensor, p: float = 2.0, eps: float = 1e-6, keepdim: Flag = False
 ) -> Tensor:

@@ -10,7 +10,7 @@ from ..._base.checks import broadcasts_to, check_category, check_same_dtype, war
 from ..._dispatch.annotations import DType, Flag, Tensor
 from ..._dispatch.declare import primitive
 from ..._dispatch.layers import whole_batch
-from ..._formulas.flags import EACH_ELEMENT, FLOAT, INTERNAL
+from ..._formulas.flags import EACH_ELEMENT, FLOAT, FUSES, INTERNAL
 from ..._ops.fused.activations import huber, logistic_loss, weighed
 from ..._tensor import functions as ops
 from ._common import function, widened
@@ -64,7 +64,7 @@ def _paired(input: Tensor, target: Tensor) -> tuple[Tensor, Tensor, DType]:
     return widened(input), widened(target), _core.result_type(input, target)
 
 
-@function()
+@function(traits=FUSES)
 def mse_loss(
     input: Tensor,
     target: Tensor,
@@ -80,7 +80,7 @@ def mse_loss(
     return reduced((input - target).square(), reduction, dtype, weight)
 
 
-@function()
+@function(traits=FUSES)
 def l1_loss(
     input: Tensor,
     target: Tensor,
@@ -95,7 +95,7 @@ def l1_loss(
     return reduced((input - target).abs(), reduction, dtype, weight)
 
 
-@function()
+@function(traits=FUSES)
 def smooth_l1_loss(
     input: Tensor,
     target: Tensor,
@@ -112,7 +112,7 @@ def smooth_l1_loss(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), dtype)
 
 
-@function()
+@function(traits=FUSES)
 def huber_loss(
     input: Tensor,
     target: Tensor,
@@ -178,7 +178,7 @@ def binary_cross_entropy(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), input.dtype)
 
 
-@function()
+@function(traits=FUSES)
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -199,7 +199,7 @@ def binary_cross_entropy_with_logits(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), target.dtype)
 
 
-@function()
+@function(traits=FUSES)
 def kl_div(
     input: Tensor,
     target: Tensor,
@@ -226,7 +226,7 @@ def kl_div(
     return reduced(losses, reduction, dtype)
 
 
-@function()
+@function(traits=FUSES)
 def poisson_nll_loss(
     input: Tensor,
     target: Tensor,
@@ -248,7 +248,7 @@ def poisson_nll_loss(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), dtype)
 
 
-@function()
+@function(traits=FUSES)
 def gaussian_nll_loss(
     input: Tensor,
     target: Tensor,

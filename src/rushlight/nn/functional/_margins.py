@@ -10,7 +10,7 @@ from ..._base.dtypes import int64
 from ..._dispatch.annotations import Flag, Tensor
 from ..._dispatch.declare import primitive
 from ..._dispatch.layers import transforms
-from ..._formulas.flags import FLOAT, INTERNAL
+from ..._formulas.flags import FLOAT, FUSES, INTERNAL
 from ..._ops.fused.activations import log_sigmoid, logistic_loss
 from ..._ops.fused.layers import count_of_shortfalls, total_shortfall
 from ..._tensor import functions as ops
@@ -25,7 +25,7 @@ def _check_same_rank(**tensors: Tensor) -> None:
         raise RuntimeError(f"expected as many dims in each, but {shapes}")
 
 
-@function()
+@function(traits=FUSES)
 def margin_ranking_loss(
     input1: Tensor,
     input2: Tensor,
@@ -45,7 +45,7 @@ def margin_ranking_loss(
     )
 
 
-@function()
+@function(traits=FUSES)
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -70,7 +70,7 @@ def _direction(vectors: Tensor) -> Tensor:
     return scaled * (scaled.square().sum(-1, True) + 1e-12 / unit.square()).rsqrt()
 
 
-@function()
+@function(traits=FUSES)
 def cosine_embedding_loss(
     input1: Tensor,
     input2: Tensor,
@@ -119,7 +119,7 @@ def triplet_margin_with_distance_loss(
     return reduced((margin + near - far).clamp_min(0), reduction)
 
 
-@function()
+@function(traits=FUSES)
 def triplet_margin_loss(
     anchor: Tensor,
     positive: Tensor,
@@ -144,7 +144,7 @@ def triplet_margin_loss(
     )
 
 
-@function()
+@function(traits=FUSES)
 def soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -157,7 +157,7 @@ def soft_margin_loss(
     return reduced(losses, chosen_reduction(size_average, reduce, reduction), input.dtype)
 
 
-@function()
+@function(traits=FUSES)
 def multilabel_soft_margin_loss(
     input: Tensor,
     target: Tensor,
@@ -186,7 +186,7 @@ def _as_scores(input: Tensor, target: Tensor, fits: bool) -> Tensor:
     return widened(ops.atleast_2d(input))
 
 
-@function()
+@function(traits=FUSES)
 def multi_margin_loss(
     input: Tensor,
     target: Tensor,

@@ -161,9 +161,9 @@ def standardise(
         return output.to(input.dtype), mean, spread
     channels = _innermost_channels(input, dims, trailing)
     mean, spread = (_moments_by_channel if channels else _moments)(input, dims, centres)
-    moments = _for_each_channel(input, channels, mean, inverse_spread(spread, eps))
+    centre, scale = _for_each_channel(input, channels, mean, inverse_spread(spread, eps))
     affine = _aligned(weight, trailing, 1), _aligned(bias, trailing)
-    return _rescaled(input, *moments, *affine), mean, spread
+    return _rescaled(input, centre, scale, *affine), mean, spread
 
 
 @standardise.derivative("input", "weight", "bias")

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from ... import _core
+from ..._base import late
 from ..._base.checks import warn
 from ..._core import Tensor
 from ...autograd._hooks import RemovableHandle
@@ -48,6 +49,7 @@ class Calls:
     _backward_pre_hooks: Table
     _backward_hooks: Table
     _is_full_backward_hook: bool | None
+    _compiled_call_impl: Any = None
 
     def forward(self, *input: Any, **kwargs: Any) -> Any:
         """The computation. Call the module itself, so that its hooks run too."""
@@ -56,6 +58,9 @@ class Calls:
         )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return (self._compiled_call_impl or Calls._call_impl)(self, *args, **kwargs)
+
+    def _call_impl(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             if (
                 self._forward_hooks
@@ -70,10 +75,9 @@ class Calls:
             note_place(error, self, args, kwargs)
             raise
 
-    _call_impl = __call__
-
     def compile(self, *args: Any, **kwargs: Any) -> None:
-        """Does nothing, as there is no compiler: the module goes on running eagerly."""
+        """torch.compile() in place, which leaves the keys of state_dict() alone."""
+        self._compiled_call_impl = late.compile(Calls._call_impl, *args, **kwargs)
 
     def register_forward_pre_hook(
         self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False

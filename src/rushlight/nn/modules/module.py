@@ -109,6 +109,8 @@ class Module(Calls, State):
     def __getstate__(self) -> Any:
         """A tensor that a hook computes anew for each call is copied without its history."""
         state: Any = super().__getstate__()
+        if "_compiled_call_impl" in vars(self):
+            state = {key: value for key, value in state.items() if key != "_compiled_call_impl"}
         for hook in vars(self).get("_forward_pre_hooks", {}).values():
             if isinstance(hook, RecomputingHook) and hook.name in vars(self):
                 state = {**state, hook.name: state[hook.name].detach()}
