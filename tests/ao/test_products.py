@@ -11,10 +11,11 @@ DTYPES = [torch.qint8, torch.quint4x2, torch.float16]
 
 
 def rounded(rows):
-    """To 8 bits, with a scale for each 32 terms."""
+    """To 8 bits, with a scale for each 32 terms that also covers the sum of each pair."""
     parts = []
     for block in rows.split(32, -1):
-        peak = block.abs().amax(-1, True)
+        pairs = [pair.sum(-1, True) for pair in block.split(2, -1)]
+        peak = torch.cat([block, *pairs], -1).abs().amax(-1, True)
         parts.append((block / peak * 127).round().double() * (peak / 127))
     return torch.cat(parts, -1)
 
@@ -60,11 +61,13 @@ print("done")"""
     assert printed_by(code, cwd=pytestconfig.rootpath) == "done"
 
 
-def test_the_extremes_do_not_saturate():
-    layer, x = Linear(64, 2), torch.tensor([[1.0], [-1.0]]).expand(2, 64)
+@pytest.mark.parametrize("pair", [(1, 1), (1, 0), (1, -1), (0.5, 126.5)], ids=str)
+def test_the_extremes_do_not_saturate(pair):
+    layer, x = Linear(64, 2), torch.tensor([[1.0], [-1.0]]) * torch.tensor(pair).repeat(32)
     codes = torch.tensor([[-128], [127]], dtype=torch.int8).expand(2, 64)
     layer.set_weight_bias(torch._make_per_tensor_quantized_tensor(codes, 1.0, 0), None)
-    torch.testing.assert_close(layer(x), x @ codes.float().T)
+    wanted = rounded(x.double()) @ codes.double().T
+    torch.testing.assert_close(layer(x), wanted.float())
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

@@ -28,24 +28,26 @@ struct RowBlock {
   int32_t total;  // of the codes
 };
 
-// A value that is not finite makes the scale NaN.
+// The scale brings each value within 127, and the sum of each pair of neighbours too. Two products
+// with bytes then fit 16 bits, which saves a third of the work where there is no VNNI. Halves are
+// compared, since those sums could overflow. A value that is not finite makes the scale NaN.
 RowBlock quantized(const char* values, int64_t count) {
   constexpr int kParts = kBlock / kLanes<Floats>;
   constexpr float kRounder = 0x1.8p23f;  // beside it, the low bits of a sum hold an integer
-  Floats parts[kParts];
+  const auto larger = [](Ints a, Ints b) { return a > b ? a : b; };
+  Floats halves[kParts];
   Ints peaks{}, totals{};
   unrolled<kParts>([&](int i) {
     const int64_t left = count - i * kLanes<Floats>;
-    parts[i] = left > 0 ? load_some<Floats>(values + i * sizeof(Floats), left) : Floats{};
-    const Ints size = Ints(parts[i]) & INT32_MAX;
-    peaks = size > peaks ? size : peaks;
+    halves[i] = left > 0 ? load_some<Floats>(values + i * sizeof(Floats), left) * 0.5f : Floats{};
+    const Floats pairs = halves[i] + pick_lanes<[](int k) { return k ^ 1; }>(halves[i], halves[i]);
+    peaks = larger(peaks, larger(Ints(halves[i]) & INT32_MAX, Ints(pairs) & INT32_MAX));
   });
-  const float peak =
-      std::bit_cast<float>(fold_lanes(peaks, [](Ints a, Ints b) { return a > b ? a : b; }));
-  RowBlock block{{}, std::isfinite(peak) ? peak / 127 : NAN, 0};
+  const float peak = std::bit_cast<float>(fold_lanes(peaks, larger));
+  RowBlock block{{}, std::isfinite(peak) ? peak / 63.5f : NAN, 0};
   if (!(block.scale > 0)) return block;
   unrolled<kParts>([&](int i) {
-    const Ints codes = Ints(parts[i] / peak * 127.f + kRounder) - std::bit_cast<int32_t>(kRounder);
+    const Ints codes = Ints(halves[i] / peak * 127.f + kRounder) - std::bit_cast<int32_t>(kRounder);
     totals += codes;
     store(block.codes + i * kLanes<Ints>, cast_lanes<int8_t>(cast_lanes<int16_t>(codes)));
   });
@@ -119,24 +121,14 @@ struct InShorts {
   RL_INLINE static Ints finish(Ints sums) { return paired_products(Shorts(sums), Shorts{} + 1); }
 };
 
-// A pair of products fits 16 bits only if the unsigned byte is at most 128, so the signs move.
-struct MovingSigns : Widening {
-  static constexpr bool kIsUnsigned = false;
+struct InPairs : Widening {
   RL_INLINE static Ints add(Ints sums, Ints weights, Ints codes) {
-#if defined(__AVX512F__)
-    const __m512i w = __m512i(weights), c = __m512i(codes);
-    const Ints sizes = Ints(_mm512_abs_epi8(w));
-    const Ints turned = Ints(_mm512_mask_sub_epi8(c, _mm512_movepi8_mask(w), __m512i{}, c));
-#else
-    const Ints sizes = Ints(_mm256_abs_epi8(__m256i(weights)));
-    const Ints turned = Ints(_mm256_sign_epi8(__m256i(codes), __m256i(weights)));
-#endif
-    return sums + paired_products(paired_byte_products(sizes, turned), Shorts{} + 1);
+    return sums + paired_products(paired_byte_products(weights, codes), Shorts{} + 1);
   }
 };
 #else
 using InShorts = Widening;
-using MovingSigns = Widening;
+using InPairs = Widening;
 #endif
 
 // One panel's weights, and a tile of rows.
@@ -201,7 +193,7 @@ const PanelProducts& products_for(bool has_bytes) {
     return has_bytes ? kByRows<OneInstruction, 8> : kByRows<OneInstruction, 4>;
   }
 #endif
-  return has_bytes ? kByRows<MovingSigns, 8> : kByRows<InShorts, 4>;
+  return has_bytes ? kByRows<InPairs, 8> : kByRows<InShorts, 4>;
 }
 
 class QuantizedProduct {
