@@ -22,7 +22,8 @@ def deformed(x=FEATURES, weight=(3, 4, 2, 2), offset=(2, 8, 4, 5), groups=1, mov
     return vision.deform_conv2d(x, *tensors, 1, 1, 0, 0, 1, 1, groups, 1, False)
 
 
-def test_another_library_is_refused():
+def test_another_library_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.ops, "_refused_libraries", set())
     with pytest.raises(OSError, match=r"torchaudio/_C\.so.*custom_op"):
         torch.ops.load_library("anywhere/torchaudio/_C.so")
 

@@ -12,7 +12,7 @@ def mapped(function, value):
     if type(value) is dict:
         return {key: mapped(function, item) for key, item in value.items()}
     if isinstance(value, (tuple, list)) and not isinstance(value, torch.Size):
-        return type(value)([mapped(function, item) for item in value])
+        return getattr(value, "_make", type(value))([mapped(function, item) for item in value])
     return value
 
 

@@ -17,6 +17,7 @@ from rushlight._dispatch.registry import OPERATORS
 from rushlight._namespace.absent import INERT
 from rushlight.amp._policies import POLICIES
 from rushlight.compat._answers import ANSWERS
+from rushlight.utils._python_dispatch import TorchDispatchMode
 from tests.conformance.cases import Skip, cases
 from tests.conformance.sides import Side
 from tests.conformance.test_operators import OPERATORS as SAMPLED
@@ -26,9 +27,9 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 NAMESPACES = ["", ".special", ".linalg", ".fft", ".signal.windows", ".nn.functional"]
 # They ask about, or set, something other than a tensor; or take a file, an array or a function.
-WITHOUT_TENSORS = """are_* can_cast clear_autocast_cache from_dlpack from_file from_numpy get_*
-    initial_seed is_*_enabled is_storage is_tensor load manual_seed save seed set_* to_dlpack
-    sym_* typename use_deterministic_algorithms vmap"""
+WITHOUT_TENSORS = """are_* can_cast clear_autocast_cache compile from_dlpack from_file from_numpy
+    get_* initial_seed is_*_enabled is_storage is_tensor load manual_seed save seed set_*
+    to_dlpack sym_* typename use_deterministic_algorithms vmap"""
 # Their work is done by other members, which are seen.
 THROUGH_OTHERS = {"__iter__", "as_subclass", "__torch_function__", "__new__", "__hash__"}
 THROUGH_OTHERS |= {"__init_subclass__"}
@@ -99,11 +100,16 @@ def outcome(side, op, case, layer=None):
     return results
 
 
+class PassingOn(TorchDispatchMode):
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        return func(*args, **(kwargs or {}))
+
+
 # A wrapper has no storage to resize.
 @pytest.mark.parametrize(
     "op", [op for op in SAMPLED if "resize" not in op.name], ids=lambda op: op.full_name
 )
-def test_wrappers_give_the_plain_results(op, full):
+def test_wrappers_and_modes_give_the_plain_results(op, full):
     """A wrapper has no bytes, so a step that goes round the layer raises."""
     pytorch.set_num_threads(1)
     side, layer = Side("rushlight"), Boxes()
@@ -116,5 +122,8 @@ def test_wrappers_give_the_plain_results(op, full):
             continue
 
         got = outcome(side, op, case, layer)
+        with PassingOn():
+            passed_on = outcome(side, op, case)
         if "empty" not in op.name:
             torch.testing.assert_close(mapped(layer.unbox, got), expected, equal_nan=True)
+            torch.testing.assert_close(passed_on, expected, equal_nan=True)

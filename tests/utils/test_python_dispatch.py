@@ -98,6 +98,7 @@ CASES = [
     "F.cross_entropy(F.layer_norm(F.embedding(ints(5, 4), leaf(5, 3), 0), [3]), ints(3, 4))",
     "F.scaled_dot_product_attention(leaf(2, 3, 4), leaf(2, 5, 4), leaf(2, 5, 3))",
     "F.max_pool2d(F.gelu(leaf(1, 2, 4, 4)), 2).var(1).log_softmax(-1)",
+    "F.interpolate(F.avg_pool2d(leaf(1, 2, 6, 4), 2), (4, 5), mode='bilinear')",
     "torch.nn.LSTM(3, 4).double()(leaf(5, 2, 3))[0]",
     "torch.linalg.pinv(leaf(3, 2), rtol=1e-6)",
     "torch.linalg.solve(leaf(3, 3), leaf(3, 2)).float().double()",

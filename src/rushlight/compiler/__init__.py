@@ -64,5 +64,5 @@ def cudagraph_mark_step_begin() -> None:
     """Does nothing, since no step's outputs share memory with another's."""
 
 
-publish(globals())
+publish(globals(), __all__)
 __getattr__, __dir__ = on_first_use(__name__, {"_modules": "OptimizedModule"})

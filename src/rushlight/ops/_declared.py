@@ -33,6 +33,7 @@ _TYPES = {
     Accepts.ANYTHING: "Any",
 }
 _CLASSES = {
+    **{name: name for name in ("bool", "str", "Generator")},
     "dtype": "ScalarType",
     "device": "Device",
     "layout": "Layout",
@@ -42,7 +43,7 @@ _CLASSES = {
 
 def _argument(parameter: Parameter, is_keyword: bool) -> Argument:
     class_name = getattr(parameter.type, "__name__", "")
-    type = _TYPES.get(parameter.accepts) or _CLASSES.get(class_name, class_name)
+    type = _TYPES.get(parameter.accepts) or _CLASSES.get(class_name, "Any")
     name = "self" if parameter.name == "input" else parameter.name
     default = REQUIRED if parameter.required else parameter.default
     return Argument(name, type + "?" * parameter.optional, default, is_keyword)

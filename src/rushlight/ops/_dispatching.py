@@ -56,7 +56,7 @@ def dispatching_types(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[ty
 def restored(value: Any) -> Any:
     """The call path makes plain aliases of a wrapper, which here get its class and attributes."""
     if isinstance(value, (tuple, list)):
-        return type(value)(map(restored, value))
+        return getattr(value, "_make", type(value))(map(restored, value))
     if isinstance(value, dict):
         return {key: restored(item) for key, item in value.items()}
     if not _SUBCLASSES.owns(value):
