@@ -25,13 +25,13 @@ constexpr int kVectors = kPanel / kLanes<Ints>;
 struct RowBlock {
   int8_t codes[kBlock];
   float scale;
-  int32_t total;  // of the codes
+  int32_t start;  // of a sum: it cancels the offset that unsigned weights carry
 };
 
 // The scale brings each value within 127, and the sum of each pair of neighbours too. Two products
 // with bytes then fit 16 bits, which saves a third of the work where there is no VNNI. Halves are
 // compared, since those sums could overflow. A value that is not finite makes the scale NaN.
-RowBlock quantized(const char* values, int64_t count) {
+RowBlock quantized(const char* values, int64_t count, int32_t offset) {
   constexpr int kParts = kBlock / kLanes<Floats>;
   constexpr float kRounder = 0x1.8p23f;  // beside it, the low bits of a sum hold an integer
   const auto larger = [](Ints a, Ints b) { return a > b ? a : b; };
@@ -51,7 +51,7 @@ RowBlock quantized(const char* values, int64_t count) {
     totals += codes;
     store(block.codes + i * kLanes<Ints>, cast_lanes<int8_t>(cast_lanes<int16_t>(codes)));
   });
-  block.total = sum_lanes(totals);
+  block.start = -offset * sum_lanes(totals);
   return block;
 }
 
@@ -70,7 +70,7 @@ RL_INLINE Ints paired_products(Shorts a, Shorts b) {
 }
 
 // The ways to add four products of bytes to each lane. With kIsUnsigned the weights are, and so
-// carry an offset. finish() ends a block.
+// carry an offset. start() and finish() begin and end a block.
 
 struct Widening {
   static constexpr bool kIsUnsigned = true;
@@ -79,6 +79,7 @@ struct Widening {
     return sums + paired_products(Shorts(weights) & 255, Shorts(Bits(codes) << 8) >> 8) +
            paired_products(Shorts(Bits(weights) >> 8), Shorts(codes) >> 8);
   }
+  RL_INLINE static Ints start(Ints sums) { return sums; }
   RL_INLINE static Ints finish(Ints sums) { return sums; }
 };
 
@@ -118,6 +119,7 @@ struct InShorts {
   RL_INLINE static Ints add(Ints sums, Ints weights, Ints codes) {
     return Ints(Shorts(sums) + paired_byte_products(weights, codes));
   }
+  RL_INLINE static Ints start(Ints sums) { return sums & 0xffff; }
   RL_INLINE static Ints finish(Ints sums) { return paired_products(Shorts(sums), Shorts{} + 1); }
 };
 
@@ -138,15 +140,23 @@ struct Tile {
   const char *codes, *scales;
 };
 
+template <class Products, int kBits>
+constexpr int kOffset = kBits == 4              ? 8
+                        : Products::kIsUnsigned ? 128
+                                                : 0;
+
 // Weights of 8 bits are signed. Those of 4 are 8 too large; a byte's high half is 16 terms on.
 template <class Products, int kBits, int kRows>
 void multiply_panel(const Tile& tile, Floats (&results)[kMostRows][kVectors]) {
-  constexpr int kOffset = kBits == 4 ? 8 : Products::kIsUnsigned ? 128 : 0;
-  unrolled<kRows>([&](int i) { unrolled<kVectors>([&](int j) { results[i][j] = Floats{}; }); });
+  constexpr int32_t kFlips = kOffset<Products, 8> ? 0x80808080 : 0;
+  Floats totals[kRows][kVectors] = {};
   const RowBlock* rows = tile.rows;
   const char *codes = tile.codes, *scales = tile.scales;
   for (int64_t block = 0; block < tile.blocks; ++block, rows += kMostRows) {
-    Ints sums[kRows][kVectors] = {};
+    Ints sums[kRows][kVectors];
+    unrolled<kRows>([&](int i) {
+      unrolled<kVectors>([&](int j) { sums[i][j] = Products::start(splat<Ints>(rows[i].start)); });
+    });
     const auto add = [&](int step, const auto& weights_of) {
       Ints weights[kVectors];
       unrolled<kVectors>(
@@ -162,7 +172,7 @@ void multiply_panel(const Tile& tile, Floats (&results)[kMostRows][kVectors]) {
     for (int step = 0; step < kBits; ++step, codes += kStepBytes) {
       __builtin_prefetch(codes + kAhead);
       if constexpr (kBits == 8) {
-        add(step, [](Ints bytes) { return kOffset ? bytes ^ int32_t(0x80808080) : bytes; });
+        add(step, [](Ints bytes) { return bytes ^ kFlips; });
       } else {
         add(step, [](Ints bytes) { return bytes & 0x0f0f0f0f; });
         add(step + 4, [](Ints bytes) { return bytes >> 4 & 0x0f0f0f0f; });
@@ -171,20 +181,23 @@ void multiply_panel(const Tile& tile, Floats (&results)[kMostRows][kVectors]) {
     unrolled<kVectors>([&](int j) {
       const Floats scale = load_widened<float, BFloat16>(scales + j * sizeof(Floats) / 2);
       unrolled<kRows>([&](int i) {
-        const Ints total = Products::finish(sums[i][j]) - kOffset * rows[i].total;
-        results[i][j] =
-            multiply_add(cast_lanes<float>(total) * rows[i].scale, scale, results[i][j]);
+        const Floats sum = cast_lanes<float>(Products::finish(sums[i][j]));
+        totals[i][j] = multiply_add(sum * rows[i].scale, scale, totals[i][j]);
       });
     });
     scales += kPanel * sizeof(BFloat16);
   }
+  unrolled<kRows>([&](int i) { unrolled<kVectors>([&](int j) { results[i][j] = totals[i][j]; }); });
 }
 
-using PanelProducts = std::array<void (*)(const Tile&, Floats (&)[kMostRows][kVectors]), kMostRows>;
+struct PanelProducts {
+  int32_t offset;
+  std::array<void (*)(const Tile&, Floats (&)[kMostRows][kVectors]), kMostRows> by_rows;
+};
 
 template <class Products, int kBits>
 constexpr PanelProducts kByRows = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-  return PanelProducts{&multiply_panel<Products, kBits, kIndex + 1>...};
+  return PanelProducts{kOffset<Products, kBits>, {&multiply_panel<Products, kBits, kIndex + 1>...}};
 }(std::make_integer_sequence<int, kMostRows>{});
 
 const PanelProducts& products_for(bool has_bytes) {
@@ -240,16 +253,18 @@ class QuantizedProduct {
     const char* values = input_.data + row * input_.byte_stride(0);
     for (int64_t block = 0; block < blocks_; ++block) {
       blocks_of(row)[block * kMostRows] =
-          quantized(values + block * kBlock * sizeof(float), input_.size(1) - block * kBlock);
+          quantized(values + block * kBlock * sizeof(float), input_.size(1) - block * kBlock,
+                    products_.offset);
     }
   }
 
   void multiply(int64_t row, int64_t panel) const {
     const int64_t count = std::min<int64_t>(kMostRows, rows_ - row);
     Floats sums[kMostRows][kVectors];
-    products_[count - 1]({blocks_of(row), blocks_, codes_.data + panel * codes_.byte_stride(0),
-                          scales_.data + panel * scales_.byte_stride(0)},
-                         sums);
+    products_.by_rows[count - 1](
+        {blocks_of(row), blocks_, codes_.data + panel * codes_.byte_stride(0),
+         scales_.data + panel * scales_.byte_stride(0)},
+        sums);
     for (int j = 0; j < kVectors; ++j) {
       const int64_t column = panel * kPanel + j * kLanes<Floats>, left = result_.size(1) - column;
       if (left <= 0) break;
