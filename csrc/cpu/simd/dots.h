@@ -91,12 +91,14 @@ void dot_tile(const BlockProduct& product, int64_t row, int64_t column) {
           [&](int i) { sums[i][j + chain] = Step::add(rows[i], factor, sums[i][j + chain]); });
     });
   };
+  // Short columns end before the processor has learnt to follow them. Where they adjoin, the
+  // memory after this tile's is fetched early, in the order of its addresses.
+  const int64_t ahead_step = b.step == product.depth * kRight ? 64 : 0;
+  [[maybe_unused]] const char* ahead = b.data + kColumns * b.step + 2048;
   int64_t k = 0;
   for (; k + kSteps * kTerms <= product.depth; k += kSteps * kTerms) {
-    // Short columns end before the processor has learnt to follow them.
     if constexpr (kColumns > 1) {
-      unrolled<kColumns>(
-          [&](int j) { __builtin_prefetch(b.data + (kColumns + j) * b.step + k * kRight); });
+      unrolled<kColumns>([&](int) { prefetch(std::exchange(ahead, ahead + ahead_step)); });
     }
     unrolled<kSteps>([&](int step) {
       add(

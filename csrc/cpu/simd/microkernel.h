@@ -39,9 +39,16 @@ RL_INLINE void unrolled(const Body& body) {
   for (int i = 0; i < kCount; ++i) body(i);
 }
 
+// GCC would drop a call to a function that only prefetches, as having no effect.
+RL_INLINE void prefetch(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+
 // Adds up outer products. kVectors == 0 stands for the first `lanes` lanes of one vector.
-// a(i, k) is the address of the left factor in row i of term k.
-template <class T, int kRows, int kVectors, class Left>
+// a(i, k) is the address of the left factor in row i of term k. With kLooksAhead, the rows after
+// these are fetched meanwhile.
+template <class T, int kRows, int kVectors, bool kLooksAhead = false, class Left>
 RL_INLINE void add_outer_products(const BlockProduct& product, char* c, Block addend, const Left& a,
                                   const char* b, int64_t b_pitch, int64_t lanes) {
   using V = Vec<T>;
@@ -57,13 +64,18 @@ RL_INLINE void add_outer_products(const BlockProduct& product, char* c, Block ad
       __builtin_prefetch(c + i * c_pitch + j * sizeof(V), 1);
     });
   });
-  for (int64_t k = 0; k < depth; ++k, b += b_pitch) {
-    V row[kWidth];
-    unrolled<kWidth>([&](int j) { row[j] = fetch(b, j); });
-    unrolled<kRows>([&](int i) {
-      const V factor = splat<V>(read<T>(a(i, k)));
-      unrolled<kWidth>([&](int j) { sums[i][j] = multiply_add(factor, row[j], sums[i][j]); });
-    });
+  constexpr int64_t kLineTerms = 64 / sizeof(T);
+  for (int64_t k = 0; k < depth;) {
+    if constexpr (kLooksAhead) unrolled<kRows>([&](int i) { prefetch(a(kRows + i, k)); });
+    const int64_t end = kLooksAhead ? std::min(depth, k + kLineTerms) : depth;
+    for (; k < end; ++k, b += b_pitch) {
+      V row[kWidth];
+      unrolled<kWidth>([&](int j) { row[j] = fetch(b, j); });
+      unrolled<kRows>([&](int i) {
+        const V factor = splat<V>(read<T>(a(i, k)));
+        unrolled<kWidth>([&](int j) { sums[i][j] = multiply_add(factor, row[j], sums[i][j]); });
+      });
+    }
   }
   if (addend.data) {
     unrolled<kRows>([&](int i) {
@@ -76,7 +88,7 @@ RL_INLINE void add_outer_products(const BlockProduct& product, char* c, Block ad
   });
 }
 
-template <class T, int kRows, int kVectors>
+template <class T, int kRows, int kVectors, bool kLooksAhead = false>
 void multiply_tile(const BlockProduct& product, int64_t row, int64_t column, const char* b,
                    int64_t b_pitch, int64_t lanes) {
   const Block a = block_at(product.a, row, 0);
@@ -86,7 +98,8 @@ void multiply_tile(const BlockProduct& product, int64_t row, int64_t column, con
   const Block addend = product.accumulate   ? c
                        : product.start.data ? block_at(product.start, row, column)
                                             : Block{};
-  add_outer_products<T, kRows, kVectors>(product, c.data, addend, factor, b, b_pitch, lanes);
+  add_outer_products<T, kRows, kVectors, kLooksAhead>(product, c.data, addend, factor, b, b_pitch,
+                                                      lanes);
 }
 
 // The rows of `c`, `b` and `start` are contiguous; `a` may have any strides. A packed `b` is a
@@ -102,12 +115,17 @@ void multiply_block(const BlockProduct& product, bool packed) {
 
   for (int64_t row = 0; row < product.rows; row += kTileRows) {
     const auto* tiles = &kTiles[(std::min<int64_t>(kTileRows, product.rows - row) - 1) * kWidths];
+    const bool looks_ahead = row + kTileRows < product.rows && product.a.step == kSize;
     for (int64_t column = 0; column < product.columns; column += kPanelColumns<T>) {
       const int64_t width = std::min<int64_t>(kPanelColumns<T>, product.columns - column);
       const int64_t vectors = width / kCount, lanes = width % kCount, whole = width - lanes;
       const int64_t pitch = packed ? width * kSize : product.b.pitch;
       const char* b = product.b.data + column * kSize * (packed ? product.depth : 1);
-      if (vectors) tiles[vectors](product, row, column, b, pitch, 0);
+      if (looks_ahead && column == 0 && vectors == kTileVectors<T>) {
+        multiply_tile<T, kTileRows, kTileVectors<T>, true>(product, row, column, b, pitch, 0);
+      } else if (vectors) {
+        tiles[vectors](product, row, column, b, pitch, 0);
+      }
       if (lanes) tiles[0](product, row, column + whole, b + whole * kSize, pitch, lanes);
     }
   }
