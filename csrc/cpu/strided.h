@@ -46,7 +46,7 @@ class StridedLoop {
         const int64_t count = std::min(sizes[0] - position[0], stop - begin);
         run(static_cast<char* const*>(pointers), static_cast<const int64_t*>(strides[0]), count);
         if ((begin += count) == stop) break;
-        advance(0, -position[0], pointers);
+        if (position[0]) advance(0, -position[0], pointers);
         position[0] = 0;
         for (int dim = 1;; ++dim) {
           advance(dim, 1, pointers);

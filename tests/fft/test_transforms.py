@@ -7,7 +7,24 @@ import rushlight
 from tests.oracle import agrees, refuses, table
 
 # Short, each radix, split in two, and with a large prime factor.
-LENGTHS = [*range(1, 41), 74, 97, 256, 400, 961, 1001, 1021, 4096, 6000, 2 * 4099, 3**9, 2**17]
+LENGTHS = [
+    *range(1, 41),
+    74,
+    97,
+    127,
+    131,
+    2 * 137,
+    256,
+    400,
+    961,
+    1001,
+    1021,
+    4096,
+    6000,
+    2 * 4099,
+    3**9,
+    2**17,
+]
 
 
 @pytest.mark.parametrize("name", ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"])

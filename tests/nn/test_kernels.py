@@ -42,6 +42,8 @@ PRELUDE = (
     F.grid_sample(leaf(2, 3, 4, 5, 6), leaf(2, 3, 7, 9, 3), padding_mode="reflection", align_corners=True)
     F.embedding_bag(ints(30, 400), leaf(30, 83), torch.tensor([0, 3, 3, 300]), mode="sum", per_sample_weights=leaf(400), padding_idx=2).detach()
     F.pdist(floats(40, 19)), F.multilabel_margin_loss(floats(3, 20), ints(21, 3, 20) - 1)
+    F.conv3d(leaf(2, 9, 4, 5, 11).mT, leaf(9, 1, 2, 3, 3), None, 1, 1, 1, 9), F.embedding(ints(9, 50), leaf(9, 37))
+    F.layer_norm(leaf(21, 13), (13,), leaf(13), leaf(13)), F.group_norm(leaf(5, 6, 11), 2, leaf(6), leaf(6))
     F.conv2d(leaf(3, 5, 7, 3), leaf(5, 1, 3, 3), leaf(5), 1, 1, 1, 5)
     F.conv2d(last(leaf(3, 9, 60, 70)), leaf(1, 9, 6, 7), leaf(1), (1, 3))
     F.conv_transpose2d(leaf(2, 6, 5, 7), leaf(6, 4, 2, 3), leaf(4), (2, 3))
@@ -168,3 +170,17 @@ for length in (8, 12_000):
 """
     before, after = map(int, printed_by(code).split())  # a sanitizer starts from hundreds of MB
     assert (after - before) * 1024 < 12_000**2 * 4
+
+
+@pytest.mark.parametrize(("centre", "spread"), [(0, 1), (300, 1), (0, 1e25), (1, 1e-6), (1, 1e-20)])
+def test_pdist_keeps_its_digits_wherever_the_points_lie(centre, spread):
+    rushlight.manual_seed(0)
+    points = rushlight.randn(40, 19) * spread
+    points[:, 0] += centre
+    points[7] = points[3]
+    found = []
+    for x in (points.requires_grad_(), points.detach().double().requires_grad_()):
+        distances = rushlight.nn.functional.pdist(x)
+        found += [distances.double(), rushlight.autograd.grad(distances.sum(), x)[0].double()]
+    rushlight.testing.assert_close(found[0], found[2], rtol=2e-7, atol=0)
+    rushlight.testing.assert_close(found[1], found[3], rtol=0, atol=2e-5)

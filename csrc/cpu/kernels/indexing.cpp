@@ -8,6 +8,8 @@ namespace {
 
 using RL_ISA::Vec;
 
+constexpr int64_t kShortRowBytes = 512;  // that do not repay a call
+
 // A dim that an index tensor selects along.
 struct Axis {
   int64_t dim, size, byte_stride;
@@ -74,7 +76,12 @@ struct Take {
   static constexpr int kBytes = sizeof(T);
   static void one(char* dense, char* indexed) { write(dense, read<T>(indexed)); }
   static void row(char* dense, char* indexed, int64_t count) {
-    std::memmove(dense, indexed, count * kBytes);
+    using V = Vec<uint8_t>;
+    const int64_t last = count * kBytes - sizeof(V);
+    if (last < 0 || last >= kShortRowBytes)
+      return void(std::memmove(dense, indexed, count * kBytes));
+    for (int64_t at = 0; at < last; at += sizeof(V)) write(dense + at, read<V>(indexed + at));
+    write(dense + last, read<V>(indexed + last));
   }
 };
 
@@ -117,15 +124,16 @@ struct Extremum {
 
 // The two loops that depend on the element type and on what is done to it.
 struct Loops {
-  void (*fixed)(Run);
+  void (*fixed)(const Run&);
   void (*varying)(Run, const char* index, int64_t index_step, Axis);
 
   template <class Action>
   static Loops of() {
-    return {[](Run run) {
-              if (run.dense_step == Action::kBytes && run.indexed_step == Action::kBytes) {
-                return Action::row(run.dense, run.indexed, run.count);
+    return {[](const Run& given) {  // a copy would wait for the last row's stores
+              if (given.dense_step == Action::kBytes && given.indexed_step == Action::kBytes) {
+                return Action::row(given.dense, given.indexed, given.count);
               }
+              const Run run = given;
               for (int64_t i = 0; i < run.count; ++i) {
                 Action::one(run.dense + i * run.dense_step, run.indexed + i * run.indexed_step);
               }
@@ -172,15 +180,16 @@ class Indexer {
   }
 
   void operator()(char* const* data, const int64_t* steps, int64_t count) const {
-    Run run{data[0], data[1], steps[0], steps[1], count};
+    char* indexed = data[1];
     int varying = 0, last = 0;
     for (int k = 0; k < count_; ++k) {
       if (steps[k + 2] == 0) {
-        run.indexed += axes_[k].offset(read<int64_t>(data[k + 2]));
+        indexed += axes_[k].offset(read<int64_t>(data[k + 2]));
       } else {
         ++varying, last = k;
       }
     }
+    const Run run{data[0], indexed, steps[0], steps[1], count};
     if (varying == 0) {
       // Rows that start near each other go to one piece, and the pieces take turns along memory.
       const bool is_own = pieces_ == 1 || uintptr_t(run.indexed) / kOwnedBytes % pieces_ == piece_;
@@ -268,7 +277,22 @@ RL_KERNEL(gather) {
   Loops loops{};
   visit_by_size(launch.arrays[0].dtype, [&]<class T>() { loops = Loops::of<Take<T>>(); });
   const Indexer indexer(launch, 0, loops);
-  loop.parallel_runs(2 * kGrain, indexer);
+  const int64_t size = itemsize(launch.arrays[0].dtype), *along = loop.strides[0];
+  const int64_t bytes = loop.sizes[0] * size;
+  const bool takes_rows = loop.operands == 3 && along[0] == size && along[1] == size && !along[2];
+  if (!takes_rows || loop.ndim != 2 || loop.numel == 0 || bytes > kShortRowBytes) {
+    return loop.parallel_runs(2 * kGrain, indexer);
+  }
+  // As in an embedding. The general walk would cost several times as much as such a row does.
+  parallel_for(loop.sizes[1], 2 * kGrain / loop.sizes[0], [&](int64_t begin, int64_t end) {
+    const Axis axis = indexer.axis(0);
+    const int64_t* down = loop.strides[1];
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t offset = axis.offset(read<int64_t>(loop.base[2] + row * down[2]));
+      Take<uint8_t>::row(loop.base[0] + row * down[0], loop.base[1] + row * down[1] + offset,
+                         bytes);
+    }
+  });
 }
 
 // Arrays: values, target, then 1 to 14 int64 indices; all broadcast against values. Target is a

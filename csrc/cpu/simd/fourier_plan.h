@@ -12,7 +12,7 @@
 namespace rl::RL_ISA {
 
 // As in rushlight/fft/_kernels.py, which deals with lengths that have a larger prime factor.
-inline constexpr int kLargestRadix = 31;
+inline constexpr int kLargestRadix = 127;
 
 // exp(-2 pi i power / order), measured from the nearest axis so that the axes are exact.
 template <class T>

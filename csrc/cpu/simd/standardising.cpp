@@ -31,12 +31,20 @@ class Standardiser {
       : arrays_(launch.arrays),
         length_(launch.integer(0)),
         run_(launch.integer(1)),
+        parts_(length_ / run_),
         eps_(T(launch.real(2))),
         centres_(launch.flag(3)) {}
 
   void run() const {
     parallel_for(arrays_[kMeans].numel(), kGrain / length_, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) standardise(row);
+      // Each step waits for the sums of the one before, so short rows take it in company.
+      const int64_t band = std::clamp<int64_t>(kBlock / length_, 1, 8);
+      for (int64_t first = begin; first < end; first += band) {
+        const int64_t last = std::min(first + band, end);
+        for (int64_t row = first; row < last; ++row) find_mean(row);
+        for (int64_t row = first; row < last; ++row) find_spread(row);
+        for (int64_t row = first; row < last; ++row) rescale(row);
+      }
     });
   }
 
@@ -60,55 +68,76 @@ class Standardiser {
         const auto gap = [&](int k) { return load<V>(row + (i + k * kCount) * kSize) - centre; };
         a = add(a, gap(0)), b = add(b, gap(1)), c = add(c, gap(2)), d = add(d, gap(3));
       }
-      for (; i < end; i += kCount) {
+      for (; i + kCount <= end; i += kCount) a = add(a, load<V>(row + i * kSize) - centre);
+      if (i < end) {
         const V gap = load_some<V>(row + i * kSize, end - i) - centre;
-        a = add(a, lane_numbers<V>() < T(end - i) ? gap : V{});
+        b = add(b, lane_numbers<V>() < T(end - i) ? gap : V{});
+        i = end;
       }
       total += sum_lanes((a + b) + (c + d));
     }
     return total / length_;
   }
 
-  void standardise(int64_t index) const {
-    const char* row = arrays_[kInput].data + index * length_ * kSize;
-    // Measured from the first element, a constant's mean is exact.
-    T mean = centres_ ? T(read<T>(row) + moment<false>(row, read<T>(row))) : 0;
-    const double square = moment<true>(row, mean);
-    T spread = T(std::sqrt(square));
-    if (!(square <= Limits::max() && square + eps_ >= Limits::min() / Limits::epsilon())) {
-      measure_widely(row, kSize, length_, centres_, mean, spread);
-    }
-    write(arrays_[kMeans].data + index * kSize, mean);
-    write(arrays_[kSpreads].data + index * kSize, spread);
+  const char* row_at(int64_t index) const { return arrays_[kInput].data + index * length_ * kSize; }
+  char* place_of(Operand moments, int64_t row) const { return arrays_[moments].data + row * kSize; }
+
+  // Measured from the first element, a constant's mean is exact.
+  RL_INLINE void find_mean(int64_t index) const {
+    const T first = read<T>(row_at(index));
+    write(place_of(kMeans, index), T(centres_ ? first + moment<false>(row_at(index), first) : 0));
+  }
+
+  RL_INLINE void find_spread(int64_t index) const {
+    const double square = moment<true>(row_at(index), read<T>(place_of(kMeans, index)));
+    write(place_of(kSpreads, index), T(std::sqrt(square)));
+    if (square <= Limits::max() && square + eps_ >= Limits::min() / Limits::epsilon()) return;
+    T mean, spread;
+    measure_widely(row_at(index), kSize, length_, centres_, mean, spread);
+    write(place_of(kMeans, index), mean), write(place_of(kSpreads, index), spread);
+  }
+
+  // Calls visit(place, count) for each vector. The last overlaps, since masked stores are slow.
+  template <class Visit>
+  RL_INLINE static void for_vectors(int64_t length, const Visit& visit) {
+    if (length < kCount) return visit(0, length);
+    for (int64_t i = 0; i < length - kCount; i += kCount) visit(i * kSize, kCount);
+    visit((length - kCount) * kSize, kCount);
+  }
+
+  RL_INLINE void rescale(int64_t index) const {
+    const T mean = read<T>(place_of(kMeans, index)), spread = read<T>(place_of(kSpreads, index));
     const T variance = spread * spread + eps_;
     const T scale = 1 / (eps_ == 0 || std::isinf(variance) ? spread : std::sqrt(variance));
-
+    const char *row = row_at(index), *weights = vector_for(kWeight, index),
+               *biases = vector_for(kBias, index);
     char* result = arrays_[kResult].data + index * length_ * kSize;
-    const char *weights = vector_for(kWeight, index), *biases = vector_for(kBias, index);
-    const auto put = [&](int64_t i, int64_t left, V weight, V bias) {
-      const V unit = (load_some<V>(row + i * kSize, left) - mean) * scale;
-      store_some(result + i * kSize, multiply_add(unit, weight, bias), left);
+    const auto put = [=](int64_t at, int64_t count, V weight, V bias) {
+      const V unit = (load_some<V>(row + at, count) - mean) * scale;
+      store_some(result + at, multiply_add(unit, weight, bias), count);
     };
-    for (int64_t i = 0; run_ == 1 && i < length_; i += kCount) {
-      const int64_t left = length_ - i;
-      put(i, left, weights ? load_some<V>(weights + i * kSize, left) : splat<V>(1),
-          biases ? load_some<V>(biases + i * kSize, left) : V{});
+    if (run_ == 1) {
+      return for_vectors(length_, [=](int64_t at, int64_t count) {
+        put(at, count, weights ? load_some<V>(weights + at, count) : splat<V>(1),
+            biases ? load_some<V>(biases + at, count) : V{});
+      });
     }
-    for (int64_t part = 0; run_ > 1 && part * run_ < length_; ++part) {
+    for (int64_t part = 0; part < parts_; ++part) {
       const V weight = splat<V>(weights ? read<T>(weights + part * kSize) : 1);
       const V bias = splat<V>(biases ? read<T>(biases + part * kSize) : 0);
-      for (int64_t i = 0; i < run_; i += kCount) put(part * run_ + i, run_ - i, weight, bias);
+      const int64_t start = part * run_ * kSize;
+      for_vectors(run_, [=](int64_t at, int64_t count) { put(start + at, count, weight, bias); });
     }
   }
 
   const char* vector_for(Operand operand, int64_t row) const {
-    const int64_t size = arrays_[operand].numel(), parts = length_ / run_;
+    const int64_t size = arrays_[operand].numel();
     if (arrays_[operand].dtype == DType::Bool) return nullptr;
-    return arrays_[operand].data + (size == parts ? 0 : row * parts % size) * kSize;
+    return arrays_[operand].data + (size == parts_ ? 0 : row * parts_ % size) * kSize;
   }
 
   const std::span<const Array> arrays_;
-  const int64_t length_, run_;
+  const int64_t length_, run_, parts_;
   const T eps_;
   const bool centres_;
 };

@@ -12,7 +12,7 @@ from .._dispatch.declare import primitive
 from .._formulas.flags import ALONG_DIMS, INTERNAL, LINEAR
 from .._ops.creation.ranges import arange
 
-_LARGEST_RADIX = 31  # as in csrc/cpu/simd/fourier_plan.h
+_LARGEST_RADIX = 127  # as in csrc/cpu/simd/fourier_plan.h
 
 _CONVOLVED_AT_ONCE = 1 << 16
 

@@ -91,7 +91,9 @@ def _(grad: Tensor, input: Tensor) -> Tensor:
 
 @pointwise(PROMOTE, INTERNAL, dtypes=FLOAT)
 def elu(input: Tensor, alpha: Factor, scale: Factor, rate: Factor) -> Tensor:
-    return scale * (input if input > 0 else alpha * libm.expm1(input * rate))
+    if libm.any(input <= 0):
+        return scale * (input if input > 0 else alpha * libm.expm1(input * rate))
+    return scale * input
 
 
 @elu.derivative("input")
@@ -159,7 +161,7 @@ def _(grad: Tensor, input: Tensor, lambd: Tensor) -> Tensor:
 def huber(input: Tensor, target: Tensor, knee: Factor, divisor: Factor) -> Tensor:
     """Of the difference: a parabola up to `knee`, and its tangents beyond."""
     error = input - target
-    slope = hardtanh(error, -knee, knee)
+    slope = error if libm.abs(error) < knee else libm.copysign(knee, error)
     return slope / divisor * (error - slope * 0.5)
 
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 
-from ..._base.checks import check_same_dtype
+from ..._base.checks import check_same_device, check_same_dtype
 from ..._base.dtypes import float16, float32, float64
-from ..._dispatch.annotations import Choice, Operand, Tensor
-from ..._dispatch.declare import composite, front, pointwise
+from ..._core import broadcast_shapes, new_empty, strides_following
+from ..._dispatch.annotations import Choice, Tensor
+from ..._dispatch.declare import composite, front, pointwise, primitive
 from ..._formulas import libm
 from ..._formulas.flags import (
     ALL,
     BOTH,
     COMPLEX,
+    EACH_ELEMENT,
     FUNCTION,
     INTERNAL,
+    LINEAR,
     OUT,
     PROMOTE,
     SAME_OUT,
@@ -26,18 +29,23 @@ from ..._formulas.flags import (
 from .selection import where
 
 
-@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=COMPLEX)
-def from_parts(real: Tensor, imag: Tensor, unit: Operand) -> Tensor:
-    """`unit` is 1j, which promotes the parts to their complex dtype."""
-    return libm.make_complex(real, imag)
+@primitive(INTERNAL | SAME_OUT | EACH_ELEMENT | LINEAR)
+def from_parts(real: Tensor, imag: Tensor) -> Tensor:
+    parts = sorted((real, imag), key=lambda part: (-part.numel(), part.is_cpu))
+    check_same_device(parts[0], *[part for part in parts if part.ndim or not part.is_cpu])
+    lead = parts[0].expand(broadcast_shapes(real.shape, imag.shape))
+    result = new_empty(lead.shape, real.dtype.to_complex(), lead.device, strides_following(lead))
+    result.real.copy_(real)
+    result.imag.copy_(imag)
+    return result
 
 
-@from_parts.derivative("real", fused=False)
+@from_parts.derivative("real")
 def _(grad: Tensor) -> Tensor:
     return grad.real
 
 
-@from_parts.derivative("imag", fused=False)
+@from_parts.derivative("imag")
 def _(grad: Tensor) -> Tensor:
     return grad.imag
 
@@ -53,14 +61,14 @@ def _check_parts(**parts: Tensor) -> None:
 def rectangular(real: Tensor, imag: Tensor) -> Choice[Tensor]:
     """The complex numbers with these real and imaginary parts."""
     _check_parts(real=real, imag=imag)
-    return from_parts, real, imag, 1j
+    return from_parts, real, imag
 
 
 @composite(FUNCTION | OUT | SAME_OUT)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     _check_parts(abs=abs, angle=angle)
-    return from_parts(abs * angle.cos(), abs * angle.sin(), 1j)
+    return from_parts(abs * angle.cos(), abs * angle.sin())
 
 
 @pointwise(TO_FLOAT | TO_REAL, WITH_OUT)

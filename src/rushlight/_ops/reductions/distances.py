@@ -6,7 +6,7 @@ import math
 
 from ... import _core
 from ..._base.checks import check_category, check_same_dtype
-from ..._base.dtypes import computed_in, float64
+from ..._base.dtypes import computed_in, float32, float64
 from ..._core import launch
 from ..._dispatch.annotations import Tensor
 from ..._dispatch.declare import composite, primitive, reduction
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _DIFFERENCES_AT_ONCE = 1 << 18
 # With more rows than this, Euclidean distances come from a matrix product unless told otherwise.
 _MOST_DIRECT_ROWS = 25
+# The factor that cancellation may cost a float64 sum, and leave it right in float32.
+_MOST_CANCELLED = 2.0**20
 
 
 def _differences(x1: Tensor, x2: Tensor) -> Iterator[tuple[slice, Tensor]]:
@@ -92,14 +94,29 @@ def _(grad: Tensor, x1: Tensor, x2: Tensor, result: Tensor, p: float) -> Tensor:
     return _pull(grad.mT, x2, x1, result.mT, p)
 
 
+def _suits_wide_product(rows: Tensor, p: float) -> bool:
+    """In float64 a product has digits to spare for float32, and still beats the differences."""
+    is_many = rows.size(-2) > _MOST_DIRECT_ROWS and rows.size(-1) >= 16 and rows.numel() > 0
+    return p == 2 and is_many and rows.is_cpu and rows.dtype is float32
+
+
 @primitive(INTERNAL | LAST_DIMS)
 def distances_within(input: Tensor, p: float) -> Tensor:
-    return distances(input, input, p)
+    if not _suits_wide_product(input, p):
+        return distances(input, input, p)
+    wide = input.double()
+    return distances_by_product(wide, wide).float()
 
 
 @distances_within.derivative("input")
 def _(grad: Tensor, input: Tensor, result: Tensor, p: float) -> Tensor:
-    return _pull(grad + grad.mT, input, input, result, p)
+    grad = grad + grad.mT
+    if _suits_wide_product(input, p) and not (is_differentiating() or transforms()):
+        apart = result.masked_fill(result == 0, math.inf)
+        if input.abs().amax() < apart.amin() * _MOST_CANCELLED:
+            weights, wide = grad.double().div_(apart), input.double()
+            return (wide * weights.sum(-1, True)).sub_(weights @ wide).float()
+    return _pull(grad, input, input, result, p)
 
 
 def _squared_lengths(rows: Tensor) -> Tensor:

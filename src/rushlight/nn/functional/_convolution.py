@@ -71,6 +71,12 @@ def _ready(*tensors: Tensor | None) -> list[Any]:
     return [widened(x) if x is not None and x.is_cpu else x for x in tensors]
 
 
+def _for_windows(tensor: Tensor, output: Tensor, groups: int) -> Tensor:
+    """Where a group makes one channel, only a row of pixels can fill a vector."""
+    is_spaced = output.size(1) == groups and tensor.is_cpu and tensor.stride(-1) != 1
+    return tensor.contiguous() if is_spaced else tensor
+
+
 def _new_like(shape: Ints, *sources: Tensor) -> Tensor:
     formats = (
         format for format in map(suggested_format, sources) if format is not contiguous_format
@@ -112,7 +118,7 @@ def convolve(
     if suits_depthwise(input, result, sliding, groups):
         convolve_depthwise(result, input, weight, bias, sliding)
         return result.to(dtype)
-    parts = sliding.over(input, size)
+    parts = sliding.over(_for_windows(input, result, groups), size)
     _contract(
         _by_group(result, 1, groups).movedim(2, -1),
         _by_group(parts, 1, groups).movedim(2, 2 + rank),
@@ -170,6 +176,7 @@ def spread(
         parts = (input.movedim(1, -1) @ weight.flatten(1)).unflatten(-1, weight.shape[1:])
         windows(result, input.shape[2:], kernel, stride, dilation).copy_(parts.movedim(1 + rank, 1))
         return (result if bias is None else result.add_(bias.view(-1, *[1] * rank))).to(dtype)
+    input = _for_windows(input, result, groups)
     axes = list(zip(size, kernel, stride, padding, dilation))
     before = [max(((taps - 1) * gap - margin) // step, 0) for _, taps, step, margin, gap in axes]
     after = [
@@ -218,6 +225,7 @@ def correlate(
     if suits_depthwise(input, output, sliding, groups):
         correlate_depthwise(result, input, output, sliding)
         return result.to(dtype)
+    input, output = (_for_windows(x, output, groups) for x in (input, output))
     parts = _by_group(sliding.over(input, output.shape[2:]), 1, groups)
     _contract(
         _by_group(result, 0, groups).movedim(1, -1),

@@ -63,11 +63,9 @@ def hinge_embedding_loss(
 
 
 def _direction(vectors: Tensor) -> Tensor:
-    """Over the root of 1e-12 more than the sum of squares, in a unit that keeps that in range."""
-    vectors = widened(vectors) * 1.0
-    unit = vectors.detach().norm(2, -1, True).clamp_min(1)
-    scaled = vectors / unit
-    return scaled * (scaled.square().sum(-1, True) + 1e-12 / unit.square()).rsqrt()
+    """Over the root of 1e-12 more than the sum of squares, which itself could overflow."""
+    vectors = widened(vectors if vectors.is_floating_point() else vectors * 1.0)
+    return vectors / vectors.norm(2, -1, True).hypot(vectors.new_full((), 1e-6))
 
 
 @function(traits=FUSES)

@@ -60,12 +60,13 @@ def _largest_among(input: Tensor, places: list[Tensor]) -> tuple[Tensor, Tensor]
     flat = input.new_zeros((), dtype=int64)
     for dim, (size, table) in enumerate(zip(input.shape[-rank:], places)):
         shape = [1] * (2 * rank)
-        shape[dim], shape[rank + dim] = table.shape[-2:]
-        flat = flat * size + table.view(*table.shape[:-2], *shape)
+        shape[rank + dim], shape[dim] = table.shape[-2:]
+        flat = flat * size + table.mT.contiguous().view(*table.shape[:-2], *shape)
     outer, planes = input.shape[:-rank], input.flatten(-rank)
-    flat = flat.flatten(-rank).expand(*outer, *[-1] * (rank + 1))
-    candidates = planes.detach().gather(-1, flat.flatten(len(outer))).view(flat.shape)
-    indices = flat.gather(-1, candidates.argmax(-1, True)).squeeze(-1)
+    taps = len(outer)  # this dim comes before the windows', so that loops are long
+    flat = flat.flatten(-2 * rank, -rank - 1).expand(*outer, *[-1] * (rank + 1))
+    candidates = planes.detach().gather(-1, flat.flatten(taps)).view(flat.shape)
+    indices = flat.gather(taps, candidates.argmax(taps, True)).squeeze(taps)
     return planes.gather(-1, indices.flatten(-rank)).view(indices.shape), indices
 
 
