@@ -205,6 +205,8 @@ def measure(library, candidates):
                     if plain := cost(code, names):
                         found[name] = code, [plain]
                         break
+            if calls[0].partition("(")[0].endswith("_"):  # it has written to the inputs
+                exec(SETUP, names)
     print(file=sys.stderr)
     return found
 

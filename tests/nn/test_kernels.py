@@ -44,6 +44,8 @@ PRELUDE = (
     F.pdist(floats(40, 19)), F.multilabel_margin_loss(floats(3, 20), ints(21, 3, 20) - 1)
     F.conv3d(leaf(2, 9, 4, 5, 11).mT, leaf(9, 1, 2, 3, 3), None, 1, 1, 1, 9), F.embedding(ints(9, 50), leaf(9, 37))
     F.layer_norm(leaf(21, 13), (13,), leaf(13), leaf(13)), F.group_norm(leaf(5, 6, 11), 2, leaf(6), leaf(6))
+    F.group_norm(last(leaf(3, 12, 50, 44)), 3, leaf(12), leaf(12)), F.instance_norm(last(leaf(2, 9, 61, 63)))
+    [F.batch_norm(last(leaf(2, 10, 70, 48)), leaf(10).detach(), leaf(10).detach().abs(), leaf(10), None, training) for training in (False, True)]
     F.conv2d(leaf(3, 5, 7, 3), leaf(5, 1, 3, 3), leaf(5), 1, 1, 1, 5)
     F.conv2d(last(leaf(3, 9, 60, 70)), leaf(1, 9, 6, 7), leaf(1), (1, 3))
     F.conv_transpose2d(leaf(2, 6, 5, 7), leaf(6, 4, 2, 3), leaf(4), (2, 3))

@@ -16,6 +16,7 @@ from ..._dispatch.annotations import Choice, DType, Flag, Ints, Tensor
 from ..._dispatch.declare import composite, front, primitive
 from ..._dispatch.layers import is_differentiating, needs_gradient
 from ..._formulas.flags import BY_PARTS, FLOAT, INEXACT, INTERNAL, UNTIED
+from ..._ops.copies.joining import stack
 from ..._ops.fused.layers import (
     inverse_spread,
     mean_and_spread,
@@ -28,6 +29,7 @@ from ..._ops.reductions.statistics import total_deviation, total_squared_deviati
 from ._common import function, gradients_through, has_kernels, widened
 
 _FEWEST_BY_COLUMNS, _MOST_WIDENED = 1 << 12, 1 << 20
+_FEWEST_TILED, _SHORT_RUN = 1 << 16, 128
 
 
 def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
@@ -35,9 +37,28 @@ def _aligned(vector: Tensor | None, trailing: int, absent: int = 0) -> Any:
     return absent if vector is None else vector.view(*vector.shape, *[1] * trailing)
 
 
-def _rescaled(input: Tensor, centre: Any, scale: Tensor, weight: Any, bias: Any) -> Tensor:
-    result = new_empty(input.shape, input.dtype, input.device, _core.strides_following(input))
-    return standardised(input, centre, scale, weight, bias, out=result)
+def _rescaled(input: Tensor, *factors: Any) -> Tensor:
+    """By a centre, a scale, a weight and a bias."""
+    target = result = new_empty(
+        input.shape, input.dtype, input.device, _core.strides_following(input)
+    )
+    is_large = input.is_cpu and input.ndim > 3 and input.numel() >= _FEWEST_TILED
+    vectors = [x for x in factors if isinstance(x, Tensor) and x.ndim]
+    if is_large and 1 < input.stride(-1) <= _SHORT_RUN and all(x.size(-1) == 1 for x in vectors):
+        # One pixel's channels make too short a loop, so the factors are repeated for several.
+        pixels = math.gcd(input.size(-1), 8)
+        factors = tuple(_tiled(x, pixels, input.ndim) for x in factors)
+        input, target = (x.unflatten(-1, (-1, pixels)) for x in (input, result))
+    standardised(input, *factors, out=target)
+    return result
+
+
+def _tiled(factor: Any, count: int, ndim: int) -> Any:
+    """With a new last dim, which in memory comes just before the channels."""
+    if not isinstance(factor, Tensor) or factor.ndim == 0:
+        return factor
+    place = int(factor.ndim == ndim)
+    return stack([factor] * count, place).movedim(place, -1)
 
 
 def _check_operands(input: Tensor, shape: Ints, **vectors: Tensor | None) -> None:
@@ -365,10 +386,9 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """batch_norm() with moments for each sample apart."""
-    return _by_channel(
-        input, (running_mean, running_var), (weight, bias), False, use_input_stats, momentum, eps
-    )
+    """batch_norm() with moments for each sample apart. The result is contiguous."""
+    running, affine = (running_mean, running_var), (weight, bias)
+    return _by_channel(input.contiguous(), running, affine, False, use_input_stats, momentum, eps)
 
 
 @function(top_level=True)
