@@ -44,7 +44,8 @@ def _rescaled(input: Tensor, *factors: Any) -> Tensor:
     )
     is_large = input.is_cpu and input.ndim > 3 and input.numel() >= _FEWEST_TILED
     vectors = [x for x in factors if isinstance(x, Tensor) and x.ndim]
-    if is_large and 1 < input.stride(-1) <= _SHORT_RUN and all(x.size(-1) == 1 for x in vectors):
+    is_last = is_large and result.stride(1) < result.stride(-1) <= _SHORT_RUN
+    if is_last and all(x.size(-1) == 1 for x in vectors):
         # One pixel's channels make too short a loop, so the factors are repeated for several.
         pixels = math.gcd(input.size(-1), 8)
         factors = tuple(_tiled(x, pixels, input.ndim) for x in factors)
