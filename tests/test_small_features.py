@@ -80,6 +80,20 @@ def test_differentiable_steps(code):
     rushlight.testing.assert_close(stepped(*leaves), stepped(*[x.detach() for x in leaves], False))
 
 
+def test_a_differentiable_nadam_step_follows_its_product_of_momenta():
+    def stepped(product):
+        parameter = rushlight.ones(2, dtype=rushlight.float64, requires_grad=True).clone()
+        parameter.grad = rushlight.tensor([0.5, -2], dtype=rushlight.float64)
+        optimizer = rushlight.optim.NAdam([parameter], 0.9, differentiable=True)
+        optimizer.step()
+        optimizer.state[parameter]["mu_product"] = product.clone()
+        optimizer.step()
+        return parameter
+
+    product = rushlight.tensor(0.4, dtype=rushlight.float64, requires_grad=True)
+    assert rushlight.autograd.gradcheck(stepped, [product])
+
+
 @compared
 def test_hooks_on_every_optimizer(library):
     module, calls = import_module(f"{library.__name__}.optim.optimizer"), []

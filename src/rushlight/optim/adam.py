@@ -8,6 +8,7 @@ from typing import Any
 from .._base.forwarding import forwarded
 from .._core import Tensor, grad_enabled
 from .._dispatch.declare import in_place
+from .._dispatch.layers import needs_gradient
 from .._ops.fused import updates
 from ._stepwise import (
     Group,
@@ -213,10 +214,10 @@ class NAdam(Stepwise):
         now, following = (
             first * (1 - 0.96 ** (t * group["momentum_decay"]) / 2) for t in (step, step + 1)
         )
-        product = state["mu_product"].mul_(now).item()
-        direction = (grad * ((1 - now) / (1 - product))).add_(
-            mean, alpha=following / (1 - product * following)
-        )
+        product = state["mu_product"].mul_(now)
+        product = product.clone() if needs_gradient(product) else product.item()
+        direction = grad * ((1 - now) / (1 - product))
+        direction += mean * (following / (1 - product * following))
         parameter.addcdiv_(
             direction, (square / (1 - second**step)).sqrt_().add_(group["eps"]), value=-group["lr"]
         )
