@@ -30,15 +30,16 @@ RL_INLINE T divide_integers(T top, T bottom) {
 // Processors have no shift of bytes, so they move in pairs, less the bits that crossed over.
 template <bool kLeft, class V>
 RL_INLINE V shifted_alike(V value, int count) {
-  if constexpr (sizeof(Lane<V>) > 1) {
-    return kLeft ? value << count : value >> count;
-  } else {
+#ifndef __CUDACC__
+  if constexpr (sizeof(Lane<V>) == 1) {
     const auto pairs = std::bit_cast<Vec<uint16_t, kLanes<V> / 2>>(value);
     const V moved = std::bit_cast<V>(kLeft ? pairs << count : pairs >> count);
     const V kept = moved & Lane<V>(kLeft ? 0xff << count : 0xff >> count);
     const Lane<V> sign = std::is_signed_v<Lane<V>> && !kLeft ? 0x80 >> count : 0;
     return (kept ^ sign) - sign;
   }
+#endif
+  return kLeft ? value << count : value >> count;
 }
 
 // Processors shift narrow lanes only all by one count, so those move a bit of theirs at a time.

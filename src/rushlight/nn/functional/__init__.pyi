@@ -164,7 +164,7 @@ def hinge_embedding_loss(input: Tensor, target: Tensor, margin: _float = ..., si
 def huber_loss(input: Tensor, target: Tensor, reduction: str = ..., delta: _float = ..., weight: Tensor | None = ...) -> Tensor:
     """Half the squared differences, which grow only linearly past `delta`."""
 def instance_norm(input: Tensor, running_mean: Tensor | None = ..., running_var: Tensor | None = ..., weight: Tensor | None = ..., bias: Tensor | None = ..., use_input_stats: _bool = ..., momentum: _float = ..., eps: _float = ...) -> Tensor:
-    """batch_norm() with moments for each sample apart."""
+    """batch_norm() with moments for each sample apart. The result is contiguous."""
 def interpolate(input: Tensor, size: Any = ..., scale_factor: Any = ..., mode: str = ..., align_corners: _bool | None = ..., recompute_scale_factor: _bool | None = ..., antialias: _bool = ...) -> Tensor:
     """Resize the dims after the batch and the channels, to `size` or by `scale_factor`.
 
