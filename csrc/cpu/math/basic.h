@@ -341,4 +341,18 @@ template <Floating V>
       x);
 }
 
+// Processors have no shift of bytes, so they move in pairs, less the bits that crossed over.
+template <class V>
+RL_INLINE V shifted_alike(V value, int count, bool is_left) {
+  if constexpr (sizeof(Lane<V>) > 1) {
+    return is_left ? value << count : value >> count;
+  } else {
+    const auto pairs = std::bit_cast<Vec<uint16_t, kLanes<V> / 2>>(value);
+    const V moved = std::bit_cast<V>(is_left ? pairs << count : pairs >> count);
+    const V kept = moved & Lane<V>(is_left ? 0xff << count : 0xff >> count);
+    const Lane<V> sign = std::is_signed_v<Lane<V>> && !is_left ? 0x80 >> count : 0;
+    return (kept ^ sign) - sign;
+  }
+}
+
 }  // namespace rl::RL_ISA

@@ -27,21 +27,6 @@ RL_INLINE T divide_integers(T top, T bottom) {
   return std::is_signed_v<T> && bottom == T(-1) ? T(-top) : T(top / bottom);
 }
 
-// Processors have no shift of bytes, so they move in pairs, less the bits that crossed over.
-template <bool kLeft, class V>
-RL_INLINE V shifted_alike(V value, int count) {
-#ifndef __CUDACC__
-  if constexpr (sizeof(Lane<V>) == 1) {
-    const auto pairs = std::bit_cast<Vec<uint16_t, kLanes<V> / 2>>(value);
-    const V moved = std::bit_cast<V>(kLeft ? pairs << count : pairs >> count);
-    const V kept = moved & Lane<V>(kLeft ? 0xff << count : 0xff >> count);
-    const Lane<V> sign = std::is_signed_v<Lane<V>> && !kLeft ? 0x80 >> count : 0;
-    return (kept ^ sign) - sign;
-  }
-#endif
-  return kLeft ? value << count : value >> count;
-}
-
 // Processors shift narrow lanes only all by one count, so those move a bit of theirs at a time.
 template <bool kLeft, int kBit = 1, class V>
 RL_INLINE V shifted(V value, V count) {
@@ -50,8 +35,8 @@ RL_INLINE V shifted(V value, V count) {
   } else if constexpr (kBit == 8 * sizeof(Lane<V>)) {
     return value;
   } else {
-    if (kBit == 1 && !any(count != count[0])) return shifted_alike<kLeft>(value, count[0]);
-    const V moved = shifted_alike<kLeft>(value, kBit);
+    if (kBit == 1 && !any(count != count[0])) return shifted_alike(value, count[0], kLeft);
+    const V moved = shifted_alike(value, kBit, kLeft);
     return shifted<kLeft, 2 * kBit>((count & kBit) != 0 ? moved : value, count);
   }
 }
