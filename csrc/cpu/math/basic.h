@@ -349,8 +349,8 @@ RL_INLINE V shifted_alike(V value, int count, bool is_left) {
   } else {
     const auto pairs = std::bit_cast<Vec<uint16_t, kLanes<V> / 2>>(value);
     const V moved = std::bit_cast<V>(is_left ? pairs << count : pairs >> count);
-    const V kept = moved & Lane<V>(is_left ? 0xff << count : 0xff >> count);
-    const Lane<V> sign = std::is_signed_v<Lane<V>> && !is_left ? 0x80 >> count : 0;
+    const V kept = moved & splat<V>(Lane<V>(is_left ? 0xff << count : 0xff >> count));
+    const V sign = splat<V>(Lane<V>(std::is_signed_v<Lane<V>> && !is_left ? 0x80 >> count : 0));
     return (kept ^ sign) - sign;
   }
 }
