@@ -169,3 +169,15 @@ def test_a_function_gets_back_the_class_and_attributes_that_it_saved(library):
     factor.tag = 3
     Scale.apply(x, factor).sum().backward()
     return x.grad
+
+
+def test_trapezoid_is_finite_where_the_sum_of_its_points_is_not():
+    area = rushlight.trapezoid(rushlight.full((9,), 1e38), dx=1e-3)
+    assert area.item() == pytest.approx(8e35)
+
+
+@compared
+def test_complex_takes_its_layout_from_both_parts(library):
+    ones = library.ones
+    pairs = [(ones(4).expand(3, 4), ones(4, 3).T), (ones(()), ones(0, 2))]
+    return [library.complex(*pair).stride() for pair in pairs]

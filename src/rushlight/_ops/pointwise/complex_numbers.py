@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import math
 
-from ..._base.checks import check_same_device, check_same_dtype
+from ..._base.checks import check_same_dtype
 from ..._base.dtypes import float16, float32, float64
-from ..._core import broadcast_shapes, new_empty, strides_following
-from ..._dispatch.annotations import Choice, Tensor
-from ..._dispatch.declare import composite, front, pointwise, primitive
+from ..._dispatch.annotations import Choice, Operand, Tensor
+from ..._dispatch.declare import composite, front, pointwise
 from ..._formulas import libm
 from ..._formulas.flags import (
     ALL,
     BOTH,
     COMPLEX,
-    EACH_ELEMENT,
     FUNCTION,
     INTERNAL,
-    LINEAR,
     OUT,
     PROMOTE,
     SAME_OUT,
@@ -29,23 +26,18 @@ from ..._formulas.flags import (
 from .selection import where
 
 
-@primitive(INTERNAL | SAME_OUT | EACH_ELEMENT | LINEAR)
-def from_parts(real: Tensor, imag: Tensor) -> Tensor:
-    parts = sorted((real, imag), key=lambda part: (-part.numel(), part.is_cpu))
-    check_same_device(parts[0], *[part for part in parts if part.ndim or not part.is_cpu])
-    lead = parts[0].expand(broadcast_shapes(real.shape, imag.shape))
-    result = new_empty(lead.shape, real.dtype.to_complex(), lead.device, strides_following(lead))
-    result.real.copy_(real)
-    result.imag.copy_(imag)
-    return result
+@pointwise(PROMOTE, INTERNAL | SAME_OUT, dtypes=COMPLEX)
+def from_parts(real: Tensor, imag: Tensor, unit: Operand) -> Tensor:
+    """`unit` is 1j, which promotes the parts to their complex dtype."""
+    return libm.make_complex(real, imag)
 
 
-@from_parts.derivative("real")
+@from_parts.derivative("real", fused=False)
 def _(grad: Tensor) -> Tensor:
     return grad.real
 
 
-@from_parts.derivative("imag")
+@from_parts.derivative("imag", fused=False)
 def _(grad: Tensor) -> Tensor:
     return grad.imag
 
@@ -61,14 +53,14 @@ def _check_parts(**parts: Tensor) -> None:
 def rectangular(real: Tensor, imag: Tensor) -> Choice[Tensor]:
     """The complex numbers with these real and imaginary parts."""
     _check_parts(real=real, imag=imag)
-    return from_parts, real, imag
+    return from_parts, real, imag, 1j
 
 
 @composite(FUNCTION | OUT | SAME_OUT)
 def polar(abs: Tensor, angle: Tensor) -> Tensor:
     """The complex numbers with these magnitudes and angles."""
     _check_parts(abs=abs, angle=angle)
-    return from_parts(abs * angle.cos(), abs * angle.sin())
+    return from_parts(abs * angle.cos(), abs * angle.sin(), 1j)
 
 
 @pointwise(TO_FLOAT | TO_REAL, WITH_OUT)

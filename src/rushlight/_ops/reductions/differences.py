@@ -74,11 +74,6 @@ def trapezoid(
     """The integral along `dim` by the trapezoid rule, over the points `x` or in steps of `dx`."""
     if y.size(dim) == 0:
         return y.sum(dim, dtype=y.dtype)
-    if x is None and y.size(dim) > 2 and y.is_floating_point() and y.itemsize > 2:
-        # Each inner point counts once, and the ends make one more trapezoid.
-        ends, dim = _trapezoids(y.unfold(dim, 1, y.size(dim) - 1).squeeze(-1), x, dx, dim)
-        inner = y.narrow(dim, 1, y.size(dim) - 2).sum(dim)
-        return ends.squeeze(dim).add(inner, alpha=1 if dx is None else dx)
     areas, dim = _trapezoids(y, x, dx, dim)
     return areas.sum(dim)
 
